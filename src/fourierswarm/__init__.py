@@ -1,0 +1,51 @@
+"""Learn kernels as clouds of Fourier frequencies.
+
+Names load on first use, so importing the package costs nothing and never loads torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fourierswarm import meanfield as meanfield
+    from fourierswarm import nn as nn
+    from fourierswarm._load import load as load
+    from fourierswarm.core.kernel import ParticleKernel as ParticleKernel
+    from fourierswarm.core.learn import learn_kernel as learn_kernel
+    from fourierswarm.core.learn import random_kernel as random_kernel
+    from fourierswarm.data.images import read_images as read_images
+    from fourierswarm.data.tables import read_table as read_table
+    from fourierswarm.evaluation.images import evaluate_images as evaluate_images
+    from fourierswarm.generators.image import ImageGenerator as ImageGenerator
+    from fourierswarm.twosample.compare import compare as compare
+
+_HOMES = {
+    "ImageGenerator": "generators.image",
+    "ParticleKernel": "core.kernel",
+    "compare": "twosample.compare",
+    "evaluate_images": "evaluation.images",
+    "learn_kernel": "core.learn",
+    "load": "_load",
+    "random_kernel": "core.learn",
+    "read_images": "data.images",
+    "read_table": "data.tables",
+}
+_SUBPACKAGES = ("meanfield", "nn")
+
+# What needs torch is left out, so that `import *` and `help` work without it.
+__all__ = sorted({*_HOMES, "meanfield"} - {"ImageGenerator"})
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in _SUBPACKAGES:
+        return import_module(f"{__name__}.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    has_torch = import_module("importlib.util").find_spec("torch") is not None
+    return sorted([*_HOMES, *_SUBPACKAGES]) if has_torch else __all__

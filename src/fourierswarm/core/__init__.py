@@ -1,0 +1,1 @@
+"""The engine: base measures, the kernel, the objectives and the particle flow."""

@@ -1,0 +1,89 @@
+"""Checks and conversions for arrays, which may be NumPy arrays or torch tensors."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace, device, is_torch_array
+
+Array = Any  # a NumPy array or a torch tensor
+Seed = int | np.random.Generator | None
+
+
+def as_rows(x: Any, name: str, *, width: int | None = None, min_rows: int = 1) -> Array:
+    """Return `x` as finite numbers of shape (n, d), without a copy where possible.
+
+    A one-dimensional `x` is one column.
+    """
+    x = _as_numbers(x, name)
+    if x.ndim == 1:
+        x = x[:, None]
+    if x.ndim != 2:
+        raise ValueError(f"{name} must have shape (rows, columns), not {tuple(x.shape)}")
+    n_rows, n_columns = x.shape
+    if n_rows == 0 or n_columns == 0:
+        raise ValueError(f"{name} is empty: it has no {'rows' if n_rows == 0 else 'columns'}")
+    if n_rows < min_rows:
+        raise ValueError(f"{name} needs at least {min_rows} rows, and has {n_rows}")
+    if width is not None and n_columns != width:
+        raise ValueError(f"mismatched widths: {name} has {n_columns} columns, expected {width}")
+    # The extremes show NaN and infinity with no temporary of the input's size.
+    if not (math.isfinite(x.min().item()) and math.isfinite(x.max().item())):
+        values = to_numpy(x)
+        row, column = np.argwhere(~np.isfinite(values))[0]
+        what = "NaN" if np.isnan(values[row, column]) else "infinity"
+        raise ValueError(f"{name} contains {what}, first at row {row}, column {column}")
+    return x
+
+
+def _as_numbers(x: Any, name: str) -> Array:
+    if is_torch_array(x):
+        if x.is_complex():
+            raise ValueError(f"{name} must hold real numbers, not {x.dtype}")
+        # Half precision is too coarse for angles.
+        return x if x.is_floating_point() and x.element_size() >= 4 else x.float()
+    try:
+        x = x.astype(float).filled(np.nan) if np.ma.isMaskedArray(x) else np.asarray(x)
+        x = x.astype(np.float64) if x.dtype == object else x
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a dense array of numbers: {error}") from error
+    if x.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {x.dtype}")
+    return x
+
+
+def to_numpy(x: Any) -> np.ndarray:
+    """Return `x` as a NumPy array, off its device and out of any autograd graph."""
+    return x.detach().cpu().numpy() if is_torch_array(x) else np.asarray(x)
+
+
+def like(values: Any, model: Array) -> Array:
+    """Return `values` in the library, dtype and device of the floating-point array `model`."""
+    if not is_torch_array(model):
+        return to_numpy(values).astype(model.dtype, copy=False)
+    if is_torch_array(values):
+        return values.to(model)
+    xp = array_namespace(model)
+    return xp.asarray(np.array(values), dtype=model.dtype, device=device(model))
+
+
+def check_count(value: Any, name: str, minimum: int = 1) -> None:
+    """Raise ``ValueError`` unless `value` is a whole number of at least `minimum`."""
+    if not isinstance(value, Integral) or int(value) < minimum:
+        raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
+
+
+def check_positive(value: Any, name: str, *, or_zero: bool = False) -> None:
+    """Raise ``ValueError`` unless `value` is a finite number above zero."""
+    finite = isinstance(value, Real) and math.isfinite(value)
+    if not finite or value < 0 or (value == 0 and not or_zero):
+        bound = "zero or more" if or_zero else "above zero"
+        raise ValueError(f"{name} must be a finite number, {bound}, not {value!r}")
+
+
+def check_choice(value: Any, name: str, choices: Collection[str]) -> None:
+    """Raise ``ValueError`` unless `value` is one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

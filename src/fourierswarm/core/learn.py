@@ -1,0 +1,230 @@
+"""The front door of the engine: from rows and labels to a kernel."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from array_api_compat import is_torch_array
+
+from fourierswarm.core import bases, flow
+from fourierswarm.core.arrays import (
+    Array,
+    Seed,
+    as_rows,
+    check_count,
+    check_positive,
+    like,
+    to_numpy,
+)
+from fourierswarm.core.ball import Ball
+from fourierswarm.core.kernel import ParticleKernel
+from fourierswarm.core.objectives import Objective, objective_named, pair_objective
+from fourierswarm.core.paths import path_for
+from fourierswarm.core.scaling import Scaling, column_scaling
+from fourierswarm.core.targets import Labels, read_labels
+from fourierswarm.core.threads import serial_blas
+
+_SAMPLE_ROWS = 4096  # the rows that set the columns' scales
+_PAIRS_PER_RECORD = 1000
+
+# Steps done, frequencies, and the objective's latest value.
+Records = Iterator[tuple[int, Array, float]]
+
+
+def learn_kernel(
+    x: Any,
+    labels: Any,
+    n_particles: int = 256,
+    *,
+    objective: str | None = None,
+    alpha: float = 1.0,
+    base: Any = "multiscale",
+    bandwidth: float | None = None,
+    smoothness: float = 1.5,
+    radius: float | None = None,
+    method: str = "minibatch",
+    n_steps: int | None = None,
+    step_size: float | None = None,
+    batch_size: int = 256,
+    standardize: bool = True,
+    label_kind: str = "auto",
+    callback: Callable[[int, ParticleKernel], None] | None = None,
+    random_state: Seed = None,
+) -> ParticleKernel:
+    """Move a cloud of frequencies until its kernel agrees with the labels.
+
+    Parameters
+    ----------
+    x : array or tensor of shape (n, d)
+    labels : array of shape (n,), or (n, m) for several real targets
+        Classes count the same, whatever their sizes.
+    n_particles : int
+    objective : {"centered", "alignment", "risk"}, optional
+        By default the centred alignment, or the risk with ``method="pair"``.
+    alpha : float
+        The risk's α. The larger it is, the less the particles repel each other.
+    base : {"multiscale", "gaussian", "laplacian", "matern", "uniform"} or array of shape (N, d)
+        Where the particles start: a base measure, or the frequencies themselves.
+    bandwidth, smoothness : float
+        See `random_kernel`.
+    radius : float, optional
+        Keeps ``√(mean_k ‖ξ_k − ξ0_k‖²)`` at most this, in the units of the result's frequencies.
+    method : {"minibatch", "pair"}
+        ``"pair"`` is the paper's SGD, with one pair of rows a step.
+    n_steps : int, optional
+        By default 200 minibatches, or 100 pairs for each particle.
+    step_size : float, optional
+        For minibatches, how far a particle moves in the first steps (0.15); it decays to zero.
+        For pairs, the paper's η (1).
+    batch_size : int
+    standardize : bool
+        Move the particles among standardised columns, so that units do not matter.
+    label_kind : {"auto", "classes", "real"}
+        ``"auto"`` takes numbers as real targets if they have fractions, or more than
+        ``max(32, √n)`` distinct values. Two values are always two classes.
+    callback : callable, optional
+        Called with the number of steps done and the kernel so far, whenever the history grows.
+    random_state : int or Generator, optional
+
+    Returns
+    -------
+    ParticleKernel
+        Its frequencies are in the units of `x`. Its `history` has the objective on each
+        minibatch, or its mean over each 1,000 pairs.
+    """
+    x = as_rows(x, "x", min_rows=2)
+    drawn = read_labels(labels, len(x), label_kind)
+    check_count(batch_size, "batch_size", minimum=4)
+    if n_steps is not None:
+        check_count(n_steps, "n_steps", minimum=0)
+    if step_size is not None:
+        check_positive(step_size, "step_size")
+    if radius is not None:
+        check_positive(radius, "radius", or_zero=True)
+    goal = objective_named(objective or ("risk" if method == "pair" else "centered"), alpha, method)
+
+    rng = np.random.default_rng(random_state)
+    space = _Space(x, standardize, rng)
+    frequencies = space.start(base, n_particles, rng, bandwidth, smoothness)
+    ball = None if radius is None else Ball(frequencies, radius, space.scale)
+    if method == "pair":
+        n_steps = 100 * len(frequencies) if n_steps is None else n_steps
+        records = _by_pairs(space, drawn, frequencies, ball, rng, n_steps, step_size or 1.0, goal.alpha)
+    else:
+        n_steps = 200 if n_steps is None else n_steps
+        records = _by_minibatches(
+            space, drawn, frequencies, ball, rng, n_steps, step_size or 0.15, goal, batch_size
+        )
+
+    history = []
+    with serial_blas():
+        for done, frequencies, value in records:
+            history.append(value)
+            if callback is not None:
+                callback(done, ParticleKernel(frequencies / space.scale, history=history))
+    return ParticleKernel(frequencies / space.scale, history=history)
+
+
+def random_kernel(
+    x: Any,
+    n_particles: int = 256,
+    *,
+    base: str = "multiscale",
+    bandwidth: float | None = None,
+    smoothness: float = 1.5,
+    random_state: Seed = None,
+) -> ParticleKernel:
+    """Draw a kernel from a base measure, with no learning: the start of `learn_kernel`.
+
+    Parameters
+    ----------
+    x : array or tensor of shape (n, d)
+    n_particles : int
+    base : {"multiscale", "gaussian", "laplacian", "matern", "uniform"}
+        ``"multiscale"`` mixes Gaussian kernels, from the bandwidth down to the distance between
+        close rows.
+    bandwidth : float, optional
+        In the units of `x`. By default, the median distance between standardised rows.
+    smoothness : float
+        The Matérn kernel's ν.
+    random_state : int or Generator, optional
+    """
+    rng = np.random.default_rng(random_state)
+    space = _Space(as_rows(x, "x"), standardize=True, rng=rng)
+    return ParticleKernel(space.start(base, n_particles, rng, bandwidth, smoothness) / space.scale)
+
+
+class _Space:
+    """The centred and scaled columns among which the particles move."""
+
+    def __init__(self, x: Array, standardize: bool, rng: np.random.Generator) -> None:
+        self.x = x.detach() if is_torch_array(x) else x
+        self.model = self.x if is_torch_array(x) else np.empty(0)
+        self.sample = to_numpy(x[bases.sample_rows(len(x), _SAMPLE_ROWS, rng)]).astype(np.float64)
+        centre, scale = column_scaling(x, self.sample)
+        self.scaling = Scaling(centre, scale if standardize else np.ones_like(scale))
+        self.centre, self.scale = (like(array, self.model) for array in self.scaling)
+
+    def rows(self, numbers: np.ndarray) -> Array:
+        return (self.x[numbers] - self.centre) / self.scale
+
+    def start(
+        self,
+        base: Any,
+        n_particles: int,
+        rng: np.random.Generator,
+        bandwidth: float | None,
+        smoothness: float,
+    ) -> Array:
+        centre, scale = self.scaling
+        if not isinstance(base, str):
+            start = to_numpy(as_rows(base, "base", width=len(scale))) * scale
+        elif bandwidth is not None:
+            start = bases.draw(base, self.sample, n_particles, rng, bandwidth, smoothness) * scale
+        else:
+            standard = (self.sample - centre) / scale
+            start = bases.draw(base, standard, n_particles, rng, smoothness=smoothness)
+        return like(start, self.model)
+
+
+def _by_minibatches(
+    space: _Space,
+    labels: Labels,
+    frequencies: Array,
+    ball: Ball | None,
+    rng: np.random.Generator,
+    n_steps: int,
+    step_size: float,
+    objective: Objective,
+    batch_size: int,
+) -> Records:
+    state = flow.init(frequencies)
+    for done in range(n_steps):
+        numbers, targets = labels.batch(batch_size, rng)
+        rows = space.rows(numbers)
+        if isinstance(rows, np.ndarray):  # once centred, they lose nothing that a step could use
+            rows = rows.astype(np.float32)
+        decay = (1 + math.cos(math.pi * done / n_steps)) / 2
+        state, value = flow.step(state, rows, targets, objective, step_size * decay, ball)
+        yield done + 1, state.frequencies, value
+
+
+def _by_pairs(
+    space: _Space,
+    labels: Labels,
+    frequencies: Array,
+    ball: Ball | None,
+    rng: np.random.Generator,
+    n_steps: int,
+    step_size: float,
+    alpha: float,
+) -> Records:
+    for done in range(0, n_steps, _PAIRS_PER_RECORD):
+        (first, second), agreements = labels.pairs(min(_PAIRS_PER_RECORD, n_steps - done), rng)
+        differences = space.rows(first) - space.rows(second)
+        frequencies, similarities = path_for(differences).pair_steps(
+            frequencies, differences, like(agreements, differences), step_size, alpha, ball
+        )
+        value = pair_objective(agreements, to_numpy(similarities), alpha)
+        yield done + len(agreements), frequencies, value

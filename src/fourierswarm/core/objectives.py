@@ -1,0 +1,111 @@
+"""How well a kernel fits its targets.
+
+Each objective takes the features `z`, of shape (b, 2N), and returns its value with its gradient
+in `z`. Means are over pairs i ≠ j, and ``K_ij = z_i·z_j``.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from fourierswarm.core.arrays import Array, check_choice, check_positive, like
+from fourierswarm.core.targets import Targets, class_coupling
+
+_TINY = 1e-6  # keeps the centred alignment finite where the features are constant
+
+
+def alignment(z: Array, targets: Targets) -> tuple[float, Array]:
+    """``A = 4 mean[y_i·y_j K_ij]``. For two classes it is the unbiased MMD²."""
+    total, gradient, diagonal = _sum_of_products(z, targets)
+    return 4 * (total - diagonal.sum().item()), gradient  # K_ii = 1, whatever the frequencies
+
+
+def risk(z: Array, targets: Targets, alpha: float) -> tuple[float, Array]:
+    """``F = (4/α) mean[(α y_i·y_j − K_ij)²]``: the alignment, and a repulsion."""
+    aligned, towards = alignment(z, targets)
+    squares, away = _sum_of_squares(z, targets.weights)
+    diagonal = _inner(targets.weights, targets.weights)
+    repulsion = 4 / (alpha * (1 - diagonal))
+    value = 4 * alpha * targets.energy - 2 * aligned + repulsion * (squares - diagonal)
+    return value, repulsion * away - 2 * towards
+
+
+def centered_alignment(z: Array, targets: Targets) -> tuple[float, Array]:
+    """``mean[y_i·y_j K_ij] / √(mean[(y_i·y_j)²] mean[K_ij²])``, with the features centred.
+
+    The mean of K² keeps its diagonal, so that a kernel gains nothing by fading to the identity.
+    """
+    xp = array_namespace(z)
+    centred = z - targets.weights.T @ z
+    total, towards, diagonal = _sum_of_products(centred, targets)
+    own = diagonal * centred
+    aligned, towards = 4 * (total - _inner(own, centred)), towards - 8 * own
+    squares, away = _sum_of_squares(centred, targets.weights)
+    squares += _TINY**2
+    norm = 4 * math.sqrt(squares * max(targets.energy, _TINY))
+    gradient = (towards - aligned / (2 * squares) * away) / norm
+    return aligned / norm, gradient - targets.weights * xp.sum(gradient, axis=0)
+
+
+def mmd2(embedding_x: Array, n_x: int, embedding_y: Array, n_y: int) -> Array:
+    """The alignment of two samples, from their mean embeddings of shape (..., 2N) alone."""
+    xp = array_namespace(embedding_x)
+    coupling = class_coupling([n_x, n_y])
+    sums = xp.stack([n_x * embedding_x, n_y * embedding_y], axis=-2)
+    diagonal = float(np.diag(coupling) @ [n_x, n_y])
+    return 4 * (xp.sum(sums * (like(coupling, sums) @ sums), axis=(-2, -1)) - diagonal)
+
+
+def pair_objective(agreements: np.ndarray, similarities: np.ndarray, alpha: float) -> float:
+    """The risk of single pairs, from their ``y·y'`` and K; the alignment if `alpha` is infinite."""
+    if math.isinf(alpha):
+        return float(4 * np.mean(agreements * similarities))
+    return float(4 / alpha * np.mean((alpha * agreements - similarities) ** 2))
+
+
+def _sum_of_products(z: Array, targets: Targets) -> tuple[float, Array, Array]:
+    """``Σ_ij T_ij K_ij`` for the weighted targets T; four times its gradient; and T's diagonal."""
+    xp = array_namespace(z)
+    coupled = targets.factors @ targets.coupling
+    sums = targets.factors.T @ z
+    diagonal = xp.sum(coupled * targets.factors, axis=1, keepdims=True)
+    return _inner(targets.coupling @ sums, sums), (8 * coupled) @ sums, diagonal
+
+
+def _sum_of_squares(z: Array, weights: Array) -> tuple[float, Array]:
+    """``Σ_ij w_i w_j K_ij²`` and its gradient, through the smaller of ZZᵀ and ZᵀZ."""
+    roots = array_namespace(z).sqrt(weights)
+    v = roots * z
+    cubed = (v @ v.T) @ v if v.shape[0] <= v.shape[1] else v @ (v.T @ v)
+    return _inner(cubed, v), (4 * roots) * cubed
+
+
+def _inner(a: Array, b: Array) -> float:
+    return (a.reshape(-1) @ b.reshape(-1)).item()
+
+
+class Objective(NamedTuple):
+    """What the particles follow."""
+
+    evaluate: Callable[[Array, Targets], tuple[float, Array]]
+    sign: int  # +1 to climb it, −1 to descend it
+    alpha: float = math.inf  # for single pairs, the alignment is the risk with no repulsion
+
+
+def objective_named(name: str, alpha: float = 1.0, method: str = "minibatch") -> Objective:
+    """The objective called `name`, if `method` can follow it. Only the risk uses `alpha`."""
+    check_positive(alpha, "alpha")
+    objectives = {
+        "centered": Objective(centered_alignment, +1),
+        "alignment": Objective(alignment, +1),
+        "risk": Objective(partial(risk, alpha=float(alpha)), -1, float(alpha)),
+    }
+    check_choice(name, "objective", objectives)
+    check_choice(method, "method", ("minibatch", "pair"))
+    if method == "pair" and name == "centered":
+        raise ValueError("the centred alignment needs method='minibatch': it is no mean over pairs")
+    return objectives[name]
