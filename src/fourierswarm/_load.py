@@ -18,7 +18,9 @@ def load(path: storage.PathLike) -> Any:
     """
     saved = storage.read(path)
     if saved.kind not in _KINDS:
-        raise ValueError(f"{path} holds an unknown kind of model, {saved.kind!r}: upgrade fourierswarm")
+        raise ValueError(
+            f"{path} holds an unknown kind of model, {saved.kind!r}: upgrade fourierswarm"
+        )
     try:
         return getattr(fourierswarm, saved.kind)._restore(saved)
     except (KeyError, RuntimeError, TypeError, ValueError) as error:

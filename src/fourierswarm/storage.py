@@ -32,7 +32,11 @@ def write(path: PathLike, saved: Saved) -> None:
     header = {"format": FORMAT_VERSION, "kind": saved.kind, "metadata": saved.metadata}
     arrays = {name: np.asarray(array, order="C") for name, array in saved.arrays.items()}
     with replacing(path) as file:
-        file.write(safetensors.numpy.save(arrays, metadata={_KEY: json.dumps(header, default=np.generic.item)}))
+        file.write(
+            safetensors.numpy.save(
+                arrays, metadata={_KEY: json.dumps(header, default=np.generic.item)}
+            )
+        )
 
 
 def read(path: PathLike) -> Saved:

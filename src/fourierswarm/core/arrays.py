@@ -45,7 +45,7 @@ def _as_numbers(x: Any, name: str) -> Array:
         # Half precision is too coarse for angles.
         return x if x.is_floating_point() and x.element_size() >= 4 else x.float()
     try:
-        x = x.astype(float).filled(np.nan) if np.ma.isMaskedArray(x) else np.asarray(x)
+        x = np.ma.filled(x.astype(float), np.nan) if np.ma.isMaskedArray(x) else np.asarray(x)
         x = x.astype(np.float64) if x.dtype == object else x
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a dense array of numbers: {error}") from error

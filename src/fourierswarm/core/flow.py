@@ -57,7 +57,9 @@ def step(
     n_steps = state.n_steps + 1
     velocity = _MOMENTUM * state.velocity + (1 - _MOMENTUM) * gradient
     power = _MEMORY * state.power + (1 - _MEMORY) * xp.sum(gradient**2, axis=1, keepdims=True)
-    direction = velocity / (1 - _MOMENTUM**n_steps) / xp.sqrt(power / (1 - _MEMORY**n_steps) + _TINY)
+    direction = (
+        velocity / (1 - _MOMENTUM**n_steps) / xp.sqrt(power / (1 - _MEMORY**n_steps) + _TINY)
+    )
     frequencies = state.frequencies + objective.sign * step_size * direction
     if ball is not None:
         frequencies = ball.project(frequencies)

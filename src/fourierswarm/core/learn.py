@@ -26,6 +26,7 @@ from fourierswarm.core.targets import Labels, read_labels
 from fourierswarm.core.threads import serial_blas
 
 _SAMPLE_ROWS = 4096  # the rows that set the columns' scales
+_MAX_DEVIATIONS = 30  # a gradient grows with its row, so a wilder one would stall Adam for good
 _PAIRS_PER_RECORD = 1000
 
 # Steps done, frequencies, and the objective's latest value.
@@ -110,7 +111,9 @@ def learn_kernel(
     ball = None if radius is None else Ball(frequencies, radius, space.scale)
     if method == "pair":
         n_steps = 100 * len(frequencies) if n_steps is None else n_steps
-        records = _by_pairs(space, drawn, frequencies, ball, rng, n_steps, step_size or 1.0, goal.alpha)
+        records = _by_pairs(
+            space, drawn, frequencies, ball, rng, n_steps, step_size or 1.0, goal.alpha
+        )
     else:
         n_steps = 200 if n_steps is None else n_steps
         records = _by_minibatches(
@@ -165,6 +168,7 @@ class _Space:
         centre, scale = column_scaling(x, self.sample)
         self.scaling = Scaling(centre, scale if standardize else np.ones_like(scale))
         self.centre, self.scale = (like(array, self.model) for array in self.scaling)
+        self.reach = like(_MAX_DEVIATIONS * scale / self.scaling.scale, self.model)
 
     def rows(self, numbers: np.ndarray) -> Array:
         return (self.x[numbers] - self.centre) / self.scale
@@ -202,7 +206,7 @@ def _by_minibatches(
     state = flow.init(frequencies)
     for done in range(n_steps):
         numbers, targets = labels.batch(batch_size, rng)
-        rows = space.rows(numbers)
+        rows = space.rows(numbers).clip(-space.reach, space.reach)
         if isinstance(rows, np.ndarray):  # once centred, they lose nothing that a step could use
             rows = rows.astype(np.float32)
         decay = (1 + math.cos(math.pi * done / n_steps)) / 2

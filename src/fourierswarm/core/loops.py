@@ -177,7 +177,11 @@ def pair_steps(
     moved = waves[d:]
     similarities = np.empty(len(differences))
     twice = np.empty(2 * d, waves.dtype)
-    turns, sines, cosines = np.empty(n, twice.dtype), np.empty(n, twice.dtype), np.empty(n, twice.dtype)
+    turns, sines, cosines = (
+        np.empty(n, twice.dtype),
+        np.empty(n, twice.dtype),
+        np.empty(n, twice.dtype),
+    )
     for step in range(len(differences)):
         for j in range(d):
             twice[j] = twice[d + j] = differences[step, j] / math.tau
