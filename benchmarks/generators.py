@@ -1,0 +1,179 @@
+"""How good the default image generator is, and what learning its kernel is worth.
+
+python -m benchmarks.generators {mnist,kernels} DATA [--write]
+python -m benchmarks.generators cifar10 CIFAR [--write]
+"""
+
+import argparse
+import time
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.decomposition import PCA
+from sklearn.mixture import GaussianMixture
+
+import fourierswarm as fs
+from benchmarks.harness import DOCS, hardware, publish, table
+from benchmarks.pictures import DigitClassifier, load_cifar10, load_mnist
+from fourierswarm.data.pixels import stretch
+from fourierswarm.evaluation import scores
+from fourierswarm.generators.game import Game
+from fourierswarm.reports.pictures import grid, write_picture
+
+RESULTS = Path("results")
+KERNEL_SECONDS = 30
+
+
+def gaussians(images, n):
+    """The baseline: samples from 30 Gaussians on 50 principal components."""
+    rows = images.reshape(len(images), -1).astype(np.float32)
+    components = PCA(50, random_state=0).fit(rows)
+    mixture = GaussianMixture(30, tol=0.02, random_state=0).fit(components.transform(rows))
+    drawn = np.random.default_rng(0).permutation(mixture.sample(n)[0])
+    return stretch(components.inverse_transform(drawn), 0, 255).reshape(n, *images.shape[1:])
+
+
+def default_run(name, images, write, **judging):
+    """Train with the defaults, or reuse the model in results/, and score it beside the baseline."""
+    path = RESULTS / f"{name}.safetensors"
+    model = fs.ImageGenerator(random_state=0).fit(images, checkpoint=path, resume=path.exists())
+    samples = model.sample(judging["n"])
+    write_picture(grid(samples[:48], 12), (DOCS / "figures" if write else RESULTS) / f"{name}.png")
+    ours, theirs = (
+        fs.evaluate_images(images, made, random_state=0, **judging)
+        for made in (samples, gaussians(images, len(samples)))
+    )
+    rows = {
+        "fourierswarm": ours.generated,
+        "30 Gaussians": theirs.generated,
+        "real pictures": ours.floor,
+    }
+    cells = [
+        [
+            name,
+            f"{s.frechet:.1f}",
+            f"{s.precision:.2f}",
+            f"{s.recall:.2f}",
+            f"{s.nearest_distance:.3f}",
+            f"{s.copies:.1%}",
+        ]
+        for name, s in rows.items()
+    ]
+    header = [
+        "pictures",
+        "Fréchet ↓",
+        "precision ↑",
+        "recall ↑",
+        "nearest training picture",
+        "copies",
+    ]
+    ratio = ours.generated.frechet / theirs.generated.frechet
+    summary = (
+        f"n = {ours.n:,}; {model.progress_.step:,} steps. "
+        f"The Fréchet distance is {ratio:.3f} of the baseline's."
+    )
+    return samples, f"{table(header, cells)}\n\n{summary}"
+
+
+def mnist(data, write):
+    arrays = load_mnist(data)
+    classifier = DigitClassifier(arrays["x_train"], arrays["y_train"], RESULTS / "digits.pt")
+    samples, text = default_run(
+        "mnist", arrays["x_train"], write, n=10_000, encoder=classifier.features
+    )
+    made, test = (
+        classifier.logits(classifier.features(x)).argmax(axis=1)
+        for x in (samples, arrays["x_test"])
+    )
+    shares = np.bincount(made, minlength=10) / len(made)
+    return (
+        f"{text}\nThe rarest digit makes up {shares.min():.1%} of the samples. "
+        f"The classifier gets {np.mean(test == arrays['y_test']):.1%} of the test set right."
+    )
+
+
+def cifar10(folder, write):
+    return default_run("cifar10", load_cifar10(folder), write, n=500)[1]
+
+
+def generator_phase(pretrained, images, seed, *, seconds=KERNEL_SECONDS, moving=True, **changes):
+    """Train a new generator on a finished auto-encoder, so that only the kernel differs."""
+    game = Game(pretrained.space.shape, replace(pretrained.recipe, **changes), seed)
+    game.space = pretrained.space
+    game.space.warm_up_share = 0.0
+    if not moving:
+        game.mmd2.n_steps = 0
+    rng = np.random.default_rng(seed)
+    game.step(images, 1.0, rng)  # fits the mixture off the clock, at a learning rate of zero
+    began = time.process_time()  # processor time, which other programs cannot eat into
+    while (spent := time.process_time() - began) < seconds:
+        game.step(images, spent / seconds, rng)
+    return np.concatenate([game.sample(250, rng)[:, 0] for _ in range(40)]), int(game.n_updates) - 1
+
+
+def kernels(data, write):
+    arrays = load_mnist(data)
+    classifier = DigitClassifier(arrays["x_train"], arrays["y_train"], RESULTS / "digits.pt")
+    reference, images = (
+        classifier.features(arrays["x_test"]),
+        torch.tensor(arrays["x_train"][:, None]),
+    )
+    path = RESULTS / "autoencoder.safetensors"
+    model = fs.ImageGenerator(n_steps=3000, random_state=0)
+    pretrained = model.fit(arrays["x_train"], checkpoint=path, resume=path.exists())._game
+
+    @cache
+    def score(seed, **settings):
+        samples, steps = generator_phase(pretrained, images, seed, **settings)
+        distance = scores.frechet(classifier.features(samples), reference)
+        print(f"seed {seed}, {settings}: {distance:.2f} after {steps} steps", flush=True)
+        return distance, steps
+
+    def tuned(start, candidates):
+        """The best of the candidates, on a seed that the comparison does not use."""
+        return min(({**start, **each} for each in candidates), key=lambda each: score(99, **each))
+
+    widths = [{"kernel": "gaussian", "bandwidth": sigma} for sigma in (1.5, 2.0, 2.5, 3.5)]
+    best = tuned({"n_modes": 1}, [*widths[1:], {"kernel": "mixture", "bandwidth": 8.0}])
+    exact = tuned(best, [{}, {"learning_rate": 3e-3}, {"batch_size": 256}])
+    arms = {
+        ("one Gaussian", "learned"): {"n_modes": 1},
+        ("one Gaussian", "exact, tuned"): exact,
+        ("one Gaussian", "particles held fixed"): {"n_modes": 1, "moving": False},
+        ("mixture (default)", "learned"): {},
+        ("mixture (default)", "exact, tuned"): tuned({}, widths[::2]),
+        ("mixture (default)", "no MMD training"): {"seconds": 0},
+    }
+    rows = []
+    for (start, kernel), settings in arms.items():
+        distances, steps = zip(*(score(seed, **settings) for seed in range(3)), strict=True)
+        chosen = ", ".join(
+            f"{k}={v}" for k, v in settings.items() if k != "n_modes" and "exact" in kernel
+        )
+        each = ", ".join(f"{distance:.2f}" for distance in distances)
+        rows.append(
+            [start, kernel, f"{np.mean(distances):.2f}", each, f"{np.mean(steps):.0f}", chosen]
+        )
+    return table(["start", "kernel", "Fréchet ↓", "by seed", "steps", "tuned to"], rows)
+
+
+def main():
+    parts = {"mnist": mnist, "cifar10": cifar10, "kernels": kernels}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
+    options = parser.parse_args()
+    RESULTS.mkdir(exist_ok=True)
+    text = parts[options.part](options.data, options.write)
+    machine = f"Machine: {hardware()}; {torch.get_num_threads()} thread(s)."
+    publish("benchmarks.md", options.part, f"{text}\n\n{machine}", options.write)
+
+
+if __name__ == "__main__":
+    main()

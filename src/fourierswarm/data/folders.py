@@ -1,0 +1,98 @@
+"""A folder of picture files, of mixed sizes and formats, as one array."""
+
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from fourierswarm.data import notify
+from fourierswarm.data.pixels import MAX_SIDE, fitting_size, sixteen_bit_white, stretch
+
+# Raster formats only: Pillow would hand PostScript to an outside program.
+SUFFIXES = frozenset(
+    ".avif .bmp .gif .jfif .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
+)
+_NAMED_STRAYS = 3
+
+
+class _Picture(NamedTuple):
+    size: tuple[int, int]  # as it is meant to be seen
+    small: Image.Image  # in mode "L" or "RGB"; or "F" for 16 bits, whose white is not yet known
+    brightest: float  # before resampling, which overshoots
+
+
+def read_folder(folder: Path) -> np.ndarray:
+    """Every picture in and below `folder`, in name order, at their most common size."""
+    pictures = []
+    for path in _picture_files(folder):
+        try:
+            pictures.append(_open(path))
+        except Exception as error:  # Pillow's decoders raise nearly every kind
+            reason = "not a picture" if isinstance(error, Image.UnidentifiedImageError) else error
+            notify(f"skipped {path}, which cannot be read: {reason}")
+    if not pictures:
+        raise ValueError(f"{folder} holds no readable pictures (PNG, JPEG, TIFF, WebP, BMP, GIF)")
+
+    sizes = Counter(picture.size for picture in pictures)
+    common, count = sizes.most_common(1)[0]
+    size = fitting_size(common)
+    if count < len(pictures):
+        notify(
+            f"{len(pictures) - count} of {len(pictures)} pictures have another size than "
+            f"{common[0]} × {common[1]}; they are scaled and cropped to match"
+        )
+    deep = [picture.brightest for picture in pictures if picture.small.mode == "F"]
+    white = sixteen_bit_white(max(deep)) if deep else 255
+    images = np.stack([_to_rgb(picture.small, size, white) for picture in pictures])
+    return images[..., 0].copy() if (images == images[..., :1]).all() else images
+
+
+def _picture_files(folder: Path) -> list[Path]:
+    def visible(path: Path) -> bool:
+        return not any(
+            part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts
+        )
+
+    files = sorted(path for path in folder.rglob("*") if not path.is_dir() and visible(path))
+    strays = [path.name for path in files if path.suffix.lower() not in SUFFIXES]
+    if strays:
+        named = ", ".join(strays[:_NAMED_STRAYS]) + (", …" if len(strays) > _NAMED_STRAYS else "")
+        notify(f"skipped {len(strays)} file(s) that are not in a known picture format: {named}")
+    return [path for path in files if path.suffix.lower() in SUFFIXES]
+
+
+def _open(path: Path) -> _Picture:
+    """Read one picture upright and opaque, and shrink it at once to save memory."""
+    formats = {name for suffix, name in Image.registered_extensions().items() if suffix in SUFFIXES}
+    with warnings.catch_warnings(action="ignore"), Image.open(path, formats=list(formats)) as file:
+        picture = ImageOps.exif_transpose(file)
+    if picture.mode == "F" or picture.mode.startswith("I"):
+        picture = _deep(np.asarray(picture))
+    elif picture.has_transparency_data:
+        white = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(white, picture.convert("RGBA")).convert("RGB")
+    else:
+        picture = picture.convert("RGB")
+    size, brightest = picture.size, float(np.asarray(picture).max())
+    if min(size) > MAX_SIDE:
+        picture = ImageOps.cover(picture, (MAX_SIDE, MAX_SIDE), Image.Resampling.LANCZOS)
+    return _Picture(size, picture, brightest)
+
+
+def _deep(pixels: np.ndarray) -> Image.Image:
+    """A grey picture of more than 8 bits."""
+    floats = pixels.dtype.kind == "f"
+    if not 0 <= pixels.min() <= pixels.max() <= (1 if floats else 65535):
+        raise ValueError(
+            f"its pixels run from {pixels.min():g} to {pixels.max():g}, an unclear range"
+        )
+    return Image.fromarray(stretch(pixels, 0, 1) if floats else pixels.astype(np.float32))
+
+
+def _to_rgb(picture: Image.Image, size: tuple[int, int], white: int) -> np.ndarray:
+    if picture.mode == "F":
+        picture = Image.fromarray(stretch(np.asarray(picture), 0, white))
+    return np.asarray(ImageOps.fit(picture.convert("RGB"), size, Image.Resampling.LANCZOS))

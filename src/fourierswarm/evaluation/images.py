@@ -1,0 +1,175 @@
+"""How good generated pictures are, and whether they are copies."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from fourierswarm.core.arrays import Seed, check_count
+from fourierswarm.data.pixels import as_images, conform
+from fourierswarm.evaluation import judges, scores
+from fourierswarm.storage import PathLike
+
+_MIN_PICTURES = scores.NEIGHBOURS + 1
+_BATCH = 50
+_COPY_RATIO = 1 / 3
+
+
+@dataclass(frozen=True)
+class ImageScores:
+    """One set of pictures against the real ones.
+
+    Attributes
+    ----------
+    frechet, kid : float
+        Distances in the encoder's features; lower is better.
+    precision, recall : float
+        The share of these pictures that look real, and of real ones that look like these.
+    nearest_distance : float
+        The median, over these pictures, of the root mean square difference in pixels (0 to 1)
+        from the nearest real picture.
+    copies : float
+        The share that are three times as near to one real picture as to any other.
+    fid, inception_score : float or None
+        Only with the Inception weights; `fid` is then `frechet`.
+    """
+
+    frechet: float
+    kid: float
+    precision: float
+    recall: float
+    nearest_distance: float
+    copies: float
+    fid: float | None
+    inception_score: float | None
+
+
+@dataclass(frozen=True)
+class ImageEvaluation:
+    """The result of `evaluate_images`.
+
+    Attributes
+    ----------
+    encoder : str
+    n : int
+        The pictures in each set. Fréchet distances compare only at the same encoder and `n`.
+    generated, floor : ImageScores
+        The generated pictures' scores, and those that other real pictures get in their place.
+    nearest, distances : arrays of shape (n,)
+        For each of the first `n` generated pictures, the index of the nearest real one, and the
+        distance to it.
+    """
+
+    encoder: str
+    n: int
+    generated: ImageScores
+    floor: ImageScores
+    nearest: np.ndarray = field(repr=False)
+    distances: np.ndarray = field(repr=False)
+
+
+def evaluate_images(
+    real: Any,
+    generated: Any,
+    *,
+    n: int = 1000,
+    encoder: str | Callable[[np.ndarray], np.ndarray] = judges.DEFAULT_ENCODER,
+    inception_weights: PathLike | None = None,
+    device: str = "cpu",
+    callback: Callable[[int, int], None] | None = None,
+    random_state: Seed = None,
+) -> ImageEvaluation:
+    """Score generated pictures against the real ones that they were trained on.
+
+    Parameters
+    ----------
+    real, generated : arrays of pictures
+    n : int
+        The most pictures to score: the first `n` generated ones, against `n` real ones, with `n`
+        other real ones for the floor. Nearest pictures are sought among all the real ones.
+    encoder : str or callable
+        A vision model on the Hugging Face hub, or its folder; or a function from uint8 pictures
+        to an array of features. Never judge with the encoder that the generator trained in.
+    inception_weights : path, optional
+        ``torch-fidelity``'s weights. They replace `encoder`, and give the FID and Inception Score.
+    device : str
+    callback : callable, optional
+        Called with the number of pictures encoded so far, and the total.
+    random_state : int or Generator, optional
+    """
+    check_count(n, "n", minimum=_MIN_PICTURES)
+    real = as_images(real)
+    generated = conform(as_images(generated), real)
+    n = min(n, len(generated), len(real) // 2)
+    if n < _MIN_PICTURES:
+        raise ValueError(
+            f"scoring needs at least {2 * _MIN_PICTURES} real and {_MIN_PICTURES} generated "
+            f"pictures, and there are {len(real)} and {len(generated)}"
+        )
+    judge = _judge(encoder, inception_weights, device)
+    chosen, others = np.random.default_rng(random_state).choice(len(real), (2, n), replace=False)
+    features, logits = _see(
+        judge, np.concatenate([real[chosen], generated[:n], real[others]]), callback
+    )
+    index = _PixelIndex(real)
+    nearest, distances = index.nearest(generated[:n], 2)
+
+    def score(rows: slice, distances: np.ndarray) -> ImageScores:
+        these, reference = features[rows], features[:n]
+        frechet = scores.frechet(these, reference)
+        return ImageScores(
+            frechet=frechet,
+            kid=scores.kid(these, reference),
+            precision=scores.coverage(these, by=reference),
+            recall=scores.coverage(reference, by=these),
+            nearest_distance=float(np.median(distances[:, 0])),
+            copies=float(np.mean(distances[:, 0] <= _COPY_RATIO * distances[:, 1])),
+            fid=None if logits is None else frechet,
+            inception_score=None if logits is None else scores.inception_score(logits[rows]),
+        )
+
+    from_others = index.nearest(real[others], 3)[1][:, 1:]  # a real picture's nearest is itself
+    made, floor = score(slice(n, 2 * n), distances), score(slice(2 * n, None), from_others)
+    return ImageEvaluation(judge.name, n, made, floor, nearest[:, 0], distances[:, 0])
+
+
+def _judge(encoder: Any, inception_weights: PathLike | None, device: str) -> judges.Judge:
+    if inception_weights is not None:
+        return judges.inception_judge(inception_weights, device)
+    if not callable(encoder):
+        return judges.hub_judge(str(encoder), device)
+    name = getattr(encoder, "__name__", type(encoder).__name__)
+    return judges.Judge(name, lambda images: (np.asarray(encoder(images), np.float64), None))
+
+
+def _see(
+    judge: judges.Judge, images: np.ndarray, callback: Callable[[int, int], None] | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    features, logits = [], []
+    for start in range(0, len(images), _BATCH):
+        seen, classified = judge.see(images[start : start + _BATCH])
+        features.append(seen)
+        logits += [] if classified is None else [classified]
+        if callback is not None:
+            callback(start + len(seen), len(images))
+    return np.concatenate(features), np.concatenate(logits) if logits else None
+
+
+class _PixelIndex:
+    """Finds the nearest of the distinct real pictures; a repeated one would hide its copies."""
+
+    def __init__(self, real: np.ndarray) -> None:
+        self.kept = np.array(sorted({row.tobytes(): i for i, row in enumerate(real)}.values()))
+        if len(self.kept) < 3:
+            raise ValueError("scoring needs at least 3 different real pictures")
+        self.search = NearestNeighbors(algorithm="brute").fit(self._flat(real[self.kept]))
+
+    def nearest(self, images: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        distances, found = self.search.kneighbors(self._flat(images), count)
+        return self.kept[found], distances / (255 * np.sqrt(images[0].size))
+
+    @staticmethod
+    def _flat(images: np.ndarray) -> np.ndarray:
+        return images.reshape(len(images), -1).astype(np.float32)

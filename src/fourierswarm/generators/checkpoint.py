@@ -1,0 +1,44 @@
+"""A module and its optimisers, to and from flat named arrays."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+
+from fourierswarm.core.arrays import to_numpy
+
+Optimisers = Mapping[str, torch.optim.Optimizer]
+
+
+def to_arrays(module: torch.nn.Module, optimisers: Optimisers) -> dict[str, np.ndarray]:
+    """All that the next step depends on. NaN is refused, so it never replaces a good file."""
+    tensors = {f"module/{name}": tensor for name, tensor in module.state_dict().items()}
+    for name, optimiser in optimisers.items():
+        for index, moments in optimiser.state_dict()["state"].items():
+            tensors |= {f"{name}/{index}/{key}": tensor for key, tensor in moments.items()}
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise FloatingPointError("the weights became NaN")
+    return {name: to_numpy(tensor) for name, tensor in tensors.items()}
+
+
+def from_arrays(
+    module: torch.nn.Module, optimisers: Optimisers, arrays: Mapping[str, np.ndarray]
+) -> None:
+    """Put back what `to_arrays` took."""
+
+    def under(prefix: str) -> dict[str, torch.Tensor]:
+        names = (name for name in arrays if name.startswith(prefix))
+        return {name.removeprefix(prefix): torch.tensor(arrays[name]) for name in names}
+
+    module.load_state_dict(under("module/"))
+    for name, optimiser in optimisers.items():
+        parameters = optimiser.param_groups[0]["params"]
+        state = {}
+        for index, parameter in enumerate(parameters):
+            if moments := under(f"{name}/{index}/"):
+                # The fused optimisers assume that a moment is laid out in memory as its parameter.
+                state[index] = {
+                    key: torch.empty_like(parameter).copy_(moment) if moment.ndim else moment
+                    for key, moment in moments.items()
+                }
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": state})

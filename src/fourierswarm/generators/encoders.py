@@ -1,0 +1,166 @@
+"""The three spaces in which generated pictures can be set against real ones."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fourierswarm.core.bases import sample_rows
+from fourierswarm.generators import networks
+from fourierswarm.generators.recipe import Recipe, schedule
+
+Distance = Callable[[Tensor, Tensor], Tensor]
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
+    """Take one step at `rate`, computing gradients for this optimiser's weights alone."""
+    (group,) = optimiser.param_groups
+    group["lr"] = rate
+    optimiser.zero_grad()
+    loss.backward(inputs=group["params"])
+    optimiser.step()
+
+
+def draw(rows: Tensor, size: int, rng: np.random.Generator) -> Tensor:
+    """A batch of `rows`, with replacement."""
+    return rows[rng.integers(len(rows), size=size)]
+
+
+def to_pixels(images: Tensor) -> Tensor:
+    """Bytes as numbers in [−1, 1]."""
+    return images / 127.5 - 1
+
+
+class Pixels(nn.Module):
+    """No encoder: the kernel sees the pixels. The other two spaces refine this one."""
+
+    warm_up_share = 0.0  # of the budget, spent before the generator starts
+    optimiser: torch.optim.Optimizer | None = None
+
+    def __init__(self, shape: networks.Shape, recipe: Recipe) -> None:
+        super().__init__()
+        self.shape, self.recipe = shape, recipe
+        self.noise_size = recipe.latent_size
+
+    def new_generator(self) -> nn.Module:
+        """A network from noise to whatever `render` takes."""
+        return networks.dcgan_decoder(self.shape, self.recipe.latent_size, self.recipe.width)
+
+    def real(self, images: Tensor, rng: np.random.Generator) -> Tensor:
+        """A batch of real pictures, in the form that the generator makes."""
+        return to_pixels(draw(images, self.recipe.batch_size, rng))
+
+    def encode(self, made: Tensor) -> Tensor:
+        """What the kernel sees."""
+        return made
+
+    def render(self, made: Tensor) -> Tensor:
+        """Pixels."""
+        return made
+
+    def gap(self, mmd2: Distance, generated: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+        """What the generator minimises, given the codes; and the squared MMD."""
+        value = mmd2(generated, real)
+        return value, value
+
+
+class Frozen(Pixels):
+    """An auto-encoder that is trained first. The generator then makes codes, not pictures."""
+
+    n_seen: Tensor
+    warm_up_share = 0.7
+    _BATCH_SIZE, _RATE = 64, 3e-3
+    _MAX_CODES = 30_000
+    _JITTER = 0.05  # keeps the decoder smooth between the codes of real pictures
+
+    def __init__(self, shape: networks.Shape, recipe: Recipe) -> None:
+        super().__init__(shape, recipe)
+        self.encoder, self.decoder = networks.patch_autoencoder(
+            shape, recipe.latent_size, recipe.width
+        )
+        self.optimiser = torch.optim.Adam(self.parameters(), betas=(0.9, 0.99), fused=True)
+        self.register_buffer("n_seen", torch.tensor(0))
+        self.noise_size += 1
+        self._codes: Tensor | None = None
+
+    def warm_up(self, images: Tensor, fraction: float, rng: np.random.Generator) -> float:
+        """One step of the auto-encoder; returns the mean error of a pixel, from 0 to 1."""
+        pixels = to_pixels(draw(images, self._BATCH_SIZE, rng))
+        codes = self.encoder(pixels)
+        jitter = torch.from_numpy(rng.standard_normal(codes.shape, dtype=np.float32)).to(codes)
+        raw = self.decoder(codes + self._JITTER * jitter)
+        # The absolute error keeps strokes sharp; the cross-entropy frees a saturated pixel.
+        error = functional.l1_loss(raw.tanh(), pixels) / 2
+        entropy = functional.binary_cross_entropy_with_logits(2 * raw, (pixels + 1) / 2)
+        assert self.optimiser is not None
+        descend(self.optimiser, error + 0.1 * entropy, self._RATE * schedule(fraction))
+        self.n_seen += len(pixels)
+        return error.item()
+
+    def new_generator(self) -> nn.Module:
+        return networks.LatentGenerator(
+            self.recipe.latent_size, self.recipe.width, self.recipe.n_modes
+        )
+
+    @torch.no_grad()
+    def codes(self, images: Tensor) -> Tensor:
+        """The codes that stand for the real pictures. The first call freezes the encoder.
+
+        There are no more of them than the auto-encoder saw, so that encoding fits any budget.
+        """
+        if self._codes is None:
+            self.encoder.eval()
+            size = min(max(int(self.n_seen), self._BATCH_SIZE), self._MAX_CODES)
+            parts = torch.tensor(sample_rows(len(images), size, np.random.default_rng(0))).split(
+                256
+            )
+            self._codes = torch.cat([self.encoder(to_pixels(images[part])) for part in parts])
+        return self._codes
+
+    def real(self, images: Tensor, rng: np.random.Generator) -> Tensor:
+        return draw(self.codes(images), self.recipe.batch_size, rng)
+
+    def render(self, made: Tensor) -> Tensor:
+        return self.decoder(made).tanh()
+
+
+class Adversarial(Pixels):
+    """An auto-encoder that keeps raising the MMD, with the weights of Li et al. (2017)."""
+
+    _CLIP, _HINGE, _RECONSTRUCTION = 0.01, 16.0, 8.0
+
+    def __init__(self, shape: networks.Shape, recipe: Recipe) -> None:
+        super().__init__(shape, recipe)
+        self.encoder = networks.dcgan_encoder(shape, recipe.latent_size, recipe.width)
+        self.decoder = networks.dcgan_decoder(shape, recipe.latent_size, recipe.width)
+        self.optimiser = recipe.optimiser(self)
+        self._clip()
+
+    def compete(self, mmd2: Distance, generated: Tensor, real: Tensor, rate: float) -> None:
+        """One step of the auto-encoder, to widen the gap and still reconstruct both sides."""
+        codes = self.encoder(generated), self.encoder(real)
+        errors = map(functional.mse_loss, map(self.decoder, codes), (generated, real))
+        assert self.optimiser is not None
+        descend(
+            self.optimiser, self._RECONSTRUCTION * sum(errors) - self.gap(mmd2, *codes)[0], rate
+        )
+        self._clip()
+
+    def encode(self, made: Tensor) -> Tensor:
+        return self.encoder(made)
+
+    def gap(self, mmd2: Distance, generated: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+        # Clipped weights give tiny codes: without the root, the other terms would drown the MMD.
+        value = mmd2(generated, real)
+        hinge = (generated.mean(dim=0) - real.mean(dim=0)).relu().mean()
+        return value.clamp(min=1e-12).sqrt() - self._HINGE * hinge, value
+
+    @torch.no_grad()
+    def _clip(self) -> None:
+        for weight in self.encoder.parameters():
+            weight.clamp_(-self._CLIP, self._CLIP)
+
+
+SPACES = {"none": Pixels, "frozen": Frozen, "adversarial": Adversarial}

@@ -1,0 +1,89 @@
+"""Algorithm 1: the encoder and the particles widen the gap, and the generator closes it."""
+
+import copy
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fourierswarm.core.arrays import to_numpy
+from fourierswarm.generators.checkpoint import Optimisers
+from fourierswarm.generators.encoders import SPACES, Adversarial, Frozen, descend
+from fourierswarm.generators.networks import LatentGenerator, Shape
+from fourierswarm.generators.recipe import Recipe
+
+
+class Game(nn.Module):
+    """All the players, and one step of their game."""
+
+    n_updates: Tensor
+
+    def __init__(self, shape: Shape, recipe: Recipe, seed: int) -> None:
+        super().__init__()
+        self.recipe = recipe
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.space = SPACES[recipe.encoder](shape, recipe)
+            self.generator = self.space.new_generator()
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]  # faster on CPUs
+        self.average = copy.deepcopy(self.generator).requires_grad_(False).eval()
+        self.mmd2 = recipe.loss(seed).eval()
+        self.optimiser = recipe.optimiser(self.generator)
+        self.register_buffer("n_updates", torch.tensor(0))
+
+    @property
+    def optimisers(self) -> Optimisers:
+        """The optimisers, by name."""
+        encoder = {} if self.space.optimiser is None else {"encoder": self.space.optimiser}
+        return {"generator": self.optimiser} | encoder
+
+    @torch.enable_grad()
+    def step(self, images: Tensor, fraction: float, rng: np.random.Generator) -> dict[str, float]:
+        """Play one round, a `fraction` of the way through the budget, and return the losses."""
+        space, share = self.space, self.space.warm_up_share
+        if isinstance(space, Frozen) and self.n_updates == 0:
+            if fraction < share:
+                return {"reconstruction": space.warm_up(images, fraction / share, rng)}
+            assert isinstance(self.generator, LatentGenerator)
+            self.generator.start_from(to_numpy(space.codes(images)), rng)
+        rate = self.recipe.rate(max(fraction - share, 0) / (1 - share))
+
+        def batches() -> tuple[Tensor, Tensor]:
+            return self.generator(self.noise(self.recipe.batch_size, rng)), space.real(images, rng)
+
+        if isinstance(space, Adversarial):
+            for _ in range(self.recipe.encoder_steps):
+                space.compete(self.mmd2, *torch.no_grad()(batches)(), rate)
+            with torch.no_grad():
+                self.mmd2.adapt(*map(space.encode, batches()))
+        generated, real = batches()
+        codes = space.encode(generated), torch.no_grad()(space.encode)(real)
+        loss, mmd2 = space.gap(self.mmd2, *codes)
+        descend(self.optimiser, loss, rate)
+        if not isinstance(space, Adversarial):  # the codes keep their meaning, so they serve again
+            self.mmd2.adapt(*codes)
+        self._update_average()
+        return {"mmd2": mmd2.item()}
+
+    @torch.no_grad()
+    def sample(self, n: int, rng: np.random.Generator) -> Tensor:
+        """Pictures as bytes, from the averaged weights."""
+        pixels = self.space.render(self.average(self.noise(n, rng)))
+        return ((pixels + 1) * 127.5).round().to(torch.uint8)
+
+    def noise(self, n: int, rng: np.random.Generator) -> Tensor:
+        """The generator's input. NumPy draws it, so that every device gets the same numbers."""
+        values = rng.standard_normal((n, self.space.noise_size), dtype=np.float32)
+        return torch.from_numpy(values).to(self.n_updates.device)
+
+    @torch.no_grad()
+    def _update_average(self) -> None:
+        """Average over about the last twentieth of the updates, however many there are."""
+        self.n_updates += 1
+        weight = min(20 / int(self.n_updates), 1.0)
+        pairs = zip(
+            *(net.state_dict().values() for net in (self.average, self.generator)), strict=True
+        )
+        for averaged, current in pairs:
+            if averaged.is_floating_point():
+                averaged.lerp_(current, weight)

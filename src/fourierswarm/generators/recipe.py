@@ -1,0 +1,104 @@
+"""Every setting of a run, with the defaults and the presets filled in."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from fourierswarm.core.arrays import check_choice, check_count, check_positive
+from fourierswarm.nn.exact import GaussianMMDLoss
+from fourierswarm.nn.loss import MMDLoss
+
+PRESETS = ("default", "paper")
+KERNELS = ("learned", "gaussian", "mixture")
+ENCODERS = ("frozen", "adversarial", "none")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A model file keeps its recipe, so new defaults never change how an old one is rebuilt."""
+
+    preset: str
+    kernel: str
+    encoder: str
+    bandwidth: float | None
+    n_particles: int
+    latent_size: int
+    width: int
+    batch_size: int
+    learning_rate: float
+    n_modes: int = 128
+    encoder_steps: int = 5
+
+    def __post_init__(self) -> None:
+        check_choice(self.preset, "preset", PRESETS)
+        check_choice(self.kernel, "kernel", KERNELS)
+        check_choice(self.encoder, "encoder", ENCODERS)
+        for name in ("n_particles", "latent_size", "width", "n_modes", "encoder_steps"):
+            check_count(getattr(self, name), name)
+        check_count(self.batch_size, "batch_size", minimum=2)
+        check_positive(self.learning_rate, "learning_rate")
+        if self.bandwidth is not None:
+            check_positive(self.bandwidth, "bandwidth")
+
+    def loss(self, seed: int) -> MMDLoss | GaussianMMDLoss:
+        """The MMD under the recipe's kernel."""
+        if self.kernel != "learned":
+            widest = self.bandwidth or 16.0
+            halvings = range(5 if self.kernel == "mixture" else 1)
+            return GaussianMMDLoss([widest / 2**halving for halving in halvings])
+        if self.preset == "default":
+            return MMDLoss(self.n_particles, bandwidth=self.bandwidth, random_state=seed)
+        return MMDLoss(
+            self.n_particles,
+            objective="risk",
+            alpha=1.0,
+            base="gaussian",
+            bandwidth=self.bandwidth or 1.0,
+            radius=None,
+            step_size=10.0,
+            method="pair",
+            n_steps=2048,
+            random_state=seed,
+        )
+
+    def optimiser(self, network: torch.nn.Module) -> torch.optim.Optimizer:
+        """The paper's RMSprop, or Adam."""
+        if self.preset == "paper":
+            return torch.optim.RMSprop(network.parameters(), self.learning_rate)
+        return torch.optim.Adam(network.parameters(), self.learning_rate, (0.5, 0.99), fused=True)
+
+    def rate(self, fraction: float) -> float:
+        """The learning rate, a `fraction` of the way through a phase."""
+        return self.learning_rate * (1.0 if self.preset == "paper" else schedule(fraction))
+
+
+def schedule(fraction: float) -> float:
+    """A short warm-up, a plateau, and a straight descent over the second half."""
+    return min(0.05 + 30 * fraction, 1.0, 2 * (1 - fraction))
+
+
+def recipe_for(images: np.ndarray, given: dict[str, Any]) -> Recipe:
+    """The recipe for bytes of shape (n, channels, height, width), around what the user chose."""
+    preset = given.get("preset", "default")
+    encoder = given.get("encoder", "adversarial" if preset == "paper" else "frozen")
+    if preset == "paper":
+        latent_size, width, batch_size, rate = 128 if images.shape[1] > 1 else 10, 64, 64, 5e-5
+    elif encoder == "frozen":
+        latent_size, width, batch_size, rate = _latent_size(images), 32, 512, 1e-3
+    else:
+        latent_size, width, batch_size, rate = 32, 16, 64, 5e-4
+    defaults = Recipe(preset, "learned", encoder, None, 512, latent_size, width, batch_size, rate)
+    return replace(defaults, **given)
+
+
+def _latent_size(images: np.ndarray) -> int:
+    """Line art needs a short code and photographs, with their mid-tones, a long one.
+
+    A few pictures cannot fill a long code.
+    """
+    some = images[:: len(images) // 500 + 1]
+    wanted = np.interp(np.mean((some >= 32) & (some < 224)), [0.15, 0.8], [24, 128])
+    return math.ceil(min(wanted, images[0].size / 3, max(len(images) / 12, 8)))

@@ -1,0 +1,102 @@
+"""The training loop: the budget, checkpoints, interruptions and NaN. It knows no model."""
+
+import math
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from time import monotonic
+
+import numpy as np
+
+CHECKPOINT_SECONDS = 20.0
+_RECORDS = 400  # points on the curves, however long the run
+
+
+@dataclass
+class Progress:
+    """Where a run stands. It ends at whichever of its two limits comes first.
+
+    Attributes
+    ----------
+    step, seconds
+        What has been spent, over all the sittings of a resumed run.
+    history : list of dict
+        The step, the seconds and the mean losses, at even shares of the budget.
+    """
+
+    max_minutes: float | None
+    n_steps: int | None
+    step: int = 0
+    seconds: float = 0.0
+    history: list[dict[str, float]] = field(default_factory=list)
+
+    @property
+    def fraction(self) -> float:
+        """The share of the budget that is spent."""
+        by_time = self.seconds / (60 * self.max_minutes) if self.max_minutes else 0.0
+        by_steps = self.step / self.n_steps if self.n_steps else 0.0
+        return min(max(by_time, by_steps), 1.0)
+
+
+def train(
+    step: Callable[[float, np.random.Generator], dict[str, float]],
+    progress: Progress,
+    seed: int,
+    save: Callable[[], None],
+    report: Callable[[], None],
+) -> None:
+    """Call ``step(fraction, rng)`` until the budget is spent, and `report` after each.
+
+    A step's randomness comes from the seed and the step's number alone, so a resumed run repeats
+    an unbroken one. `save` is called between steps: regularly, on Ctrl-C and at the end.
+    """
+    saved_at = monotonic()
+    began = saved_at - progress.seconds
+    recent: list[dict[str, float]] = []
+    with _deferred_interrupt() as interrupted:
+        while progress.fraction < 1 and not interrupted.is_set():
+            before = progress.fraction
+            losses = step(before, np.random.default_rng([seed, progress.step]))
+            if not all(map(math.isfinite, losses.values())):
+                raise FloatingPointError(f"the loss became NaN at step {progress.step + 1}")
+            progress.step += 1
+            progress.seconds = monotonic() - began
+            recent = [earlier for earlier in recent if earlier.keys() == losses.keys()] + [losses]
+            if int(progress.fraction * _RECORDS) > int(before * _RECORDS):
+                means = {name: float(np.mean([each[name] for each in recent])) for name in losses}
+                progress.history.append(
+                    {"step": progress.step, "seconds": progress.seconds} | means
+                )
+                recent = []
+            try:
+                report()
+            except KeyboardInterrupt:
+                interrupted.set()
+            if monotonic() - saved_at >= CHECKPOINT_SECONDS:
+                save()
+                saved_at = monotonic()
+        save()
+    if interrupted.is_set():
+        raise KeyboardInterrupt
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Turn the first Ctrl-C into a flag, since half a step is no state to save."""
+    interrupted = threading.Event()
+    usual = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield interrupted
+        return
+
+    def defer(*_: object) -> None:
+        interrupted.set()
+        signal.signal(signal.SIGINT, usual)
+
+    signal.signal(signal.SIGINT, defer)
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, usual)

@@ -1,0 +1,55 @@
+"""Hands tensors to the engine."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fourierswarm.core import plain
+from fourierswarm.core.arrays import Array
+from fourierswarm.core.paths import path_for
+
+
+def engine_view(tensor: Tensor) -> Array:
+    """A tensor's memory as NumPy, which takes the fused loops, if it is on the CPU."""
+    return tensor.detach().numpy() if tensor.device.type == "cpu" else tensor.detach()
+
+
+def two_sides(generated: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    """Both batches as rows of one dtype, float32 at least."""
+    for name, side in (("generated", generated), ("real", real)):
+        if side.ndim == 0 or len(side) < 2:
+            raise ValueError(f"{name} needs at least 2 rows, and has shape {tuple(side.shape)}")
+    dtype = torch.promote_types(generated.dtype, torch.float32)
+    generated, real = (side.reshape(len(side), -1).to(dtype) for side in (generated, real))
+    if generated.shape[1] != real.shape[1]:
+        raise ValueError(
+            f"mismatched widths: generated rows have {generated.shape[1]} numbers each, "
+            f"and real ones {real.shape[1]}"
+        )
+    return generated, real
+
+
+def embed(x: Tensor, frequencies: Tensor) -> Tensor:
+    """The mean embedding, differentiable in `x`."""
+    if torch.is_grad_enabled() and x.requires_grad:
+        return _Embed.apply(x, frequencies)
+    rows = engine_view(x)
+    return torch.as_tensor(path_for(rows).embed(rows, frequencies)).to(x)
+
+
+class _Embed(torch.autograd.Function):
+    """The engine's features and chain rule: autograd would compute every sine again."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, frequencies: Tensor) -> Tensor:
+        rows = engine_view(x)
+        z = torch.as_tensor(path_for(rows).features(rows, frequencies))
+        context.save_for_backward(z, frequencies)
+        return z.mean(dim=0)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        z, frequencies = context.saved_tensors
+        return plain.by_angle(z, gradient[None] / len(z)) @ frequencies, None

@@ -1,0 +1,184 @@
+"""The MMD under a kernel that keeps learning."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fourierswarm.core import bases, flow, objectives
+from fourierswarm.core.arrays import (
+    Array,
+    check_choice,
+    check_count,
+    check_positive,
+    like,
+    to_numpy,
+)
+from fourierswarm.core.ball import Ball
+from fourierswarm.core.kernel import ParticleKernel
+from fourierswarm.core.paths import path_for
+from fourierswarm.core.targets import ClassLabels, class_targets
+from fourierswarm.nn.features import embed, engine_view, two_sides
+
+
+class MMDLoss(torch.nn.Module):
+    """The unbiased squared MMD between generated and real rows, under a learned kernel.
+
+    The first call draws the particles, to suit the real rows. In training mode, each call then
+    moves them towards the frequencies at which the two batches differ most. They move after the
+    loss is computed, so they are never fitted to the batch that they judge.
+
+    The particles are buffers: they follow ``state_dict`` and ``.to()``, and no optimiser sees them.
+
+    Parameters
+    ----------
+    n_particles : int
+    objective : {"alignment", "centered", "risk"}
+    alpha : float
+        The risk's α.
+    base : str
+        A base measure of `fourierswarm.random_kernel`.
+    bandwidth : float, optional
+        By default, the median distance between the real rows of the first call.
+    radius : float or None
+        How far the particles may go from their start, as a root mean square.
+    step_size : float
+        About how far a particle moves in a step. With ``method="pair"``, the paper's η.
+    method : {"minibatch", "pair"}
+    n_steps : int
+        Particle steps for each call; 0 keeps the kernel fixed.
+    random_state : int, optional
+        By default it is drawn from torch's generator, so ``torch.manual_seed`` governs it.
+
+    Notes
+    -----
+    Unless `bandwidth` is given, `radius` and `step_size` are measured with the real rows scaled
+    to a spread of one (their columns' root mean variance), so they suit data in any unit.
+    """
+
+    frequencies: Tensor
+    start: Tensor
+    velocity: Tensor
+    power: Tensor
+    scale: Tensor
+    clock: Tensor  # the seed, and the number of steps taken
+
+    def __init__(
+        self,
+        n_particles: int = 512,
+        *,
+        objective: str = "alignment",
+        alpha: float = 1.0,
+        base: str = "multiscale",
+        bandwidth: float | None = None,
+        radius: float | None = 2.0,
+        step_size: float = 0.02,
+        method: str = "minibatch",
+        n_steps: int = 1,
+        random_state: int | None = None,
+    ) -> None:
+        super().__init__()
+        check_count(n_particles, "n_particles")
+        check_count(n_steps, "n_steps", minimum=0)
+        check_choice(base, "base", bases.BASES)
+        check_positive(step_size, "step_size")
+        if radius is not None:
+            check_positive(radius, "radius", or_zero=True)
+        self.objective = objectives.objective_named(objective, alpha, method)
+        self.base, self.bandwidth, self.radius = base, bandwidth, radius
+        self.step_size, self.method, self.n_steps = step_size, method, n_steps
+        for name in ("frequencies", "start", "velocity"):
+            self.register_buffer(name, torch.empty(n_particles, 0))
+        self.register_buffer("power", torch.zeros(n_particles, 1))
+        self.register_buffer("scale", torch.ones(()))
+        seed = int(torch.randint(2**62, ())) if random_state is None else random_state
+        self.register_buffer("clock", torch.tensor([seed, 0]))
+
+    @property
+    def kernel(self) -> ParticleKernel:
+        """The kernel as it stands, in the units of the input."""
+        if self.frequencies.numel() == 0:
+            raise ValueError("there is no kernel yet: the first call draws the particles")
+        return ParticleKernel(to_numpy((self.frequencies / self.scale).double()))
+
+    def forward(self, generated: Tensor, real: Tensor) -> Tensor:
+        """The loss, for two batches of shape (n, ...) with the same trailing size."""
+        with torch.autocast(generated.device.type, enabled=False):
+            generated, real = self._standardise(generated, real)
+            frequencies = self.frequencies.to(generated, copy=True)  # the buffer is about to move
+            embeddings = embed(generated, frequencies), embed(real, frequencies)
+            loss = objectives.mmd2(embeddings[0], len(generated), embeddings[1], len(real))
+            if self.training:
+                self._move(generated, real)
+        return loss
+
+    def adapt(self, generated: Tensor, real: Tensor) -> None:
+        """Move the particles, in any mode, without computing the loss."""
+        with torch.autocast(generated.device.type, enabled=False):
+            self._move(*self._standardise(generated, real))
+
+    def _standardise(self, generated: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+        generated, real = two_sides(generated, real)
+        if self.frequencies.numel() == 0:
+            self._draw(real)
+        if real.shape[1] != self.frequencies.shape[1]:
+            raise ValueError(
+                f"mismatched widths: the rows have {real.shape[1]} numbers each, "
+                f"and the particles were drawn for {self.frequencies.shape[1]}"
+            )
+        centre, scale = real.detach().mean(dim=0), self.scale.to(real)
+        return (generated - centre) / scale, (real - centre) / scale
+
+    @torch.inference_mode(False)  # a first call during validation must leave movable buffers
+    def _draw(self, real: Tensor) -> None:
+        rows = to_numpy(real).astype(np.float64)
+        if not np.isfinite(rows).all():
+            raise ValueError("real contains NaN or infinity, so the particles cannot be drawn")
+        scale = 1.0 if self.bandwidth else math.sqrt(rows.var(axis=0).mean()) or 1.0
+        rng = np.random.default_rng(int(self.clock[0]))
+        drawn = bases.draw(self.base, rows / scale, len(self.frequencies), rng, self.bandwidth)
+        self.start = like(drawn, self.start)
+        self.frequencies, self.velocity = self.start.clone(), torch.zeros_like(self.start)
+        self.scale.fill_(scale)
+
+    @torch.no_grad()
+    def _move(self, generated: Tensor, real: Tensor) -> None:
+        rows = torch.cat([generated, real])
+        if self.n_steps == 0 or not rows.isfinite().all():  # the loss shows the NaN; keep it out
+            return
+        buffers = (self.frequencies, self.velocity, self.power)
+        # Pairs are many tiny steps, one after another, which suit a CPU wherever the model is.
+        rows = rows.cpu() if self.method == "pair" else rows
+        x, start, *arrays = (engine_view(t.to(rows)) for t in (rows, self.start, *buffers))
+        ball = None if self.radius is None else Ball(start, self.radius)
+        state = flow.FlowState(*arrays, n_steps=int(self.clock[1]))  # type: ignore[misc]
+        counts = [len(generated), len(real)]
+        if self.method == "pair":
+            state = state._replace(frequencies=self._by_pairs(state.frequencies, x, counts, ball))
+        else:
+            targets = class_targets(counts)
+            for _ in range(self.n_steps):
+                state, _ = flow.step(state, x, targets, self.objective, self.step_size, ball)
+        for buffer, array in zip(buffers, state[:3], strict=True):
+            buffer.copy_(torch.as_tensor(array))
+        self.clock[1] += self.n_steps
+
+    def _by_pairs(
+        self, frequencies: Array, x: Array, counts: list[int], ball: Ball | None
+    ) -> Array:
+        rng = np.random.default_rng(self.clock.tolist())
+        (first, second), agreements = ClassLabels(np.repeat([0, 1], counts)).pairs(
+            self.n_steps, rng
+        )
+        pairs = x[first] - x[second], like(agreements, x)
+        steps = path_for(x).pair_steps
+        return steps(frequencies, *pairs, self.step_size, self.objective.alpha, ball)[0]
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any, **kw: Any) -> None:
+        # The particles' width is unknown before the first call, so it comes from the saved state.
+        for name in ("frequencies", "start", "velocity", "power"):
+            if prefix + name in state_dict:
+                setattr(self, name, getattr(self, name).new_empty(state_dict[prefix + name].shape))
+        super()._load_from_state_dict(state_dict, prefix, *args, **kw)

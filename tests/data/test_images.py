@@ -1,0 +1,119 @@
+import gzip
+import struct
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import fourierswarm as fs
+from fourierswarm.data import Notice
+from fourierswarm.data.pixels import as_images
+
+
+@pytest.fixture
+def colour(rng):
+    return rng.integers(256, size=(3, 6, 10, 3), dtype=np.uint8)
+
+
+def test_an_untidy_folder(tmp_path, colour):
+    (tmp_path / "class").mkdir()
+    Image.fromarray(colour[0]).save(tmp_path / "1.BMP")
+    exif = Image.Exif()
+    exif[0x0112] = 6  # stored on its side: turn clockwise to view
+    Image.fromarray(np.rot90(colour[1])).save(tmp_path / "2.png", exif=exif)
+    Image.new("RGBA", (10, 6), (255, 0, 0, 0)).save(tmp_path / "3.png")
+    Image.fromarray(np.full((6, 10), 100 * 257, np.uint16)).save(tmp_path / "4.png")
+    Image.new("RGB", (300, 200), (0, 0, 200)).save(tmp_path / "class" / "5.jpg")
+    (tmp_path / "cut.png").write_bytes((tmp_path / "2.png").read_bytes()[:120])
+    (tmp_path / "notes.txt").write_text("hello")
+    (tmp_path / "._1.png").write_text("a resource fork")
+
+    with pytest.warns(Notice) as caught:
+        images = fs.read_images(tmp_path)
+    assert images.shape == (5, 6, 10, 3)
+    np.testing.assert_array_equal(images[:2], colour[:2])
+    assert (images[2] == 255).all()
+    assert (images[3] == 100).all()
+    assert np.abs(images[4] - np.array([0, 0, 200])).max() <= 2
+    messages = [str(warning.message) for warning in caught]
+    for message, part in zip(messages, ["notes.txt", "cut.png", "1 of 5 pictures"], strict=True):
+        assert part in message
+
+
+def test_large_grey_pictures_stay_grey_and_are_scaled_down(tmp_path):
+    Image.new("RGB", (200, 100), (9, 9, 9)).save(tmp_path / "a.png")
+    with pytest.warns(Notice, match="200 × 100 are scaled down to 64 × 32"):
+        np.testing.assert_array_equal(fs.read_images(tmp_path), np.full((1, 32, 64), 9))
+    with pytest.warns(Notice, match="scaled down"):
+        np.testing.assert_array_equal(
+            as_images(np.full((2, 3, 128, 96), 7, np.uint8)), np.full((2, 3, 64, 48), 7)
+        )
+
+
+def test_twelve_bit_scans_share_one_white(tmp_path):
+    for name, level in [("a.tif", 4095), ("b.tif", 803)]:
+        Image.fromarray(np.full((4, 4), level, np.uint16)).save(tmp_path / name)
+    with pytest.warns(Notice, match="12-bit"):
+        assert fs.read_images(tmp_path)[:, 0, 0].tolist() == [255, 50]
+
+
+def test_array_files(tmp_path, colour):
+    grey = colour[..., 0]
+    idx = struct.pack(">4I", 2051, *grey.shape) + grey.tobytes()
+    np.save(tmp_path / "a.npy", grey)
+    np.savez(tmp_path / "b.npz", x_test=grey[:1], x_train=grey)
+    np.savez(tmp_path / "c.npz", labels=np.arange(3), anything=grey)
+    (tmp_path / "d-idx3-ubyte").write_bytes(idx)
+    (tmp_path / "train-images-idx3-ubyte.gz").write_bytes(gzip.compress(idx))
+    for path in tmp_path.iterdir():
+        np.testing.assert_array_equal(fs.read_images(path), grey)
+
+
+def test_cifar_batches(tmp_path):
+    record = b"\x07" + bytes([10] * 1024 + [20] * 1024 + list(range(32)) * 32)
+    for name in ("data_batch_1.bin", "data_batch_2.bin", "test_batch.bin"):
+        (tmp_path / name).write_bytes(record * 2)
+    with pytest.warns(Notice, match="training set"):
+        images = fs.read_images(tmp_path)
+    assert images.shape == (4, 32, 32, 3)
+    assert images[3, 2, 5].tolist() == [10, 20, 5]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[0, 0.2, 1], [-1, -0.6, 1], [0.0, 51.0, 255.0], [0, 51, 255], np.uint16([0, 13107, 65535])],
+)
+def test_clear_ranges_become_bytes(values):
+    assert as_images(np.reshape(values, (1, 1, 3))).ravel().tolist() == [0, 51, 255]
+
+
+@pytest.mark.parametrize("values", [[0, 16.0], [-2.5, 3], [0.5, 200.5], [0, 1000]])
+def test_unclear_ranges_are_refused(values):
+    with pytest.raises(ValueError, match="unclear what is black"):
+        as_images(np.reshape(values, (1, 1, 2)))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.npy", b"hello", "not a NumPy file"),
+        ("a.npz", b"PK\x03\x04", "damaged"),
+        ("a.gz", gzip.compress(b"0" * 99)[:-9], "damaged"),
+        ("a-ubyte", struct.pack(">4I", 2051, 10**9, 28, 28), "promises 1000000000 pictures"),
+        ("a-ubyte", struct.pack(">2I", 2049, 0), "holds labels"),
+        ("a.bin", b"0" * 5000, "not a whole file"),
+        ("a.png", b"", "one picture"),
+    ],
+)
+def test_bad_files_are_named(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ValueError, match=f"{name}: .*{message}"):
+        fs.read_images(tmp_path / name)
+
+
+def test_an_empty_folder_and_an_ambiguous_archive(tmp_path, colour):
+    with pytest.raises(ValueError, match="no readable pictures"):
+        fs.read_images(tmp_path)
+    np.savez(tmp_path / "a.npz", cats=colour, dogs=colour)
+    with pytest.raises(ValueError, match="cats, dogs"):
+        fs.read_images(tmp_path / "a.npz")

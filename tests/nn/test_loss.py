@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics.pairwise import rbf_kernel
+
+import fourierswarm as fs
+from fourierswarm.nn.exact import GaussianMMDLoss
+from tests.core.test_kernel import three_term_mmd2
+
+
+@pytest.fixture
+def sides(rng):
+    return torch.tensor(rng.normal(5, 3, (20, 2, 2))), torch.tensor(rng.normal(6, 2, (31, 2, 2)))
+
+
+def test_the_loss_is_the_unbiased_mmd_before_the_particles_move(sides):
+    loss = fs.nn.MMDLoss(32, random_state=0)
+    loss(*sides)
+    before = loss.kernel.frequencies
+    expected = three_term_mmd2(before, *(side.flatten(1).numpy() for side in sides))
+    assert loss(*sides).item() == pytest.approx(expected, abs=1e-6)
+    assert not np.array_equal(loss.kernel.frequencies, before)
+
+
+def test_gradients_reach_both_sides(sides):
+    loss = fs.nn.MMDLoss(8, random_state=0).eval()
+    assert torch.autograd.gradcheck(
+        loss, [side.requires_grad_() for side in sides], eps=1e-2, atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "pair", "n_steps": 100, "step_size": 1.0}])
+def test_particles_climb_in_training_mode_only_and_stay_in_the_ball(sides, options):
+    loss = fs.nn.MMDLoss(32, radius=0.4, random_state=0, **options).eval()
+    before = loss(*sides)
+    assert loss(*sides) == before
+    loss.train()
+    values = [loss(*sides) for _ in range(60)]
+    assert values[-1] > 1.5 * before > 0
+    assert (loss.frequencies - loss.start).square().sum(dim=1).mean().sqrt() == pytest.approx(
+        0.4, abs=0.02
+    )
+    assert list(loss.parameters()) == []
+
+
+def test_a_fresh_module_goes_on_from_a_state_dict(sides):
+    first, second = (torch.nn.ModuleDict({"loss": fs.nn.MMDLoss(16)}) for _ in range(2))
+    first.loss(*sides)
+    second.load_state_dict(first.state_dict())
+    assert [first.loss(*sides) for _ in range(3)] == [second.loss(*sides) for _ in range(3)]
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16, torch.float16])
+def test_it_survives_a_change_of_dtype(sides, dtype):
+    loss = fs.nn.MMDLoss(64, random_state=0)
+    expected = [loss(*sides).item() for _ in range(8)]
+    loss = fs.nn.MMDLoss(64, random_state=0)
+    loss(*sides)
+    loss.to(dtype)
+    values = [loss(*(side.to(dtype) for side in sides)).item() for _ in range(7)]
+    assert values == pytest.approx(expected[1:], rel=0.1)
+
+
+def test_it_trains_after_a_first_call_in_inference_mode_and_under_autocast(sides):
+    loss, layer = fs.nn.MMDLoss(16, random_state=0), torch.nn.Linear(2, 2)
+    with torch.inference_mode():
+        loss(*sides)
+    with torch.autocast("cpu"):
+        loss(layer(sides[0].float()), sides[1]).backward()
+    assert layer.weight.grad.abs().min() > 0
+
+
+def test_a_nan_shows_in_the_loss_and_spares_the_particles(sides):
+    loss = fs.nn.MMDLoss(16, random_state=0)
+    assert loss(sides[0] * torch.nan, sides[1]).isnan()
+    assert loss(*sides).isfinite()
+
+
+def test_bad_batches_name_their_fault(sides):
+    loss = fs.nn.MMDLoss(16)
+    with pytest.raises(ValueError, match="at least 2 rows"):
+        loss(sides[0][:1], sides[1])
+    with pytest.raises(ValueError, match="mismatched widths"):
+        loss(sides[0][:, 0], sides[1])
+    loss(*sides)
+    with pytest.raises(ValueError, match="drawn for 4"):
+        loss(sides[0][:, 0], sides[1][:, 0])
+
+
+def test_the_baseline_is_the_exact_unbiased_mmd(sides):
+    x, y = (side.flatten(1).numpy() for side in sides)
+    expected = 0
+    for gamma in (1 / 2, 1 / 32):
+        within = [rbf_kernel(s, gamma=gamma)[~np.eye(len(s), dtype=bool)].mean() for s in (x, y)]
+        expected += sum(within) - 2 * rbf_kernel(x, y, gamma=gamma).mean()
+    assert GaussianMMDLoss([1, 4])(*sides).item() == pytest.approx(expected)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_gives_the_same_losses(sides):
+    on_cpu, on_gpu = fs.nn.MMDLoss(32, random_state=0), fs.nn.MMDLoss(32, random_state=0).cuda()
+    for _ in range(3):
+        assert on_gpu(*(s.cuda() for s in sides)).item() == pytest.approx(
+            on_cpu(*sides).item(), abs=1e-4
+        )

@@ -1,0 +1,72 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import fourierswarm as fs
+from fourierswarm import storage
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def test_a_kernel_comes_back_whole(rng, tmp_path):
+    x = rng.standard_normal((40, 3))
+    kernel = fs.learn_kernel(x, x[:, 0] > 0, 8, n_steps=4, random_state=0)
+    kernel.save(tmp_path / "kernel")
+    loaded = fs.load(tmp_path / "kernel")
+    np.testing.assert_array_equal(loaded.frequencies, kernel.frequencies)
+    np.testing.assert_array_equal(loaded.history, kernel.history)
+
+
+def test_files_of_format_1_still_open():
+    kernel = fs.load(FIXTURES / "kernel-1.safetensors")
+    assert kernel.frequencies.tolist() == [[1, 2], [3, 4]]
+    assert kernel.history.tolist() == [0.5]
+    samples = fs.load(FIXTURES / "image-generator-1.safetensors").sample(4, random_state=0)
+    np.testing.assert_allclose(
+        samples, np.load(FIXTURES / "image-generator-1.npy").astype(int), atol=1
+    )
+
+
+def test_a_failed_write_leaves_the_earlier_file(tmp_path):
+    def write_half():
+        with storage.replacing(tmp_path / "file") as file:
+            file.write(b"half")
+            raise OSError("disk full")
+
+    (tmp_path / "file").write_bytes(b"earlier")
+    with pytest.raises(OSError, match="disk full"):
+        write_half()
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"",
+        b"a,b\n1,2\n",
+        (FIXTURES / "kernel-1.safetensors").read_bytes()[:-4],
+        safetensors.numpy.save({"weights": np.ones(2)}),
+    ],
+)
+def test_foreign_and_cut_files_are_refused(tmp_path, content):
+    (tmp_path / "model").write_bytes(content)
+    with pytest.raises(ValueError, match="not a fourierswarm model, or it is cut short"):
+        fs.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("version", "kind", "message"),
+    [
+        (99, "ParticleKernel", "format 99.*upgrade"),
+        (1, "load", "unknown kind"),
+        (1, "ParticleKernel", "damaged"),
+    ],
+)
+def test_newer_and_incomplete_files_are_refused(tmp_path, monkeypatch, version, kind, message):
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "FORMAT_VERSION", version)
+        storage.write(tmp_path / "model", storage.Saved(kind, {}, {}))
+    with pytest.raises(ValueError, match=message):
+        fs.load(tmp_path / "model")
