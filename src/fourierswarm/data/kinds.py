@@ -1,0 +1,121 @@
+"""What a column holds: numbers, categories, or something that always differs between two files."""
+
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+_ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid|key|index|idx|serial)$|[a-z]I[dD]$|^Unnamed: 0$")
+_TIME_NAME = re.compile(r"(^|[\W_])(timestamp|datetime|date|time|epoch|ts)($|[\W_])|_at$", re.I)
+_DATE = re.compile(r"\s*(\d{4}[-/]\d\d?([-/]\d\d?|\s*$)|\d\d?[-/.]\w{1,9}[-/.]\d{2}|\d\d?:\d\d)")
+_PROBE_ROWS = 200
+_MIN_ROWS = 10  # fewer rows are all distinct by chance
+
+
+def as_numbers(column: pd.Series) -> pd.Series | None:
+    """The column as numbers with NaN for missing cells, or None if it holds something else."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    if types.is_datetime64_any_dtype(column):
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+    if types.is_timedelta64_dtype(column):
+        return column.dt.total_seconds()
+    if types.is_complex_dtype(column):
+        raise ValueError(f"column {column.name!r} holds complex numbers: split it in two")
+    if types.is_numeric_dtype(
+        column
+    ):  # whole numbers stay whole: past 2⁵³, floats would merge them
+        whole = types.is_integer_dtype(column) and not column.hasnans and column.dtype != np.uint64
+        return column.astype(np.int64 if whole else np.float64)
+    if column.isna().all():
+        return pd.Series(np.nan, column.index, name=column.name)
+    boxed = ("boolean", "decimal", "floating", "integer", "mixed-integer-float")
+    if column.dtype == object and types.infer_dtype(column) in boxed:
+        return column.where(column.notna(), np.nan).astype(np.float64)
+    return None
+
+
+def typed_together(name: object, sides: Mapping[str, pd.Series]) -> list[pd.Series]:
+    """One column of several tables, as numbers in all of them or as text in all of them."""
+    numbers = {label: as_numbers(side) for label, side in sides.items()}
+    texts = {label: as_text(sides[label]) for label, side in numbers.items() if side is None}
+    has_numbers = any(side is not None and side.notna().any() for side in numbers.values())
+    for label, text in texts.items():
+        if has_numbers or _spells_numbers(text):
+            numbers[label] = parsed = pd.to_numeric(text, errors="coerce")
+            if (stray := (parsed.isna() & text.notna()).to_numpy()).any():
+                raise ValueError(
+                    f"column {name!r} holds numbers, but row {stray.argmax() + 1} of {label} has "
+                    f"{text.iloc[stray.argmax()]!r}: empty such cells, or ignore the column"
+                )
+    typed = [side for side in numbers.values() if side is not None]
+    return typed if len(typed) == len(sides) else [as_text(side) for side in sides.values()]
+
+
+def _spells_numbers(text: pd.Series) -> bool:
+    """Whether text is mostly measurements. Codes with leading zeros are not."""
+    probe = pd.Series(text.dropna().iloc[:_PROBE_ROWS].unique())
+    if len(probe) <= 20 or probe.str.match(r"0\d").any():
+        return False
+    return bool(pd.to_numeric(probe, errors="coerce").notna().mean() > 0.8)
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """Each cell as a string, with missing cells left missing."""
+    return column.astype(str).where(column.notna())
+
+
+def always_differs(name: object, sides: Sequence[pd.Series]) -> str | None:
+    """Why a column would tell any two files apart, if it would: identifiers, timestamps, text."""
+    sides = [present for side in sides if len(present := side.dropna())]
+    if not sides:
+        return None
+    if all(map(_holds_times, sides)):
+        return "timestamps"
+    numbers = [as_numbers(side) for side in sides]
+    if all(side is not None for side in numbers):
+        return _counts_rows(str(name), numbers)
+    if sum(map(len, sides)) < 2 * _MIN_ROWS:
+        return None
+    texts = [side.astype(str) for side in sides]
+    if _ID_NAME.search(str(name)) is None and any(map(_spells_numbers, texts)):
+        return None
+    distinct = sum(side.nunique() for side in texts) / sum(map(len, texts))
+    words = np.mean([len(text.split()) for side in texts for text in side.iloc[:_PROBE_ROWS]])
+    if words >= 4 and distinct > 0.5:
+        return "free text"
+    return "row identifiers" if distinct > 0.95 else None
+
+
+def _holds_times(side: pd.Series) -> bool:
+    if types.is_numeric_dtype(side):
+        return False
+    probe = side.iloc[:_PROBE_ROWS]
+    if types.infer_dtype(probe) in ("date", "datetime", "datetime64", "period", "time"):
+        return True
+    texts = probe.astype(str)
+    if not all(map(_DATE.match, texts)):
+        return False
+    with warnings.catch_warnings(action="ignore"):
+        return bool(pd.to_datetime(texts, errors="coerce", format="mixed", utc=True).notna().all())
+
+
+def _counts_rows(name: str, sides: Sequence[pd.Series]) -> str | None:
+    values = [side.to_numpy(np.float64) for side in sides]
+    longest = max(values, key=len)
+    if len(longest) < _MIN_ROWS and not _ID_NAME.search(name):
+        return None
+    if not all(np.isfinite(side).all() for side in values):
+        return None
+    rising = all(side[-1] > side[0] and (np.diff(side) >= 0).all() for side in values)
+    if rising and _TIME_NAME.search(name):
+        return "timestamps"
+    if any((side % 1).any() for side in values) or not all(side.is_unique for side in sides):
+        return None
+    # Measurements so dense in their range would collide many times, as birthdays do.
+    collisions = len(longest) ** 2 / (2 * (np.ptp(longest) + 1))
+    counted = len(longest) >= _MIN_ROWS and np.ptp(longest) + 1 == len(longest)
+    return "row identifiers" if counted or collisions > 12 or _ID_NAME.search(name) else None

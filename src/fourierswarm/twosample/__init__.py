@@ -1,0 +1,1 @@
+"""Do two data sets differ, by how much, and where?"""

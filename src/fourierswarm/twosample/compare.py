@@ -1,0 +1,200 @@
+"""The front door of the two-sample test."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fourierswarm.core.arrays import Seed, check_count
+from fourierswarm.core.bases import sample_rows
+from fourierswarm.core.threads import serial_blas
+from fourierswarm.data import notify
+from fourierswarm.twosample import families, pool, serial, witness
+from fourierswarm.twosample.columns import rank_columns
+from fourierswarm.twosample.result import Comparison
+from fourierswarm.twosample.sides import LABELS, Sides
+from fourierswarm.twosample.units import Permutations, bundle
+
+_SAMPLE_ROWS = 4096  # the rows that the pool is fitted to
+_PLOTTED_COLUMNS, _PLOTTED_ROWS, _TYPICAL_ROWS = 6, 5000, 5
+
+
+def compare(
+    a: Any,
+    b: Any,
+    *,
+    level: float = 0.05,
+    groups: Any = None,
+    time: Any = None,
+    columns: Any = None,
+    ignore: Any = None,
+    min_effect: float | None = None,
+    n_permutations: int | None = None,
+    max_particles: int = 2048,
+    random_state: Seed = None,
+) -> Comparison:
+    """Test whether two data sets differ; say by how much, and where.
+
+    Parameters
+    ----------
+    a, b : tables or arrays
+        Numbers in any units, categories, booleans and missing cells. Tables match by column name
+        and arrays by position; an array of pictures counts each pixel as a column.
+    level : float
+        The chance of a false alarm.
+    groups : column name or pair of arrays, optional
+        Rows with one value, such as a patient's, are not independent and stay together. A value on
+        both sides is one group, seen twice.
+    time : column name, pair of arrays or True, optional
+        Rows depend on their neighbours in this order (True: as they stand), and are tested in
+        blocks. The p-value is then approximate.
+    columns, ignore : column names, optional
+        Compare only these, or all but these. Without `columns`, row identifiers, timestamps and
+        free text are set aside.
+    min_effect : float, optional
+        An AUC between 0.5 and 1: a difference with a smaller effect is not rejected.
+    n_permutations : int, optional
+        By default 999, or more for a level below 0.01.
+    max_particles : int
+        The particles over all columns at once grow with the square root of the rows, up to this.
+    random_state : int or Generator, optional
+
+    Returns
+    -------
+    Comparison
+    """
+    n_permutations = _checked(level, min_effect, n_permutations, max_particles)
+    time = None if time is False else time
+    if groups is not None and time is not None:
+        raise ValueError(
+            "give groups or time, not both: whole groups keep their rows' order anyway"
+        )
+    sides = Sides(a, b, columns, ignore, keys=(groups, time))
+    x, rng, notes = sides.x, np.random.default_rng(random_state), _column_notes(sides)
+    group = _groups(sides, groups, time, notes)
+    units = bundle(sides.first, group, rng)
+    if max(2 / units.n_arrangements(), 1 / (n_permutations + 1)) > level:
+        notes.append(
+            f"there are too few independent rows or permutations to reach the level {level:g}"
+        )
+
+    fixed, moved = pool.PoolResult(1.0, []), witness.Witness()
+    if x.shape[1] and len(units):
+        n_particles = min(max(768, round(8 * math.sqrt(len(x)))), max_particles)
+        with serial_blas():
+            chosen = families.build(
+                x[sample_rows(len(x), _SAMPLE_ROWS, rng)], x.owners, n_particles, rng
+            )
+            fixed = pool.run(x, units, chosen, Permutations(units, n_permutations, rng))
+            moved = witness.run(x, sides.first, group, n_permutations, rng)
+    share = _moved_share(
+        min(len(np.unique(group[side])) for side in (sides.first, ~sides.first)), x.shape[1]
+    )
+    pvalue = min(fixed.pvalue / (1 - share), moved.pvalue / share if share else 1.0, 1.0)
+
+    ranking = rank_columns(sides, fixed.scores, level)
+    typical, values = _typical_rows(sides, moved)
+    for note in notes:
+        notify(note)
+    return Comparison(
+        pvalue=pvalue,
+        reject=bool(pvalue <= level and (min_effect is None or moved.auc >= min_effect)),
+        statistic=moved.mmd2,
+        effect=moved.auc,
+        effect_interval=moved.interval,
+        level=level,
+        min_effect=min_effect,
+        n_rows=(len(sides.frames[0]), len(sides.frames[1])),
+        n_permutations=n_permutations,
+        pool_pvalue=fixed.pvalue,
+        moved_pvalue=moved.pvalue,
+        moved_share=share,
+        columns=ranking,
+        typical_a=typical[0],
+        typical_b=typical[1],
+        only_in_a=sides.only[0],
+        only_in_b=sides.only[1],
+        set_aside=sides.set_aside,
+        notes=notes,
+        _samples=(_sample(sides, 0, ranking, rng), _sample(sides, 1, ranking, rng)),
+        _witness=(values[0], values[1]),
+    )
+
+
+def _checked(
+    level: float, min_effect: float | None, n_permutations: int | None, max_particles: int
+) -> int:
+    """Check the settings, and return the number of permutations."""
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, not {level!r}")
+    if min_effect is not None and not 0.5 <= min_effect <= 1:
+        raise ValueError(f"min_effect is an AUC, from 0.5 (no difference) to 1, not {min_effect!r}")
+    check_count(max_particles, "max_particles", minimum=16)
+    if n_permutations is None:
+        return min(max(1000, math.ceil(10 / level)), 20_000) - 1
+    check_count(n_permutations, "n_permutations")
+    return n_permutations
+
+
+def _moved_share(n_groups: int, width: int) -> float:
+    """Bonferroni's weight for the moved particles, which need many rows and many columns to pay."""
+    return 0.25 * float(np.clip(math.log(n_groups / 500, 8), 0, 1)) if width > 2 else 0.0
+
+
+def _column_notes(sides: Sides) -> list[str]:
+    notes = [
+        f"column {name!r} is set aside: it holds {what}" for name, what in sides.set_aside.items()
+    ]
+    for label, names in zip(LABELS, sides.only, strict=True):
+        notes += (
+            [f"only in {label}, so not compared: {', '.join(map(repr, names))}"] if names else []
+        )
+    return notes
+
+
+def _groups(sides: Sides, groups: Any, time: Any, notes: list[str]) -> np.ndarray:
+    """Number the groups of rows that are independent of each other, and note any doubt."""
+    if groups is not None:
+        return pd.factorize(sides.key(groups, "groups"))[0]
+    times = None if time is None or time is True else sides.key(time, "time")
+    orders = serial.in_time_order(times, sides.first)
+    if time is not None and sides.x.shape[1]:
+        group, trusted = serial.blocks(sides.x, orders)
+        if not trusted:
+            notes.append(
+                "the series drift too slowly for their length, so the p-value may be too small"
+            )
+        return group
+    if sides.x.shape[1] and (found := serial.most_dependent(sides.x, orders)):
+        notes.append(
+            f"the rows look serially dependent (neighbours correlate {found[1]:.2f} in column "
+            f"{list(sides.columns)[found[0]]!r}). Unless they are merely sorted, this causes false "
+            "alarms: give time or groups"
+        )
+    return np.arange(len(sides.x))
+
+
+def _typical_rows(
+    sides: Sides, moved: witness.Witness
+) -> tuple[list[pd.DataFrame], list[np.ndarray]]:
+    """For a and for b: the rows at its end of the witness, and values that are larger for b."""
+    towards_b = -moved.values if sides.in_a[0] else moved.values
+    typical, values = [], []
+    for frame, side, sign in zip(sides.frames, (sides.in_a, ~sides.in_a), (1, -1), strict=True):
+        own = side[moved.rows]
+        extreme = moved.rows[own][np.argsort(sign * towards_b[own], kind="stable")[:_TYPICAL_ROWS]]
+        typical.append(frame.iloc[extreme - side.argmax()])
+        values.append(towards_b[own][:: own.sum() // _PLOTTED_ROWS + 1].copy())
+    return typical, values
+
+
+def _sample(
+    sides: Sides, side: int, ranking: pd.DataFrame, rng: np.random.Generator
+) -> pd.DataFrame:
+    top = ranking.head(_PLOTTED_COLUMNS)
+    rows = sample_rows(len(sides.frames[side]), _PLOTTED_ROWS, rng)
+    names = [*top.index, *top["partner"].dropna()]
+    return pd.DataFrame(
+        {name: sides.columns[name][side].iloc[rows].reset_index(drop=True) for name in names}
+    )

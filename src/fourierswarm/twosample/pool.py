@@ -1,0 +1,70 @@
+"""The test on fixed particles, re-weighted afresh inside every permutation.
+
+Summing ``exp(c t²)`` over features gives each a weight that grows with its own evidence: that is
+learning the kernel's weights on all the data. Every permutation gets the same chance, so the
+test stays exact with no split.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from fourierswarm.core.threads import ordered_map
+from fourierswarm.data.encode import Encoded
+from fourierswarm.twosample.families import Family
+from fourierswarm.twosample.units import Permutations, Units, counts_at_least, pvalue
+
+# The c of exp(c t²), by how many of a family's features a change is expected to touch.
+SHARPNESS = {"few": 0.4, "some": 0.2, "all": 0.02}
+_CHUNK_CELLS = 2**19
+_MAX_PIECES = 8
+
+Scored = list[tuple[Family, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class PoolResult:
+    """The p-value; and the scores, of shape (B, M), of the families that name columns."""
+
+    pvalue: float
+    scores: Scored
+
+
+def evidence(scores: np.ndarray, sharpness: float) -> np.ndarray:
+    """``log mean exp(c t²)`` along the last axis."""
+    exponents = sharpness * np.square(scores)
+    top = exponents.max(axis=-1, keepdims=True)
+    exponents -= top
+    np.exp(np.maximum(exponents, -50, out=exponents), out=exponents)
+    return np.log(exponents.mean(axis=-1)) + top[..., 0]
+
+
+def run(x: Encoded, units: Units, families: list[Family], permutations: Permutations) -> PoolResult:
+    """Join the families by the weighted sum of their inverse ranks among the permutations."""
+    averaging = units.averaging()
+    named, total = [], np.zeros(permutations.sides.shape[0])
+    for family in families:
+        means = unit_means(x, averaging, family)
+        if means.shape[1] == 0:
+            continue
+        scores = permutations.scores(means)
+        if family.columns is not None:
+            named.append((family, scores))
+        for breadth, weight, features in family.parts:
+            rank = counts_at_least(evidence(scores[:, features], SHARPNESS[breadth]))
+            total += weight / rank
+    return PoolResult(pvalue(total), named)
+
+
+def unit_means(x: Encoded, averaging: sparse.csc_array, family: Family) -> np.ndarray:
+    """Each unit's mean features, a chunk of rows at a time, so that memory does not grow with n."""
+    size = max(_CHUNK_CELLS // max(family.features(x[:1]).shape[1], x.shape[1]), 64)
+    starts = np.arange(0, len(x), size)
+
+    def over(starts: np.ndarray) -> np.ndarray:
+        return sum(averaging[:, s : s + size] @ family.features(x[s : s + size]) for s in starts)  # type: ignore[return-value]
+
+    pieces = np.array_split(starts, min(_MAX_PIECES, math.ceil(len(starts) / 4)))
+    return sum(ordered_map(over, pieces))  # type: ignore[return-value]

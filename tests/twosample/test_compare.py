@@ -1,0 +1,279 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.stats import norm
+
+import fourierswarm as fs
+from benchmarks import problems
+from fourierswarm.data import Notice
+
+
+def compare(a, b, **options):
+    return fs.compare(a, b, **{"random_state": 0} | options)
+
+
+def table(rng, n=300):
+    frame = pd.DataFrame(rng.standard_normal((n, 4)), columns=list("wxyz"))
+    return frame.assign(kind=rng.choice(["a", "b"], n), flag=rng.random(n) < 0.3)
+
+
+def changed(result):
+    return set(result.columns.index[result.columns["pvalue"] <= 0.05])
+
+
+def half_empty(column):
+    return column.where(np.arange(len(column)) % 2 == 0)
+
+
+# Each gives what to put in a column of a, and of b.
+CHANGES = {
+    "shift": lambda x, rng: (x[0], x[1] + 0.6),
+    "spread": lambda x, rng: (x[0], x[1] * 1.6),
+    "offset by 1e12": lambda x, rng: (x[0] + 1e12, x[1] + 0.6 + 1e12),
+    "huge integers": lambda x, rng: [(3 * v).round().astype(int) + 2**62 for v in (x[0], x[1] + 1)],
+    "one wild outlier": lambda x, rng: (x[0].mask(x[0].index == 7, 1e300), x[1] + 0.6),
+    "infinities": lambda x, rng: (x[0], x[1].mask(x[1] > 1, np.inf)),
+    "90% zeros": lambda x, rng: (np.exp(x[0]) * (x[0] > 1.28), 50 * np.exp(x[1]) * (x[1] > 1.28)),
+    "turns half empty": lambda x, rng: (x[0], half_empty(x[1])),
+    "turns empty": lambda x, rng: (x[0].gt(0).map({True: "u", False: "v"}), np.nan),
+    "constant against varying": lambda x, rng: (0.0, x[1]),
+    "a stuck value": lambda x, rng: (x[0], x[1].mask(rng.random(300) < 0.1, 0.25)),
+    "an unseen category": lambda x, rng: (
+        rng.choice(["u", "v"], 300),
+        rng.choice(list("uuuuvvvvw"), 300),
+    ),
+    "booleans with gaps": lambda x, rng: ((x[0] > 0).astype("boolean"), half_empty(x[1] > 0)),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_changed_column_is_found_and_named(rng, change):
+    a, b = table(rng), table(rng)
+    a["x"], b["x"] = CHANGES[change]((a["x"], b["x"]), rng)
+    a["w"], b["w"] = 1e4 * a["w"], 1e4 * b["w"]
+    result = compare(a, b)
+    assert result.reject
+    assert 0 < result.pvalue <= 0.02
+    assert result.columns.index[0] == "x"
+    assert changed(result) == {"x"}
+    assert result.columns.loc["x", "change"]
+    assert "data:image/svg" in result.to_html()
+
+
+def test_changes_are_put_in_words(rng):
+    a, b = table(rng, 2000), table(rng, 2000)
+    b = b.assign(
+        x=b["x"] + 1,
+        y=half_empty(b["y"]),
+        z=b["z"] * 3,
+        kind=np.where(b.index % 5 == 0, "c", b["kind"]),
+    )
+    words = compare(a, b).columns["change"]
+    assert words["x"].startswith(f"median {a['x'].median():.3g} → {b['x'].median():.3g}")
+    assert words["y"].startswith("missing: 0.0% → 50.0%")
+    assert words["z"].startswith("width of the middle 80%")
+    assert words["kind"].startswith("'c': 0.0% → 20.0%")
+
+
+@pytest.mark.parametrize("width", [6, 300])
+def test_a_flipped_correlation_names_its_pair(rng, width):
+    a, b = rng.standard_normal((2, 300, width))
+    for side, sign in ((a, 1), (b, -1)):
+        side[:, 4] = sign * 0.9 * side[:, 1] + 0.19**0.5 * side[:, 4]
+    result = compare(a, b)
+    assert result.reject
+    assert changed(result) == set(result.columns.index[:2]) == {1, 4}
+    assert result.columns.loc[[1, 4], "partner"].tolist() == [4, 1]
+
+
+def test_a_changed_column_does_not_implicate_its_neighbours(rng):
+    a, b = rng.standard_normal((2, 2000, 5)) + rng.standard_normal((2, 2000, 1))
+    b[:, 2] += 1
+    assert changed(compare(a, b)) == {2}
+
+
+def test_moved_particles_find_what_the_pool_cannot(rng):
+    def parity(n, sign):  # every column and every pair looks the same on both sides
+        x = rng.standard_normal((n, 12))
+        x[:, 0] = np.where(
+            rng.random(n) < 0.5, sign * np.abs(x[:, 0]) * np.sign(x[:, 1] * x[:, 2]), x[:, 0]
+        )
+        return x
+
+    result = compare(parity(2500, 1), parity(2500, -1))
+    assert result.moved_pvalue == 0.001
+    assert result.reject
+    assert 0.5 < result.effect_interval[0] < result.effect < 0.75  # the best possible
+    assert "No single column or pair stands out" in repr(result)
+
+
+def test_the_effect_is_the_auc_and_min_effect_lets_small_ones_pass(rng):
+    a, b = rng.standard_normal((2, 5000, 3))
+    b[:, 0] += 0.4
+    result = compare(a, b, min_effect=0.7)
+    low, high = result.effect_interval
+    assert low < norm.cdf(0.4 / 2**0.5) < high < low + 0.04
+    assert (result.pvalue < 0.01, result.reject) == (True, False)
+    assert "less than the least effect" in repr(result)
+    assert compare(a, b, min_effect=0.55).reject
+
+
+def test_typical_rows_come_from_their_own_side_and_swapping_changes_nothing(rng):
+    a, b = table(rng, 200), table(rng, 350).set_axis(range(1000, 1350))
+    b["y"] += 0.7
+    forward, backward = compare(a, b), compare(b[b.columns[::-1]], a)
+    assert forward.typical_a["y"].mean() < -0.3 < 1 < forward.typical_b["y"].mean()
+    pd.testing.assert_frame_equal(forward.typical_b, b.loc[forward.typical_b.index])
+    assert (forward.pvalue, forward.effect) == (backward.pvalue, backward.effect)
+    assert forward.columns["pvalue"].equals(backward.columns["pvalue"])
+    assert forward.typical_a.equals(backward.typical_b)
+
+
+@pytest.mark.parametrize("n", [5, 300, 3001])
+def test_a_file_does_not_differ_from_itself(rng, n):
+    a = table(rng, n)
+    result = compare(a, a.sample(frac=1, random_state=0))
+    assert result.pvalue > 0.9
+    assert result.effect == pytest.approx(0.5, abs=0.01)
+    assert "does not show that they are the same" in repr(result)
+
+
+def test_constant_and_empty_columns_show_no_difference():
+    a = pd.DataFrame({"one": [1] * 9, "word": "w", "empty": np.nan, "none": None})
+    result = compare(a, a.astype({"one": float}))
+    assert (result.pvalue, result.reject, result.effect) == (1, False, 0.5)
+    assert result.columns["pvalue"].tolist() == [1] * 4
+
+
+def test_a_table_of_one_flag_is_enough(rng):
+    assert compare(rng.random(400) < 0.3, rng.random(400) < 0.5).reject
+
+
+def test_what_always_differs_is_set_aside_and_reported(rng):
+    def month(start):
+        numbers = np.arange(start, start + 300)
+        return table(rng).assign(
+            row=numbers,
+            user_id=rng.choice(10**9, 300, replace=False),
+            token=[f"{value:x}" for value in rng.integers(2**60, size=300)],
+            when=pd.to_datetime(numbers, unit="h"),
+            day=pd.to_datetime(numbers, unit="h").strftime("%d/%m/%Y"),
+            remark=[f"the {number} th thing that was said" for number in numbers],
+            income=rng.choice(10**7, 300, replace=False),
+        )
+
+    a, b = month(0).assign(old=1), month(300).assign(new=1)
+    with pytest.warns(Notice) as caught:
+        result = compare(a, b)
+    assert not result.reject
+    assert result.set_aside == {
+        **dict.fromkeys(["row", "token", "user_id"], "row identifiers"),
+        **dict.fromkeys(["day", "when"], "timestamps"),
+        "remark": "free text",
+    }
+    assert (result.only_in_a, result.only_in_b) == (["old"], ["new"])
+    assert [str(warning.message) for warning in caught] == result.notes
+    assert len(result.notes) == 8
+    with pytest.warns(Notice, match="serially"):
+        assert changed(compare(a, b, columns=["when", "x"])) == {"when"}
+
+
+def test_ignore_leaves_a_column_out(rng):
+    a, b = table(rng), table(rng).assign(x=5.0)
+    assert not compare(a, b, ignore="x").reject
+
+
+def test_embeddings_and_pictures(rng, digits):
+    a, b = rng.standard_normal((2, 200, 1000), dtype=np.float32)
+    b[:, 700] += 1
+    result = compare(torch.tensor(a), b, n_permutations=199)
+    assert (result.reject, result.columns.index[0], result.effect > 0.65) == (True, 700, True)
+    pictures = rng.permutation(digits)
+    assert compare(pictures[:200], pictures[200:400, :, ::-1]).effect > 0.9
+
+
+def alarms(problem, repeats, **options):
+    rng = np.random.default_rng(0)
+    with warnings.catch_warnings(action="ignore", category=Notice):
+        results = [
+            fs.compare(
+                *problem(rng), n_permutations=99, max_particles=48, random_state=rng, **options
+            )
+            for _ in range(repeats)
+        ]
+    return np.mean([result.reject for result in results])
+
+
+@pytest.mark.parametrize("name", ["ties", "five rows a side", "more columns than rows"])
+def test_false_alarms_stay_at_the_level(name):
+    assert 0.05 < alarms(problems.NULLS[name][0], 60, level=0.2) < 0.35
+
+
+def test_groups_keep_a_patients_rows_together():
+    assert alarms(problems.patients, 10, ignore="patient") > 0.7
+    assert alarms(problems.patients, 40, groups="patient") <= 0.15
+
+
+def test_patients_seen_twice_are_their_own_controls(rng):
+    patients = np.repeat(np.arange(40), 5)
+    before = 5 * rng.standard_normal(40)[patients] + rng.standard_normal((2, 200))
+    assert not compare(*before, groups=(patients, patients)).reject
+    assert compare(before[0], before[1] + 1, groups=(patients, patients)).reject
+    with pytest.warns(Notice, match="serially"):
+        assert not compare(before[0], before[1] + 1).reject
+
+
+def test_time_stops_the_false_alarms_of_a_series_and_keeps_power(rng):
+    assert alarms(problems.autoregressive, 10) > 0.7
+    assert alarms(problems.autoregressive, 40, time=True) <= 0.15
+    a, b = problems.autoregressive(rng)
+    with pytest.warns(Notice, match="serially dependent"):
+        compare(a, b)
+    assert compare(a, b + 3, time=True).reject
+
+
+def test_a_time_column_orders_shuffled_rows(rng):
+    days = pd.date_range("2020-01-01", periods=1000).strftime("%d/%m/%Y")
+    a, b = (
+        pd.DataFrame({"day": days, "x": x[:, 0]}).sample(frac=1, random_state=0)
+        for x in problems.autoregressive(rng)
+    )
+    assert compare(a, b, time="day").pvalue > 0.05
+    with pytest.warns(Notice, match="timestamps"):
+        assert compare(a, b).reject
+
+
+def test_too_few_rows_to_ever_reject_are_noted():
+    with pytest.warns(Notice, match="too few"):
+        assert not compare([1, 2], [8, 9]).reject
+
+
+FRAME = pd.DataFrame(
+    {"x": [1.0, 2, 3], "g": [1, None, 2], "t": ["03/02/2020", "01/02/2020", "02/01/2020"]}
+)
+
+
+@pytest.mark.parametrize(
+    ("b", "options", "message"),
+    [
+        (FRAME[:1], {}, "b has only one row"),
+        (FRAME[:0], {}, "b has no rows"),
+        (FRAME.add_prefix("other "), {}, "no column in common"),
+        (np.ones((3, 2)), {}, "mismatched widths"),
+        (FRAME.set_axis(["x", "x", "t"], axis=1), {}, "two columns called 'x'"),
+        (FRAME.assign(x=["1", "oops", "3"]), {}, "row 2 of b has 'oops'"),
+        (FRAME[["t"]], {}, "every column was set aside"),
+        (FRAME, {"ignore": ["y"]}, "no column 'y'"),
+        (FRAME, {"groups": "g"}, "missing in row 2 of a"),
+        (FRAME, {"groups": ([1], [2])}, "as long as"),
+        (FRAME, {"time": "t"}, "day first or month first"),
+        (FRAME, {"level": 5}, "level must"),
+        (FRAME, {"min_effect": 0.1}, "is an AUC"),
+    ],
+)
+def test_bad_input_names_its_fault(b, options, message):
+    with pytest.raises(ValueError, match=message):
+        compare(FRAME, b, **options)
