@@ -1,0 +1,5 @@
+"""``python -m fourierswarm``."""
+
+from fourierswarm.cli import main
+
+main()

@@ -1,0 +1,39 @@
+"""The command line. Each command imports its work when it runs, so that ``--help`` is instant."""
+
+import typer
+
+from fourierswarm.cli import compare, demo, evaluate, sample, train
+from fourierswarm.cli.console import guarded
+
+app = typer.Typer(
+    help="Learn kernels: compare data sets, and train generators.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (compare.compare, train.train, sample.sample, evaluate.evaluate, demo.demo):
+    app.command()(guarded(command))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from fourierswarm import __version__
+
+        typer.echo(f"fourierswarm {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version and exit."
+    ),
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Run the command line."""
+    app(prog_name="fourierswarm")

@@ -1,0 +1,1 @@
+"""Results in; text, figures and files of pictures out. Nothing here prints."""

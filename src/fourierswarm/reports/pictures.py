@@ -1,0 +1,66 @@
+"""Pictures as a grid, as files, and beside their nearest real ones."""
+
+import math
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from fourierswarm import storage
+from fourierswarm.data.pixels import Layout, conform, for_display
+
+GRID_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
+_CELL = 56  # small pictures are enlarged to about this many pixels
+_GAP, _GREY = 2, 128
+
+
+def grid(images: np.ndarray, columns: int | None = None) -> Image.Image:
+    """The pictures side by side, row by row; by default about square."""
+    images = for_display(images)
+    zoom = math.ceil(_CELL / max(images.shape[1:3]))
+    columns = columns or math.ceil(math.sqrt(len(images)))
+    height, width = (side * zoom + _GAP for side in images.shape[1:3])
+    size = columns * width + _GAP, math.ceil(len(images) / columns) * height + _GAP
+    sheet = Image.new("RGB", size, (_GREY,) * 3)
+    for index, picture in enumerate(images):
+        row, column = divmod(index, columns)
+        enlarged = Image.fromarray(picture.repeat(zoom, axis=0).repeat(zoom, axis=1))
+        sheet.paste(enlarged, (column * width + _GAP, row * height + _GAP))
+    return sheet
+
+
+def beside_nearest(
+    generated: np.ndarray, real: np.ndarray, nearest: np.ndarray, distances: np.ndarray
+) -> Image.Image:
+    """Rows of samples, each above a row of their nearest real pictures.
+
+    The top pair of rows has the samples that come closest; the others are the first ones drawn.
+    """
+    columns = min(12, len(nearest))
+    firsts = np.arange(min(3, len(nearest) // columns) * columns).reshape(-1, columns)
+    generated = conform(generated, real)
+    rows = [np.argsort(distances)[:columns], *firsts]
+    pairs = [grid(np.concatenate([generated[row], real[nearest[row]]]), columns) for row in rows]
+    spaced = (ImageOps.expand(pair, (0, 6), "white") for pair in pairs)
+    return Image.fromarray(np.vstack([np.asarray(pair) for pair in spaced]))
+
+
+def write_picture(picture: Image.Image, path: Path) -> None:
+    """Save in the format that the suffix names."""
+    with storage.replacing(path) as file:
+        picture.save(file, GRID_FORMATS[path.suffix.lower()])
+
+
+def write_folder(images: np.ndarray, folder: Path) -> None:
+    """One PNG for each picture, in a folder that is new or empty and appears only when whole."""
+    planes = Layout.of(images).to_channels_first(images)
+    with tempfile.TemporaryDirectory(dir=folder.resolve().parent, prefix=".") as scratch:
+        draft = Path(scratch, "pictures")
+        draft.mkdir()
+        for index, picture in enumerate(planes):
+            pixels = picture[0] if len(picture) == 1 else np.moveaxis(picture, 0, -1)
+            Image.fromarray(pixels).save(draft / f"{index:0{len(str(len(images)))}d}.png")
+        if folder.exists():
+            folder.resolve().rmdir()
+        draft.rename(folder.resolve())

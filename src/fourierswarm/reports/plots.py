@@ -1,0 +1,116 @@
+"""Small plots of how two sides differ."""
+
+import base64
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from pandas.api.types import is_numeric_dtype
+
+from fourierswarm.reports.text import printable
+
+COLOURS = ("#0072b2", "#e69f00")
+_BARS, _POINTS, _LABEL = 8, 400, 24
+# The browser draws the text, in any script, and "$" starts no formula.
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 9,
+    "svg.hashsalt": "fourierswarm",
+}
+
+
+def plot(sides: Sequence[pd.Series], partners: Sequence[pd.Series] | None = None) -> str:
+    """One column on both sides, or against its partner: an SVG picture as a data URL."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
+        figure = Figure(figsize=(4.2, 2.6), layout="constrained")
+        axes = figure.subplots()
+        axes.spines[["top", "right"]].set_visible(False)
+        if partners is not None:
+            _scatter(axes, sides, partners)
+        elif (
+            is_numeric_dtype(sides[0])
+            and pd.concat(sides).replace([np.inf, -np.inf], np.nan).nunique() > _BARS
+        ):
+            _histograms(axes, sides)
+        else:
+            _bars(axes, sides)
+        file = io.BytesIO()
+        figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def _label(value: object) -> str:
+    text = printable(f"{value:.10g}" if isinstance(value, float) else value)
+    return text if len(text) <= _LABEL else text[: _LABEL - 1] + "…"
+
+
+def _span(sides: Sequence[pd.Series]) -> tuple[float, float]:
+    """Where nearly all the values lie."""
+    values = np.concatenate([side.to_numpy(np.float64) for side in sides])
+    values = np.append(values[np.isfinite(values)], [] if np.isfinite(values).any() else 0.0)
+    low, high = np.quantile(values, [0.01, 0.99], method="nearest")
+    return (low, high) if low < high else (values.min() - 0.5, values.max() + 0.5)
+
+
+def _histograms(axes: Axes, sides: Sequence[pd.Series]) -> None:
+    low, high = _span(sides)
+    count = int(np.clip(min(map(len, sides)) ** 0.5, 8, 30))
+    edges = np.linspace(low, high, count + 1)
+    if not any((side.dropna() % 1).any() for side in sides):  # whole numbers get whole bins
+        step = np.ceil((high - low + 1) / count)
+        edges = low - 0.5 + step * np.arange(np.ceil((high - low + 1) / step) + 1)
+    for side, colour in zip(sides, COLOURS, strict=True):
+        shares = np.histogram(side.dropna().clip(low, high), edges)[0] * 100 / max(len(side), 1)
+        axes.stairs(shares, edges, fill=True, color=colour, alpha=0.3)
+        axes.stairs(shares, edges, color=colour)
+    axes.set_ylabel("% of rows")
+    axes.locator_params(axis="x", nbins=5)
+    if any(side.hasnans for side in sides):
+        axes.set_xlabel("missing: " + " → ".join(f"{side.isna().mean():.1%}" for side in sides))
+
+
+def _bars(axes: Axes, sides: Sequence[pd.Series]) -> None:
+    shares = pd.concat(
+        [side.value_counts(normalize=True, dropna=False) for side in sides], axis=1
+    ).fillna(0)
+    shares = shares.iloc[
+        np.argsort(np.abs(shares.iloc[:, 0] - shares.iloc[:, 1]).to_numpy())[-_BARS:]
+    ]
+    shares = shares.sort_index(ascending=False) if is_numeric_dtype(sides[0]) else shares
+    places = np.arange(len(shares))
+    for index, colour in enumerate(COLOURS):
+        axes.barh(places + 0.2 - 0.4 * index, 100 * shares.iloc[:, index], 0.4, color=colour)
+    axes.set_yticks(
+        places, ["(missing)" if pd.isna(value) else _label(value) for value in shares.index]
+    )
+    axes.set_xlabel("% of rows")
+
+
+def _scatter(axes: Axes, sides: Sequence[pd.Series], partners: Sequence[pd.Series]) -> None:
+    rng, places = np.random.default_rng(0), []
+    for columns, axis, limit in (
+        (sides, axes.xaxis, axes.set_xlim),
+        (partners, axes.yaxis, axes.set_ylim),
+    ):
+        axis.set_label_text(_label(columns[0].name))
+        if is_numeric_dtype(columns[0]) and pd.concat(columns).nunique() > _BARS:
+            low, high = _span(columns)
+            limit(low - (high - low) / 10, high + (high - low) / 10)
+            places.append([side.to_numpy(np.float64) for side in columns])
+        else:  # categories, jittered
+            levels = pd.concat(columns).value_counts().index[:_BARS]
+            axis.set_ticks(range(len(levels)), list(map(_label, levels)))
+            codes = [levels.get_indexer(side) for side in columns]
+            places.append(
+                [np.where(c < 0, np.nan, c) + rng.uniform(-0.3, 0.3, len(c)) for c in codes]
+            )
+    for x, y, colour in zip(*places, COLOURS, strict=True):
+        axes.plot(x[:_POINTS], y[:_POINTS], ".", color=colour, markersize=3, alpha=0.6)

@@ -1,0 +1,55 @@
+"""Sample grids and curves, written while a generator trains."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from fourierswarm import storage
+from fourierswarm.reports.pictures import grid, write_picture
+
+if TYPE_CHECKING:
+    from fourierswarm.generators.image import ImageGenerator
+
+_TITLES = {"reconstruction": "Auto-encoder: mean error of a pixel", "mmd2": "Generator: MMD²"}
+
+
+class TrainingPictures:
+    """A callback for ``ImageGenerator.fit`` that fills `folder` with grids and ``curves.png``.
+
+    It draws every `seconds`, and after the last step. The grids all come from the same noise.
+    """
+
+    def __init__(self, folder: storage.PathLike, seconds: float = 30.0) -> None:
+        self.folder, self.seconds = Path(folder), seconds
+        self.drawn_at = time.monotonic()
+
+    def __call__(self, model: "ImageGenerator") -> None:
+        progress = model.progress_
+        if progress.fraction < 1 and time.monotonic() - self.drawn_at < self.seconds:
+            return
+        self.folder.mkdir(parents=True, exist_ok=True)
+        samples = grid(model.sample(64, random_state=0))
+        write_picture(samples, self.folder / f"step-{progress.step:07d}.png")
+        if progress.history:
+            with storage.replacing(self.folder / "curves.png") as file:
+                curves(progress.history).savefig(file, format="png")
+        self.drawn_at = time.monotonic()
+
+
+def curves(history: list[dict[str, float]]) -> Figure:
+    """One panel for each loss, against the minutes of training."""
+    names = [name for name in _TITLES if any(name in record for record in history)]
+    figure = Figure(figsize=(5 * len(names), 3.4), layout="constrained")
+    for name, axes in zip(names, figure.subplots(1, len(names), squeeze=False)[0], strict=True):
+        points = np.array(
+            [(record["seconds"], record[name]) for record in history if name in record]
+        )
+        axes.plot(points[:, 0] / 60, points[:, 1], marker="." if len(points) < 20 else None)
+        if np.median(points[:, 1]) > 0:  # an unbiased MMD² dips below zero, which "log" would hide
+            axes.set_yscale("symlog", linthresh=np.median(points[:, 1]) / 10)
+        axes.set(title=_TITLES[name], xlabel="minutes")
+        axes.grid(alpha=0.3)
+    return figure
