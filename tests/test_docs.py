@@ -1,0 +1,34 @@
+import doctest
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+
+from fourierswarm.core import kernel
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text(encoding="utf-8")
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+
+
+def test_the_docstring_example():
+    assert doctest.testmod(kernel) == (0, 2)
+
+
+def test_the_loss_example_learns_the_two_moons():
+    example = runpy.run_path(str(ROOT / "examples" / "mmd_loss.py"))
+    torch = example["torch"]
+    rows = torch.cat([example["data"][:1000], example["model"](torch.randn(1000, 4)).detach()])
+    accuracy = cross_val_score(KNeighborsClassifier(15), rows.numpy(), [0] * 1000 + [1] * 1000)
+    assert accuracy.mean() < 0.65  # real against generated; 0.5 is chance
