@@ -136,8 +136,8 @@ def test_evaluate_with_an_encoder_from_a_folder(model):
     ("arguments", "message"),
     [
         ("compare a.csv absent.csv", "absent.csv: no such file"),
-        ("compare a.csv empty.csv", "empty.csv cannot be read"),
-        ("compare a.csv ragged.csv", "ragged.csv cannot be read"),
+        ("compare a.csv empty.csv", "empty.csv: it is empty"),
+        ("compare a.csv ragged.csv", "ragged.csv: line 3 has 3 cells"),
         ("compare a.csv header.csv", "b has no rows"),
         ("compare a.csv b.csv --report b.csv", "also an input"),
         ("train a.csv", "not a whole file of pictures"),
@@ -149,7 +149,11 @@ def test_evaluate_with_an_encoder_from_a_folder(model):
     ],
 )
 def test_an_error_is_one_line_and_status_2(tables, tmp_path, arguments, message):
-    for name, text in {"empty.csv": "", "ragged.csv": "y\n1,2\n3,4\n", "header.csv": "y\n"}.items():
+    for name, text in {
+        "empty.csv": "",
+        "ragged.csv": "x,y\n1,2\n3,4,5\n",
+        "header.csv": "y\n",
+    }.items():
         (tmp_path / name).write_text(text)
     fs.ParticleKernel([1.0]).save("kernel")
     result = run(*arguments.split(), status=2)

@@ -1,5 +1,6 @@
 """``fourierswarm compare``."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +13,9 @@ from fourierswarm.reports.text import to_json
 
 
 def compare(
-    a: Annotated[Path, Argument(help="A table: CSV, TSV, Parquet or .npy.")],
+    a: Annotated[
+        Path, Argument(help="CSV, TSV, Parquet, Excel, JSON Lines, .npy, .npz, or - for a pipe.")
+    ],
     b: Annotated[Path, Argument(help="The table to set against it.")],
     level: Annotated[float, Option(help="The chance of a false alarm.")] = 0.05,
     groups: Annotated[
@@ -39,17 +42,51 @@ def compare(
     report: Annotated[Path | None, Option(help="Also write an HTML page with plots.")] = None,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit with 1 if they differ.")] = False,
     seed: Seed = 0,
+    sep: Annotated[str | None, Option(help="The separator, if the guess is wrong.")] = None,
+    decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None,
+    encoding: Annotated[str | None, Option(help="Such as cp1250.")] = None,
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether names come first.")
+    ] = None,
+    dayfirst: Annotated[
+        bool | None, Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")
+    ] = None,
+    na: Annotated[
+        list[str] | None, Option(metavar="VALUE", help="Means missing; repeatable.")
+    ] = None,
+    text: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="Leave these columns as text.")
+    ] = None,
+    sheet: Annotated[str | None, Option(help="A workbook's sheet.")] = None,
 ) -> None:
     """Test whether two tables differ; say by how much, and where."""
     from fourierswarm.storage import replacing
 
     if report is not None:
         check_output(report, a, b)
-    tables = fs.read_table(a), fs.read_table(b)
+    if str(a) == str(b) == "-":
+        raise ValueError("only one table can come from standard input")
+    verbatim = [*(text or []), *(ignore or [])]  # an ignored column must not stop the reading
+    verbatim += [name for names in verbatim for name in names.split(",")]
+    tables = [
+        fs.read_table(
+            path,
+            sep=sep,
+            decimal=decimal,
+            encoding=encoding,
+            header=header,
+            dayfirst=dayfirst,
+            na=na or (),
+            text=verbatim,
+            sheet=sheet,
+        )
+        for path in (a, b)
+    ]
     known = {*tables[0].columns, *tables[1].columns}
     try:
         result = fs.compare(
-            *tables,
+            tables[0],
+            tables[1],
             level=level,
             groups=groups,
             time=True if time in ("True", "true") and time not in known else time,
@@ -61,6 +98,8 @@ def compare(
         )
     except ValueError as error:
         raise ValueError(f"{error} (a is {a}, b is {b})") from error
+    read_notes = [each for table in tables for each in table.attrs["notes"]]
+    result = replace(result, notes=read_notes + result.notes)
     names = (a.name, b.name) if a.name != b.name else (str(a), str(b))
     if report is not None:
         with replacing(report) as file:

@@ -16,6 +16,7 @@ import math
 import numpy as np
 from scipy.spatial.distance import pdist
 
+from fourierswarm._limits import check_memory
 from fourierswarm.core.arrays import check_choice, check_count, check_positive
 
 BASES = ("multiscale", "gaussian", "laplacian", "matern", "uniform")
@@ -37,6 +38,9 @@ def draw(
     if bandwidth is not None:
         check_positive(bandwidth, "bandwidth")
     shape = (n_particles, x.shape[1])
+    # The flow keeps several arrays of this shape.
+    needed = int(n_particles) * (64 * x.shape[1] + 16)
+    check_memory(needed, f"{n_particles:,} particles", "lower n_particles")
     distances = _distances(x, rng, "cityblock" if base == "laplacian" else "euclidean")
     median = float(np.median(distances))
     if base == "laplacian":

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fourierswarm._limits import check_memory
 from fourierswarm.core import loops
 from fourierswarm.core.arrays import Array, to_numpy
 from fourierswarm.core.ball import Ball
@@ -20,6 +21,8 @@ _MIN_SINGLE_STEP = 1e-5  # a smaller η/N could round away when added to a displ
 def features(x: np.ndarray, frequencies: Array, origin: Array = 0.0) -> np.ndarray:
     """See `plain.features`. The result is float32 if `x` is, and otherwise float64."""
     single = x.dtype == np.float32
+    needed = len(x) * len(frequencies) * (8 if single else 16)
+    check_memory(needed, "the features", "use fewer rows at a time, or fewer particles")
     angles = _Angles(frequencies, origin)
     out = np.empty((len(x), 2 * len(frequencies)), np.float32 if single else np.float64)
 

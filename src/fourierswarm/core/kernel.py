@@ -6,6 +6,7 @@ import numpy as np
 from array_api_compat import is_torch_array
 
 from fourierswarm import storage
+from fourierswarm._limits import check_memory
 from fourierswarm.core import objectives
 from fourierswarm.core.arrays import Array, as_rows, like, to_numpy
 from fourierswarm.core.paths import path_for
@@ -47,6 +48,8 @@ class ParticleKernel:
         """The Gram matrix, of shape (len(x), len(y)); `y` defaults to `x`."""
         same = y is None
         x, y = self._both(x, x if same else y)
+        needed = len(x) * len(y) * x.dtype.itemsize
+        check_memory(needed, "the Gram matrix", "features and mmd2 need no such matrix")
         features = path_for(x).features
         z = features(x, self.frequencies, x[0])
         return z @ (z if same else features(y, self.frequencies, x[0])).T

@@ -1,6 +1,8 @@
 """Reading and encoding: files and frames in, clean arrays out."""
 
 import warnings
+from collections.abc import Collection
+from itertools import islice
 
 
 class Notice(UserWarning):
@@ -10,3 +12,9 @@ class Notice(UserWarning):
 def notify(message: str) -> None:
     """Tell the user, without stopping."""
     warnings.warn(message, Notice, stacklevel=3)
+
+
+def listed(items: Collection[object], most: int = 5) -> str:
+    """The first few `items`, and how many more there are."""
+    text = ", ".join(map(str, islice(items, most)))
+    return f"{text} and {len(items) - most:,} more" if len(items) > most else text

@@ -28,19 +28,24 @@ class Encoded:
         Standardised values, with NaN for missing ones; or the categories' codes.
     owners : array of shape (width,)
         The raw column behind each encoded one.
+    spreads : array of shape (width,), or None
+        The columns' relative standard deviations, if they plainly share a unit, as pixels do.
     """
 
     def __init__(self, columns: Iterable[pd.Series], shape: tuple[int, int]) -> None:
         self.cells = np.empty(shape, np.float32)
-        owners, levels = [], []
+        owners, levels, extents = [], [], []
         for index, column in enumerate(columns):
             is_number = pd.api.types.is_numeric_dtype(column)
             self.cells[:, index], own = _scores(column.to_numpy()) if is_number else _codes(column)
             owners += [index] * len(own)
             levels += own
+            if own == [_NUMBER]:
+                extents.append(_extent(column))
         self.owners, self._levels = np.array(owners, int), np.array(levels, np.float32)
         self._is_plain = levels == [_NUMBER] * shape[1]
         self.shape = shape[0], len(owners)
+        self.spreads = _shared_unit(np.array(extents)) if len(extents) == len(owners) else None
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -53,6 +58,23 @@ class Encoded:
         indicators = np.where(self._levels == _MISSING, missing, cells == self._levels)
         # Rows of two categories then lie as far apart as two typical standardised numbers.
         return np.where(self._levels == _NUMBER, np.where(missing, 0, cells), indicators)
+
+
+def _extent(column: pd.Series) -> tuple[float, float, float]:
+    values = column.to_numpy(np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return values.min(), values.max(), values.std()
+
+
+def _shared_unit(extents: np.ndarray) -> np.ndarray | None:
+    """Many columns that start at one value and reach about as far are in one unit."""
+    if len(extents) < 16 or not np.isfinite(extents).all():
+        return None
+    lows, highs, spreads = extents.T
+    reach = highs - lows.min()
+    if np.mean(lows == lows.min()) < 0.8 or np.median(reach) < reach.max() / 4 or not spreads.any():
+        return None
+    return (spreads / spreads.max()).astype(np.float32)
 
 
 def _scores(numbers: np.ndarray) -> tuple[np.ndarray, list[int]]:

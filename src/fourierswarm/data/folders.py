@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from fourierswarm.data import notify
+from fourierswarm.data import listed, notify
 from fourierswarm.data.pixels import MAX_SIDE, fitting_size, sixteen_bit_white, stretch
 
 # Raster formats only: Pillow would hand PostScript to an outside program.
 SUFFIXES = frozenset(
     ".avif .bmp .gif .jfif .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
 )
-_NAMED_STRAYS = 3
 
 
 class _Picture(NamedTuple):
@@ -59,8 +58,7 @@ def _picture_files(folder: Path) -> list[Path]:
     files = sorted(path for path in folder.rglob("*") if not path.is_dir() and visible(path))
     strays = [path.name for path in files if path.suffix.lower() not in SUFFIXES]
     if strays:
-        named = ", ".join(strays[:_NAMED_STRAYS]) + (", …" if len(strays) > _NAMED_STRAYS else "")
-        notify(f"skipped {len(strays)} file(s) that are not in a known picture format: {named}")
+        notify(f"skipped {len(strays)} file(s) in no known picture format: {listed(strays)}")
     return [path for path in files if path.suffix.lower() in SUFFIXES]
 
 

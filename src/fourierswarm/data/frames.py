@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fourierswarm._limits import check_shape
 from fourierswarm.core.arrays import to_numpy
 
 
@@ -22,6 +23,7 @@ def as_frame(data: Any, name: str) -> pd.DataFrame:
             array = np.where(data.mask, np.nan, array)
         data = array.reshape(len(array), int(np.prod(array.shape[1:])))
     frame = pd.DataFrame(data, copy=False)
+    check_shape(*frame.shape)
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"{name} has two columns called {repeated!r}: rename one")

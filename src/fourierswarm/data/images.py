@@ -1,14 +1,13 @@
 """Reads pictures from wherever people keep them."""
 
-import gzip
 import math
-import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
 
 from fourierswarm.data import notify
+from fourierswarm.data.arrays import read_array
+from fourierswarm.data.decode import DAMAGE, unpack
 from fourierswarm.data.folders import SUFFIXES, read_folder
 from fourierswarm.data.pixels import as_images
 from fourierswarm.storage import PathLike
@@ -51,7 +50,7 @@ def _read_file(path: Path) -> np.ndarray:
         if suffix in SUFFIXES:
             raise ValueError("this is one picture; give the folder that holds them all")
         return as_images(_read_numpy(path) if suffix in (".npy", ".npz") else _read_binary(path))
-    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
+    except DAMAGE as error:
         raise ValueError(f"{path}: the file is damaged or cut short ({error})") from error
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
@@ -59,26 +58,11 @@ def _read_file(path: Path) -> np.ndarray:
 
 def _read_numpy(path: Path) -> np.ndarray:
     with path.open("rb") as file:
-        if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
-            raise ValueError("this is not a NumPy file")
-        file.seek(0)
-        loaded = np.load(file, allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return loaded
-        names = [name for name in _NPZ_NAMES if name in loaded][:1]
-        names = names or [name for name in loaded if np.ndim(loaded[name]) in (3, 4)]
-        if len(names) != 1:
-            raise ValueError(
-                f"it is unclear which of its arrays ({', '.join(loaded)}) holds the pictures; "
-                "name that one x_train"
-            )
-        return loaded[names[0]]
+        return read_array(file, _NPZ_NAMES, ranks=(3, 4))
 
 
 def _read_binary(path: Path) -> np.ndarray:
-    data = path.read_bytes()
-    if data.startswith(b"\x1f\x8b"):
-        data = gzip.decompress(data)
+    data = unpack(path.read_bytes())
     if ".bin" in path.suffixes and len(data) % _CIFAR_RECORD == 0:
         records = np.frombuffer(data, np.uint8).reshape(-1, _CIFAR_RECORD)
         return np.moveaxis(records[:, 1:].reshape(-1, 3, 32, 32), 1, -1).copy()

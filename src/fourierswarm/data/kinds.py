@@ -1,16 +1,17 @@
 """What a column holds: numbers, categories, or something that always differs between two files."""
 
 import re
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from fourierswarm.data.cells import DATE
+
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid|key|index|idx|serial)$|[a-z]I[dD]$|^Unnamed: 0$")
 _TIME_NAME = re.compile(r"(^|[\W_])(timestamp|datetime|date|time|epoch|ts)($|[\W_])|_at$", re.I)
-_DATE = re.compile(r"\s*(\d{4}[-/]\d\d?([-/]\d\d?|\s*$)|\d\d?[-/.]\w{1,9}[-/.]\d{2}|\d\d?:\d\d)")
+_CLOCK_OR_MONTH = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[APap][Mm])?|(19|20)\d\d-(0\d|1[0-2])")
 _PROBE_ROWS = 200
 _MIN_ROWS = 10  # fewer rows are all distinct by chance
 
@@ -38,24 +39,16 @@ def as_numbers(column: pd.Series) -> pd.Series | None:
     return None
 
 
-def typed_together(name: object, sides: Mapping[str, pd.Series]) -> list[pd.Series]:
-    """One column of several tables, as numbers in all of them or as text in all of them."""
-    numbers = {label: as_numbers(side) for label, side in sides.items()}
-    texts = {label: as_text(sides[label]) for label, side in numbers.items() if side is None}
-    has_numbers = any(side is not None and side.notna().any() for side in numbers.values())
-    for label, text in texts.items():
-        if has_numbers or _spells_numbers(text):
-            numbers[label] = parsed = pd.to_numeric(text, errors="coerce")
-            if (stray := (parsed.isna() & text.notna()).to_numpy()).any():
-                raise ValueError(
-                    f"column {name!r} holds numbers, but row {stray.argmax() + 1} of {label} has "
-                    f"{text.iloc[stray.argmax()]!r}: empty such cells, or ignore the column"
-                )
-    typed = [side for side in numbers.values() if side is not None]
-    return typed if len(typed) == len(sides) else [as_text(side) for side in sides.values()]
+def has_strays(numbers: pd.Series, words: pd.Series) -> bool:
+    """Whether a column is numbers with some stray words, given how often each distinct one comes.
+
+    Otherwise it holds labels, some of which are numbers, as in 1, 2, "3 or more".
+    """
+    share = words.sum() / (words.sum() + numbers.sum())
+    return bool(share < (0.3 if len(numbers) > 20 else 0.03) or words.sum() == 1 < numbers.sum())
 
 
-def _spells_numbers(text: pd.Series) -> bool:
+def spells_numbers(text: pd.Series) -> bool:
     """Whether text is mostly measurements. Codes with leading zeros are not."""
     probe = pd.Series(text.dropna().iloc[:_PROBE_ROWS].unique())
     if len(probe) <= 20 or probe.str.match(r"0\d").any():
@@ -81,7 +74,7 @@ def always_differs(name: object, sides: Sequence[pd.Series]) -> str | None:
     if sum(map(len, sides)) < 2 * _MIN_ROWS:
         return None
     texts = [side.astype(str) for side in sides]
-    if _ID_NAME.search(str(name)) is None and any(map(_spells_numbers, texts)):
+    if _ID_NAME.search(str(name)) is None and any(map(spells_numbers, texts)):
         return None
     distinct = sum(side.nunique() for side in texts) / sum(map(len, texts))
     words = np.mean([len(text.split()) for side in texts for text in side.iloc[:_PROBE_ROWS]])
@@ -96,11 +89,10 @@ def _holds_times(side: pd.Series) -> bool:
     probe = side.iloc[:_PROBE_ROWS]
     if types.infer_dtype(probe) in ("date", "datetime", "datetime64", "period", "time"):
         return True
-    texts = probe.astype(str)
-    if not all(map(_DATE.match, texts)):
-        return False
-    with warnings.catch_warnings(action="ignore"):
-        return bool(pd.to_datetime(texts, errors="coerce", format="mixed", utc=True).notna().all())
+    return all(
+        DATE.fullmatch(text) or _CLOCK_OR_MONTH.fullmatch(text)
+        for text in probe.astype(str).str.strip()
+    )
 
 
 def _counts_rows(name: str, sides: Sequence[pd.Series]) -> str | None:

@@ -1,6 +1,6 @@
 """A module and its optimisers, to and from flat named arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
@@ -19,6 +19,14 @@ def to_arrays(module: torch.nn.Module, optimisers: Optimisers) -> dict[str, np.n
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise FloatingPointError("the weights became NaN")
     return {name: to_numpy(tensor) for name, tensor in tensors.items()}
+
+
+def check_fits(build: Callable[[], torch.nn.Module], arrays: Mapping[str, np.ndarray]) -> None:
+    """Refuse a file whose metadata describes a larger module than its arrays could fill."""
+    with torch.device("meta"):
+        described = sum(tensor.numel() for tensor in build().state_dict().values())
+    if described > sum(array.size for array in arrays.values()):
+        raise ValueError(f"it describes {described:,} weights, and holds fewer")
 
 
 def from_arrays(

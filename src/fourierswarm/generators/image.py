@@ -1,6 +1,7 @@
 """The front door for pictures."""
 
 import hashlib
+import math
 import os
 from collections.abc import Callable
 from dataclasses import asdict, fields, replace
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 
 from fourierswarm import storage
+from fourierswarm._limits import check_memory
 from fourierswarm.core.arrays import Seed, check_count, check_positive, to_numpy
 from fourierswarm.core.kernel import ParticleKernel
 from fourierswarm.data.images import read_images
@@ -155,6 +157,7 @@ class ImageGenerator:
         game = self._fitted()
         check_count(n, "n")
         rng = np.random.default_rng(self.random_state if random_state is None else random_state)
+        check_memory(2 * n * math.prod(self._layout.shape), f"{n:,} pictures", "ask for fewer")
         pictures = np.empty((n, *self._layout.shape), np.uint8)
         for start in range(0, n, _SAMPLE_BATCH):
             part = pictures[start : start + _SAMPLE_BATCH]
@@ -224,7 +227,9 @@ class ImageGenerator:
         self._layout = Layout(**metadata["layout"])
         self._digest, self._seed = metadata["images_sha256"], metadata["seed"]
         self.progress_ = Progress(**metadata["progress"])
-        game = Game(self._layout.shape, Recipe(**metadata["recipe"]), self._seed).to(self.device)
+        build = partial(Game, self._layout.shape, Recipe(**metadata["recipe"]), self._seed)
+        checkpoints.check_fits(build, saved.arrays)
+        game = build().to(self.device)
         checkpoints.from_arrays(game, game.optimisers, saved.arrays)
         self._game = game
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fourierswarm._limits import check_memory
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.core.threads import serial_blas
@@ -16,7 +17,6 @@ from fourierswarm.twosample.result import Comparison
 from fourierswarm.twosample.sides import LABELS, Sides
 from fourierswarm.twosample.units import Permutations, bundle
 
-_SAMPLE_ROWS = 4096  # the rows that the pool is fitted to
 _PLOTTED_COLUMNS, _PLOTTED_ROWS, _TYPICAL_ROWS = 6, 5000, 5
 
 
@@ -82,10 +82,12 @@ def compare(
     fixed, moved = pool.PoolResult(1.0, []), witness.Witness()
     if x.shape[1] and len(units):
         n_particles = min(max(768, round(8 * math.sqrt(len(x)))), max_particles)
+        cells = (n_permutations + len(units)) * (12 * x.shape[1] + 2 * n_particles + 3 * len(units))
+        check_memory(
+            8 * cells, "the permutations", "lower n_permutations, or compare fewer columns"
+        )
         with serial_blas():
-            chosen = families.build(
-                x[sample_rows(len(x), _SAMPLE_ROWS, rng)], x.owners, n_particles, rng
-            )
+            chosen = families.build(x, n_particles, rng)
             fixed = pool.run(x, units, chosen, Permutations(units, n_permutations, rng))
             moved = witness.run(x, sides.first, group, n_permutations, rng)
     share = _moved_share(
@@ -150,7 +152,7 @@ def _column_notes(sides: Sides) -> list[str]:
         notes += (
             [f"only in {label}, so not compared: {', '.join(map(repr, names))}"] if names else []
         )
-    return notes
+    return sides.notes + notes
 
 
 def _groups(sides: Sides, groups: Any, time: Any, notes: list[str]) -> np.ndarray:

@@ -16,10 +16,12 @@ from scipy.special import ndtri
 from sklearn.utils.extmath import randomized_svd
 
 from fourierswarm.core import fused
+from fourierswarm.core.bases import sample_rows
+from fourierswarm.data.encode import Encoded
 
 _MAX_PAIRS = 1500
 _MAX_RESIDUALS = 512
-_PROBE_ROWS = 300
+_SAMPLE_ROWS, _PROBE_ROWS = 4096, 300
 _FEW_COLUMNS = 4
 # Frequencies on single axes, their weight, and the most columns for which they repay their cost.
 _AXES = (
@@ -115,19 +117,14 @@ def residuals(sample: np.ndarray, columns: np.ndarray, weight: float) -> Family:
     return Family(lambda x: waves(project(x), (0.4, 1.3)), [Part("few", weight)])
 
 
-def components(sample: np.ndarray, weight: float, rng: np.random.Generator) -> list[Family]:
-    """A shift that is spread over many columns; and a cluster of rows that comes or goes."""
-    centred = sample - sample.mean(axis=0)
-    _, sizes, directions = randomized_svd(
-        centred, min(40, *sample.shape), n_iter=2, random_state=rng.integers(2**32)
-    )
-    directions = directions[sizes > 1e-2 * sizes[0]].T
-    whiten = _projection(sample, directions)
-    shifts = Family(
-        lambda x: waves(whiten(x), (0.5,))[:, directions.shape[1] :],
-        [Part("all", weight)],
-    )
+def components(sample: np.ndarray, directions: np.ndarray, weight: float) -> Family:
+    """A shift that is spread over many columns: the sines of particles on the principal axes."""
+    whiten, count = _projection(sample, directions), directions.shape[1]
+    return Family(lambda x: waves(whiten(x), (0.5,))[:, count:], [Part("all", weight)])
 
+
+def clusters(sample: np.ndarray, directions: np.ndarray, part: Part) -> Family:
+    """A cluster of rows that comes or goes: bumps around rows, each over about 2% of the data."""
     leading = directions[:, :12]
     centres = sample[:192] @ leading
     nearby = cdist(sample[:1000] @ leading, centres, "sqeuclidean")
@@ -137,7 +134,7 @@ def components(sample: np.ndarray, weight: float, rng: np.random.Generator) -> l
         distances = cdist(x @ leading, centres, "sqeuclidean").astype(np.float32) / reach
         return np.exp(-np.minimum(distances**2, 30))
 
-    return [shifts, Family(bumps, [Part("some", weight)])]
+    return Family(bumps, [part])
 
 
 def joint(
@@ -192,13 +189,12 @@ def radius() -> Family:
     return Family(lambda x: np.sqrt(np.mean(x**2, axis=1, keepdims=True)), [Part("all", 0.5)])
 
 
-def build(
-    sample: np.ndarray, owners: np.ndarray, n_particles: int, rng: np.random.Generator
-) -> list[Family]:
-    """The families that suit `sample`, whose encoded columns come from the raw ones in `owners`.
+def build(x: Encoded, n_particles: int, rng: np.random.Generator) -> list[Family]:
+    """The families that suit `x`. A weight is roughly a family's share of the level.
 
-    A weight is roughly a family's share of the level. Any weights give a valid test.
+    Any weights give a valid test; these were tuned for power in ``benchmarks/problems.py``.
     """
+    sample = x[sample_rows(len(x), _SAMPLE_ROWS, rng)]
     two_valued = ((sample == sample.min(axis=0)) | (sample == sample.max(axis=0))).all(axis=0)
     numbers, indicators = np.flatnonzero(~two_valued), np.flatnonzero(two_valued)
     width, each = sample.shape[1], n_particles // 3
@@ -218,10 +214,22 @@ def build(
         ]
     if width > 1 and np.ptp(sample, axis=0).any():
         weight = min(width / _FEW_COLUMNS, 2)  # in a few columns, the families above see as much
-        families += [pairs(sample, owners), *components(sample, weight, rng), radius()]
+        directions = _principal(sample, rng)
+        families += [pairs(sample, x.owners), components(sample, directions, weight)]
+        families += [clusters(sample, directions, Part("some", weight)), radius()]
+        if x.spreads is not None:  # pixels that hardly vary should hardly count
+            natural = x.spreads[:, None] * _principal(sample * x.spreads, rng)
+            families.append(clusters(sample, natural, Part("few", 8)))
         if len(numbers) and width <= _MAX_RESIDUALS:
             families.append(residuals(sample, numbers, weight))
     return families
+
+
+def _principal(sample: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Up to 40 principal directions, as columns."""
+    centred, count, seed = sample - sample.mean(axis=0), min(40, *sample.shape), rng.integers(2**32)
+    _, sizes, directions = randomized_svd(centred, count, n_iter=2, random_state=seed)
+    return directions[sizes > 1e-2 * sizes[0]].T
 
 
 def _frequency_at(sample: np.ndarray, similarity: float) -> float:

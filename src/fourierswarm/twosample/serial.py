@@ -1,13 +1,13 @@
 """Rows that depend on their neighbours in time."""
 
 import math
-import warnings
 
 import numpy as np
 import pandas as pd
 from scipy import fft
 from scipy.special import ndtri
 
+from fourierswarm.data.cells import date_readings
 from fourierswarm.data.encode import Encoded
 
 _MEMORIES_PER_BLOCK = 6  # neighbouring blocks then share under a tenth of their variance
@@ -29,17 +29,10 @@ def in_time_order(times: pd.Series | None, first: np.ndarray) -> list[np.ndarray
 
 def _parse(texts: pd.Series) -> pd.Series:
     """Times in one format. Dates that read both ways must give one order, or be in file order."""
-    readings = []
-    for options in ({"format": "ISO8601"}, {"dayfirst": False}, {"dayfirst": True}):
-        with warnings.catch_warnings(action="ignore"):
-            parsed = pd.to_datetime(texts, errors="coerce", utc=True, **options)
-        if parsed.notna().all():
-            readings.append(parsed.astype(np.int64))
-            if "format" in options:
-                break
+    readings = [reading.astype(np.int64) for reading in date_readings(texts)]
     if not readings:
         raise ValueError(
-            f"time must hold numbers, or dates in one format: {texts[parsed.isna()].iloc[0]!r}"
+            f"time must hold numbers, or dates in one format; it starts with {texts.iloc[0]!r}"
         )
     if len(readings) == 2 and not readings[0].rank().equals(readings[1].rank()):
         example = texts[readings[0] != readings[1]].iloc[0]

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fourierswarm.data import listed
 from fourierswarm.data.encode import Encoded
 from fourierswarm.data.frames import as_frame
-from fourierswarm.data.kinds import always_differs, as_numbers, as_text, typed_together
+from fourierswarm.data.kinds import always_differs, as_numbers, as_text
+from fourierswarm.data.together import same_names, typed_together
 
 LABELS = ("a", "b")
 
@@ -26,13 +28,16 @@ class Sides:
         For each compared column, its two sides as numbers or as text.
     only, set_aside
         The columns that one side lacks, and those left out with the reason for each.
+    notes : list of str
+        What was taken to be the same although it is spelled differently.
     x : Encoded
     in_a, first : arrays of shape (n,)
         Whether a pooled row comes from `a`, and from the side that was put first.
     """
 
     def __init__(self, a: Any, b: Any, columns: Any, ignore: Any, keys: Iterable[Any]) -> None:
-        self.frames = _frames(a, b)
+        self.notes: list[str] = []
+        self.frames = _frames(a, b, self.notes)
         named = _has_names(a) or _has_names(b)
         left_out = self._known(ignore) + self._known(filter(_is_name, keys))
         chosen = self._known(columns)
@@ -59,7 +64,9 @@ class Sides:
             if named and columns is None and (reason := always_differs(name, raw)):
                 self.set_aside[name] = reason
             else:
-                self.columns[name] = typed_together(name, dict(zip(LABELS, raw, strict=True)))
+                self.columns[name] = typed_together(
+                    name, dict(zip(LABELS, raw, strict=True)), self.notes
+                )
         if not self.columns:
             reasons = ", ".join(f"{name!r} ({reason})" for name, reason in self.set_aside.items())
             raise ValueError(
@@ -114,7 +121,7 @@ class Sides:
         return names
 
 
-def _frames(a: Any, b: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _frames(a: Any, b: Any, notes: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     frames = as_frame(a, "a"), as_frame(b, "b")
     for label, frame in zip(LABELS, frames, strict=True):
         if len(frame) < 2:
@@ -122,7 +129,7 @@ def _frames(a: Any, b: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
             raise ValueError(f"{label} has {has}: a comparison needs at least two on each side")
     named = _has_names(a), _has_names(b)
     if all(named):
-        return frames
+        return frames[0], same_names(frames[1], frames[0], notes)
     if frames[0].shape[1] != frames[1].shape[1]:
         raise ValueError(
             f"mismatched widths: a has {frames[0].shape[1]} columns and b has {frames[1].shape[1]}"
@@ -132,6 +139,8 @@ def _frames(a: Any, b: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def _has_names(side: Any) -> bool:
+    if isinstance(side, pd.DataFrame):
+        return not side.attrs.get("numbered")  # read from a file with no header
     return hasattr(side, "columns") or isinstance(side, dict)
 
 
@@ -140,5 +149,4 @@ def _is_name(value: Any) -> bool:
 
 
 def _some(names: Iterable[Hashable]) -> str:
-    names = list(names)
-    return ", ".join(map(repr, names[:6])) + (", …" if len(names) > 6 else "") or "none"
+    return listed(list(map(repr, names))) or "none"

@@ -1,0 +1,105 @@
+"""Two tables made to agree in everything but their data: names, kinds and spellings."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+
+import pandas as pd
+
+from fourierswarm.data import listed
+from fourierswarm.data.cells import TRUE_AND_FALSE
+from fourierswarm.data.kinds import as_numbers, as_text, has_strays, spells_numbers
+
+_MAX_LABELS = 10_000  # more are identifiers, whose case matters
+
+
+def _folded(text: Hashable) -> str:
+    return " ".join(unicodedata.normalize("NFC", str(text)).casefold().split())
+
+
+def same_names(frame: pd.DataFrame, model: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Rename the columns that differ from the `model`'s only in case or padding."""
+    own, wanted = (
+        [name for name in one if name not in other]
+        for one, other in ((frame, model), (model, frame))
+    )
+    counts, spellings = (
+        Counter(map(_folded, own + wanted)),
+        {_folded(name): name for name in wanted},
+    )
+    new = {
+        name: spellings[key]
+        for name in own
+        if counts[key := _folded(name)] == 2 and key in spellings
+    }
+    if new:
+        notes.append(
+            f"matched the columns {listed([f'{old!r} = {name!r}' for old, name in new.items()])}"
+        )
+    return frame.rename(columns=new)
+
+
+def one_spelling(name: Hashable, sides: Sequence[pd.Series], notes: list[str]) -> list[pd.Series]:
+    """Give labels that differ only in case or padding their most common spelling."""
+    counts = pd.concat([side.value_counts(sort=False) for side in sides])
+    if len(counts) > _MAX_LABELS or len(set(map(_folded, counts.index))) == counts.index.nunique():
+        return list(sides)
+    counts = counts.groupby(level=0).sum()
+    usual: dict[str, str] = {}
+    for label in counts.sort_values(ascending=False, kind="stable").index:
+        usual.setdefault(_folded(label), label)
+    new = {label: usual[_folded(label)] for label in counts.index if usual[_folded(label)] != label}
+    merged = listed([f"{old!r} is taken as {label!r}" for old, label in new.items()])
+    notes.append(f"in column {name!r}, {merged}")
+    return [side.mask(side.isin(new), side.map(new)) for side in sides]
+
+
+def typed_together(
+    name: Hashable, sides: Mapping[str, pd.Series], notes: list[str]
+) -> list[pd.Series]:
+    """One column of several tables, as numbers in all of them or as labels in all of them."""
+    numbers = {label: as_numbers(side) for label, side in sides.items()}
+    texts = {label: as_text(sides[label]) for label, side in numbers.items() if side is None}
+    others = [side.dropna() for side in numbers.values() if side is not None]
+    for label, text in texts.items():
+        if any(map(len, others)) or spells_numbers(text):
+            numbers[label] = _parsed(name, label, text, others)
+    typed = [side for side in numbers.values() if side is not None]
+    if len(typed) == len(sides):
+        return typed
+    words = pd.Series(pd.concat(texts.values()).dropna().unique(), dtype=object)
+    labels = [
+        texts[label] if label in texts else _spelled_like(side, words)
+        for label, side in sides.items()
+    ]
+    return one_spelling(name, labels, notes)
+
+
+def _parsed(
+    name: Hashable, label: str, text: pd.Series, others: list[pd.Series]
+) -> pd.Series | None:
+    """The text as numbers; or None where it holds labels that the other sides' numbers can join."""
+    parsed = pd.to_numeric(text, errors="coerce")
+    stray = (parsed.isna() & text.notna()).to_numpy()
+    if not stray.any():
+        return None if text.str.match(r"0\d+$").any() else parsed
+    many = any(side.nunique() > 20 for side in others)
+    if many or has_strays(parsed.value_counts(), text[stray].value_counts()):
+        raise ValueError(
+            f"column {name!r} holds numbers, but row {stray.argmax() + 1} of {label} has "
+            f"{text.iloc[stray.argmax()]!r}: empty such cells, or ignore the column"
+        )
+    return None
+
+
+def _spelled_like(side: pd.Series, words: pd.Series) -> pd.Series:
+    """Numbers or booleans as the other side's `words` would write them: 1 as 001, True as yes."""
+    values = side.dropna().unique().tolist()
+    pairs = [pair for pair in TRUE_AND_FALSE if words.str.lower().isin(pair).any()]
+    if pairs and set(values) <= {0, 1}:
+        return side.astype(object).map({True: pairs[0][0], False: pairs[0][1]})
+    known = dict(zip(pd.to_numeric(words, errors="coerce"), words, strict=True))
+    padded = words[words.str.fullmatch(r"0\d+")]
+    width = len(padded.iloc[0]) if len(padded) else 0
+    spellings = {v: known.get(v) or str(v).removesuffix(".0").zfill(width) for v in values}
+    return side.astype(object).map(spellings).astype(object)

@@ -1,0 +1,260 @@
+import gzip
+import io
+import sys
+import warnings
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fourierswarm as fs
+from fourierswarm.data import Notice
+
+pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.data.Notice")
+
+TABLE = pd.DataFrame(
+    {
+        "größe": [1.5, np.nan, -1234.25, 4e-3],
+        "count": [1, 20, 3000, 4],
+        "label": ["a, b", 'say "é"', "x;y|z", None],
+        "code": ["007", "010", "123", "007"],
+        "flag": [True, False, True, True],
+        "day": pd.to_datetime(["2024-01-02", "2024-03-04", "2024-12-25", "2023-05-06"]),
+    }
+)
+
+
+def values(frame):
+    return {name: [None if pd.isna(cell) else cell for cell in frame[name]] for name in frame}
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    def read(content, **options):
+        path = tmp_path_factory.mktemp("table") / "table"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return fs.read_table(path, **options)
+
+    return read
+
+
+@settings(max_examples=100)
+@given(
+    numbers=st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=4, max_size=4),
+    sep=st.sampled_from(",;\t|"),
+    decimal=st.sampled_from(".,"),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"]),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
+    na_rep=st.sampled_from(["", "NA", "n/a", "?", "***"]),
+    date_format=st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y"]),
+    before=st.sampled_from(["", "sep={0}\n", "My title\n\n", "Title{0}{0}{0}{0}{0}\n"]),
+    after=st.sampled_from(["", "\n\n", "\nSource: the lab\n", "{0}{0}{0}{0}{0}\n"]),
+    pack=st.sampled_from([bytes, gzip.compress]),
+)
+def test_any_dialect_reads_back_equal(
+    read, numbers, encoding, newline, before, after, pack, **dialect
+):
+    table = TABLE.assign(number=numbers)
+    text = before + table.to_csv(index=False, lineterminator="\n", **dialect) + after
+    text = text.format(dialect["sep"]).replace("\n", newline)
+    assert values(read(pack(text.encode(encoding)))) == values(table)
+
+
+@pytest.mark.parametrize("write", ["to_parquet", "to_excel", "to_csv"])
+def test_each_format_is_known_by_its_content_even_in_a_pipe(monkeypatch, write):
+    getattr(TABLE, write)(file := io.BytesIO(), index=False)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(file.getvalue())))
+    assert values(fs.read_table("-")) == values(TABLE)
+
+
+def test_parquet_folders_json_lines_arrays_and_sheets(tmp_path, read):
+    (tmp_path / "parts").mkdir()
+    for start in (0, 2):
+        TABLE[start : start + 2].to_parquet(tmp_path / "parts" / f"{start}.parquet", index=False)
+    assert values(fs.read_table(tmp_path / "parts")) == values(TABLE)
+    assert values(read('{"a": 1, "b": {"c": "x"}}\n\n{"a": 2.5}\n')) == {
+        "a": [1, 2.5],
+        "b.c": ["x", None],
+    }
+    np.savez(tmp_path / "x.npz", rows=np.eye(2), labels=[0, 1])
+    assert values(fs.read_table(tmp_path / "x.npz")) == {"0": [1, 0], "1": [0, 1]}
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        TABLE.to_excel(book, sheet_name="one", index=False, startrow=2, startcol=1)
+        TABLE[:1].to_excel(book, sheet_name="two", index=False)
+    with pytest.warns(Notice, match="--sheet"):
+        assert values(fs.read_table(tmp_path / "book.xlsx")) == values(TABLE)
+    assert len(fs.read_table(tmp_path / "book.xlsx", sheet="two")) == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ('x,y\n"$1,200.50",5%\n($3),12.5 %\n', {}, {"x": [1200.5, -3], "y": [5, 12.5]}),
+        ("x;y\n1.234;0,5\n2.500;1 000,5\n", {}, {"x": [1234, 2500], "y": [0.5, 1000.5]}),
+        ("x;y\n1,234;a\n", {"decimal": ","}, {"x": [1.234], "y": ["a"]}),
+        ("x\n1,5\n2\n", {}, {"x": [1.5, 2]}),
+        ('x\n1\n""\n3\n', {}, {"x": [1, None, 3]}),
+        ("1.5,2\n3,4\n", {}, {"0": [1.5, 3], "1": [2, 4]}),
+        ("x y\n1.5  2\n3 4\n", {}, {"x": [1.5, 3], "y": [2, 4]}),
+        ("0,1\n0.5,0.25\n", {}, {"0": [0.5], "1": [0.25]}),
+        ("land,2020,2021\nPeru,1,2\n", {}, {"land": ["Peru"], "2020": [1], "2021": [2]}),
+        (
+            ' x , y \n1, "a, b"\n\nPart 2\n x , y \n2, A,  B\n'.replace("A,  B", '"A,  B"'),
+            {},
+            {"x": [1, 2], "y": ["A,  B"] * 2},
+        ),
+        ("x,y\n1,2\n3,4\nTotal,6\n", {}, {"x": [1, 3], "y": [2, 4]}),
+        (
+            "x,y\n-200.0,none\n-,a\n1,b\n",
+            {"na": -200},
+            {"x": [None, None, 1], "y": ["none", "a", "b"]},
+        ),
+        (
+            "x,y\nYes,1\nno,2\n,3+\nYES,3+\n",
+            {},
+            {"x": [True, False, None, True], "y": ["1", "2", "3+", "3+"]},
+        ),
+        ("x,y\n9007199254740993,1\n,2\n", {}, {"x": [2**53 + 1, None], "y": [1, 2]}),
+        ('x,x,\n1,"a\nb",\n2\n', {}, {"x": [1, 2], "x.1": ["a\nb", None]}),
+        ("d,y\n01/02/2024,1\n", {}, {"d": ["01/02/2024"], "y": [1]}),
+        ("d,y\n01/02/2024,1\n", {"dayfirst": True}, {"d": [pd.Timestamp("2024-02-01")], "y": [1]}),
+        (
+            "x,y\n1,1\n2,2\nhm,3\n4,4\n",
+            {"text": "x"},
+            {"x": ["1", "2", "hm", "4"], "y": [1, 2, 3, 4]},
+        ),
+    ],
+)
+def test_spellings_and_layouts(read, content, options, expected):
+    assert values(read(content, **options)) == expected
+
+
+def test_guesses_are_reported_and_a_clean_file_has_none(read):
+    with pytest.warns(Notice) as caught:
+        frame = read("Title\nx;y\n1,5;Côte\nNA;côte\n".encode("cp1252"))
+    assert [str(warning.message) for warning in caught] == frame.attrs["notes"]
+    for part in (
+        "cp1252",
+        "';'",
+        "title or comment line(s) 1",
+        "read as 1.5",
+        "means missing",
+        "taken as",
+    ):
+        assert part in " ".join(frame.attrs["notes"])
+    assert read("x,y\n1.5,a\n,b\n").attrs["notes"] == []
+
+
+def huge_npz():
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": "<f8", "fortran_order": False, "shape": (10**9, 10**6)}
+    )
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("x.npy", header.getvalue())
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ('x,y\n1,"a\nb"\n\n2,c\noops,d\n3,e\n', "line 6 has 'oops'.*--na"),
+        ("x;y\n1,234;a\n", "line 2 has '1,234'.*--decimal"),
+        ("x,y\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
+        ('x,y\n1,2\n3,"a\n4,b\n', "line 3 opens a quote"),
+        ("x,y\n$1,a\n€2,b\n", "mixes the units"),
+        ("x,y\né,é\n".encode() + b"\xff,1\n", "line 3 is not valid utf-8"),
+        ('{"a": 1}\n{"a": \n', "line 2 is not valid JSON"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not"),
+        (gzip.compress(b"x\n1\n" * 9)[:-6], "damaged"),
+        ("x" + ",x" * 30_000 + "\n", "the limit is 20,000"),
+        (huge_npz(), "8,000,000 GB"),
+    ],
+    ids=range(12),
+)
+def test_what_cannot_be_read_names_the_file_and_the_cause(read, content, message):
+    with pytest.raises(ValueError, match=f"table: .*{message}"):
+        read(content)
+
+
+def saved(write):
+    write(file := io.BytesIO())
+    return file.getvalue()
+
+
+FILES = [
+    TABLE.to_csv(index=False).encode(),
+    TABLE.to_csv(sep=";", decimal=",").encode("utf-16"),
+    TABLE.to_json(orient="records", lines=True, date_format="iso").encode(),
+    saved(TABLE.to_parquet),
+    saved(lambda file: np.save(file, np.eye(3))),
+    saved(lambda file: np.savez_compressed(file, x=np.eye(3))),
+]
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(FILES),
+    st.lists(st.tuples(st.floats(0, 1), st.integers(0, 30), st.binary(max_size=3)), max_size=4),
+)
+def test_mangled_bytes_give_a_table_or_a_clear_error(read, content, edits):
+    for share, length, junk in edits:
+        place = int(share * len(content))
+        content = content[:place] + junk + content[place + length :]
+    try:
+        outcome = type(read(content)).__name__
+    except ValueError as error:
+        outcome = str(error)
+    assert outcome == "DataFrame" or "table: " in outcome
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "column", "first"),
+    [
+        ("air_quality_uci", (9357, 15), "AH", 0.7578),
+        ("nasa_gistemp", (141, 19), "Jan", -0.17),
+        ("montreal_bikes_2012", (310, 10), "Côte-Sainte-Catherine", 0),
+        ("imf_gdp_per_capita", (189, 7), "2015", 599.994),
+        ("penguins_raw", (344, 17), "Body Mass (g)", 3750),
+        ("maternal_health_risk", (1014, 7), "Age", 25),
+    ],
+)
+def test_real_untidy_files(shared_data, name, shape, column, first):
+    frame = fs.read_table(shared_data / "messy" / f"{name}.csv")
+    assert (frame.shape, frame[column][0]) == (shape, first)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("algerian_forest_fires", "line 171 has '14.6 9'"),
+        ("sao_paulo_traffic", "line 16 has '5,1,,dig"),
+    ],
+)
+def test_real_faults_are_named(shared_data, name, message):
+    with pytest.raises(ValueError, match=message):
+        fs.read_table(shared_data / "messy" / f"{name}.csv")
+
+
+def test_spelling_is_never_a_difference_between_two_tables(rng):
+    (n, rooms), flags = rng.integers(1, 4, (2, 200)), rng.random(200) < 0.5
+    a = pd.DataFrame(
+        {"Town": np.where(flags, "Rome", "Oslo"), "n": n, "zip": [f"00{k}" for k in n]}
+    )
+    a = a.assign(
+        ok=np.where(flags, "Yes", "No"), rooms=np.where(rooms > 2, "3+", rooms.astype(str))
+    )
+    b = pd.DataFrame({"ok": flags, "zip": n, "N ": n * 1.0, "town": a["Town"].str.upper() + " "})
+    with warnings.catch_warnings(action="ignore"):
+        result = fs.compare(a, pa.table(b.assign(rooms=np.minimum(rooms, 2))), random_state=0)
+    assert result.columns["pvalue"].lt(0.5).to_dict() == {**dict.fromkeys(a, False), "rooms": True}
+
+
+def test_a_file_with_no_header_matches_by_position(read):
+    result = fs.compare(read("x,y\n1.5,2\n3,4\n"), read("1.5,2\n3,4\n"), random_state=0)
+    assert set(result.columns.index) == {"x", "y"}

@@ -1,0 +1,35 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import fourierswarm as fs
+from fourierswarm import storage
+from tests.test_storage import FIXTURES
+
+GENERATOR = FIXTURES / "image-generator-1.safetensors"
+MANY = np.broadcast_to(1.0, (10**7, 1))
+
+
+@pytest.mark.parametrize(
+    ("work", "message"),
+    [
+        (lambda: fs.random_kernel(np.eye(2), 10**13), "GB.*lower n_particles"),
+        (lambda: fs.ParticleKernel([1.0])(MANY), "Gram matrix would take about 800,000 GB"),
+        (lambda: fs.ParticleKernel(MANY[: 10**6]).features(MANY), "fewer rows"),
+        (lambda: fs.compare(np.eye(9), np.eye(9), n_permutations=10**12), "lower n_permutations"),
+        (lambda: fs.compare(np.ones((2, 30_000)), np.ones((2, 30_000))), "limit is 20,000"),
+        (lambda: fs.load(GENERATOR).sample(10**13), "ask for fewer"),
+    ],
+)
+def test_too_much_is_refused_with_the_estimate_and_the_cure(work, message):
+    with pytest.raises(ValueError, match=message):
+        work()
+
+
+def test_a_model_that_claims_a_huge_shape_is_refused(tmp_path):
+    saved = storage.read(GENERATOR)
+    recipe = saved.metadata["recipe"] | {"width": 10**5}
+    storage.write(tmp_path / "huge", replace(saved, metadata=saved.metadata | {"recipe": recipe}))
+    with pytest.raises(ValueError, match=r"damaged.*holds fewer"):
+        fs.load(tmp_path / "huge")
