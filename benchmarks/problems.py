@@ -57,6 +57,13 @@ def hdgm(rng, n=4000):
     return tuple(0.5 * modes + noise)
 
 
+def parity(rng, n=2000):
+    """In half of Q's rows, three of 12 columns have a positive product. No pair shows it."""
+    p, q = rng.standard_normal((2, n, 12))
+    q[::2, 0] = np.abs(q[::2, 0]) * np.sign(q[::2, 1] * q[::2, 2])
+    return p, rng.permutation(q)
+
+
 def scale(rng, n=100):
     """Variance 1.04 against 0.96, in 100 dimensions."""
     return tuple(variance**0.5 * rng.standard_normal((n, 100)) for variance in (1.04, 0.96))

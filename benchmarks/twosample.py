@@ -64,6 +64,7 @@ def power(data):
         [name, *cells([target, *powers(name, problem, 200, 25 if name == "HDGM" else 100)])]
         for name, (problem, target) in problems.standard(data).items()
     ]
+    rows.append(["Parity", "", *cells(powers("Parity", problems.parity, 50, 25))])
     return table(["problem", "target", "fourierswarm", "pool alone", *PEERS], rows)
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fourierswarm.core.kernel import ParticleKernel as ParticleKernel
     from fourierswarm.core.learn import learn_kernel as learn_kernel
     from fourierswarm.core.learn import random_kernel as random_kernel
+    from fourierswarm.data import Notice as Notice
     from fourierswarm.data.images import read_images as read_images
     from fourierswarm.data.tables import read_table as read_table
     from fourierswarm.evaluation.images import evaluate_images as evaluate_images
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "ImageGenerator": "generators.image",
+    "Notice": "data",
     "ParticleKernel": "core.kernel",
     "compare": "twosample.compare",
     "evaluate_images": "evaluation.images",

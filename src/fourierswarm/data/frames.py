@@ -18,7 +18,7 @@ def as_frame(data: Any, name: str) -> pd.DataFrame:
     if not isinstance(data, pd.DataFrame | dict):
         array = to_numpy(data) if not isinstance(data, list | tuple) else np.array(data, object)
         if array.ndim == 0:
-            raise ValueError(f"{name} must be a table or an array, not {type(data).__name__}")
+            raise ValueError(f"{name} must be a table or an array; read_table opens a file")
         if np.ma.isMaskedArray(data):
             array = np.where(data.mask, np.nan, array)
         data = array.reshape(len(array), int(np.prod(array.shape[1:])))

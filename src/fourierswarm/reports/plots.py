@@ -107,7 +107,12 @@ def _scatter(axes: Axes, sides: Sequence[pd.Series], partners: Sequence[pd.Serie
             places.append([side.to_numpy(np.float64) for side in columns])
         else:  # categories, jittered
             levels = pd.concat(columns).value_counts().index[:_BARS]
-            axis.set_ticks(range(len(levels)), list(map(_label, levels)))
+            labels = list(map(_label, levels))
+            crowded = axis is axes.xaxis and sum(map(len, labels)) > 30
+            slant: Any = (
+                {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+            )
+            axis.set_ticks(range(len(levels)), labels, **slant)
             codes = [levels.get_indexer(side) for side in columns]
             places.append(
                 [np.where(c < 0, np.nan, c) + rng.uniform(-0.3, 0.3, len(c)) for c in codes]

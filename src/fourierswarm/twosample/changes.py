@@ -45,7 +45,10 @@ def _share_changes(a: pd.Series, b: pd.Series) -> list[tuple[float, str]]:
         text = (
             f"{'missing' if pd.isna(value) else label}: {shares[0]:.1%} → {shares[1]:.1%} of rows"
         )
-        changes.append((float(_gaps([shares])[0]), text))
+        size = float(_gaps([shares])[0])
+        if is_numeric_dtype(a) and not pd.isna(value):  # any shift empties the values at one end
+            size = min(size, 4 * abs(shares[1] - shares[0]))
+        changes.append((size, text))
     return changes
 
 

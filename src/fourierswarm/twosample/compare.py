@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fourierswarm._limits import check_memory
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.core.threads import serial_blas
 from fourierswarm.data import notify
-from fourierswarm.twosample import families, pool, serial, witness
+from fourierswarm.twosample import pool, serial, witness
 from fourierswarm.twosample.columns import rank_columns
 from fourierswarm.twosample.result import Comparison
 from fourierswarm.twosample.sides import LABELS, Sides
-from fourierswarm.twosample.units import Permutations, bundle
+from fourierswarm.twosample.units import bundle
 
 _PLOTTED_COLUMNS, _PLOTTED_ROWS, _TYPICAL_ROWS = 6, 5000, 5
 
@@ -67,32 +66,20 @@ def compare(
     n_permutations = _checked(level, min_effect, n_permutations, max_particles)
     time = None if time is False else time
     if groups is not None and time is not None:
-        raise ValueError(
-            "give groups or time, not both: whole groups keep their rows' order anyway"
-        )
+        raise ValueError("give groups or time, not both: a group keeps its rows in order anyway")
     sides = Sides(a, b, columns, ignore, keys=(groups, time))
     x, rng, notes = sides.x, np.random.default_rng(random_state), _column_notes(sides)
     group = _groups(sides, groups, time, notes)
     units = bundle(sides.first, group, rng)
     if max(2 / units.n_arrangements(), 1 / (n_permutations + 1)) > level:
-        notes.append(
-            f"there are too few independent rows or permutations to reach the level {level:g}"
-        )
+        notes.append(f"there are too few independent rows or permutations to reach p = {level:g}")
 
     fixed, moved = pool.PoolResult(1.0, []), witness.Witness()
     if x.shape[1] and len(units):
-        n_particles = min(max(768, round(8 * math.sqrt(len(x)))), max_particles)
-        cells = (n_permutations + len(units)) * (12 * x.shape[1] + 2 * n_particles + 3 * len(units))
-        check_memory(
-            8 * cells, "the permutations", "lower n_permutations, or compare fewer columns"
-        )
         with serial_blas():
-            chosen = families.build(x, n_particles, rng)
-            fixed = pool.run(x, units, chosen, Permutations(units, n_permutations, rng))
+            fixed = pool.run(x, units, n_permutations, max_particles, rng)
             moved = witness.run(x, sides.first, group, n_permutations, rng)
-    share = _moved_share(
-        min(len(np.unique(group[side])) for side in (sides.first, ~sides.first)), x.shape[1]
-    )
+    share = _moved_share(sides, group)
     pvalue = min(fixed.pvalue / (1 - share), moved.pvalue / share if share else 1.0, 1.0)
 
     ranking = rank_columns(sides, fixed.scores, level)
@@ -139,9 +126,10 @@ def _checked(
     return n_permutations
 
 
-def _moved_share(n_groups: int, width: int) -> float:
-    """Bonferroni's weight for the moved particles, which need many rows and many columns to pay."""
-    return 0.25 * float(np.clip(math.log(n_groups / 500, 8), 0, 1)) if width > 2 else 0.0
+def _moved_share(sides: Sides, group: np.ndarray) -> float:
+    """Bonferroni's weight for the moved particles, which need many rows and columns to pay."""
+    n_groups = min(len(np.unique(group[side])) for side in (sides.first, ~sides.first))
+    return 0.25 * min(max(math.log(n_groups / 500, 8), 0.0), 1.0) if sides.x.shape[1] > 2 else 0.0
 
 
 def _column_notes(sides: Sides) -> list[str]:

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from fourierswarm._limits import check_memory
 from fourierswarm.core.threads import ordered_map
 from fourierswarm.data.encode import Encoded
-from fourierswarm.twosample.families import Family
+from fourierswarm.twosample.families import Family, build
 from fourierswarm.twosample.units import Permutations, Units, counts_at_least, pvalue
 
 # The c of exp(c t²), by how many of a family's features a change is expected to touch.
@@ -41,10 +42,17 @@ def evidence(scores: np.ndarray, sharpness: float) -> np.ndarray:
     return np.log(exponents.mean(axis=-1)) + top[..., 0]
 
 
-def run(x: Encoded, units: Units, families: list[Family], permutations: Permutations) -> PoolResult:
+def run(
+    x: Encoded, units: Units, n_permutations: int, max_particles: int, rng: np.random.Generator
+) -> PoolResult:
     """Join the families by the weighted sum of their inverse ranks among the permutations."""
+    n_particles = min(max(768, round(8 * math.sqrt(len(x)))), max_particles)
+    cells = (n_permutations + len(units)) * (12 * x.shape[1] + 2 * n_particles + 3 * len(units))
+    check_memory(8 * cells, "the test", "lower n_permutations or max_particles, or drop columns")
+    families = build(x, n_particles, rng)
+    permutations = Permutations(units, n_permutations, rng)
     averaging = units.averaging()
-    named, total = [], np.zeros(permutations.sides.shape[0])
+    named, total = [], np.zeros(n_permutations + 1)
     for family in families:
         means = unit_means(x, averaging, family)
         if means.shape[1] == 0:

@@ -110,14 +110,15 @@ def _learn(
     )
 
     def features(x: np.ndarray) -> np.ndarray:
-        on_axes = [waves(x[:, columns], _AXIS_FREQUENCIES) / 4] if len(columns) else []
+        on_axes = [waves(x[:, columns], _AXIS_FREQUENCIES) / 2] if len(columns) else []
         return np.hstack([kernel.features(x), *on_axes])
 
     z_p, z_q = features(p), features(q)
     gap = z_p.mean(axis=0) - z_q.mean(axis=0)
     covariance = (np.cov(z_p, rowvar=False) + np.cov(z_q, rowvar=False)) / 2
-    ridge = (0.03 * min(1, 2000 / fewest) * np.trace(covariance) + 1e-4) * np.eye(len(gap))
-    weights = solve(covariance + ridge, gap, assume_a="pos")
+    spread = np.diag(covariance)[: 2 * _PARTICLES].sum()
+    ridge = 0.03 * min(1, 2000 / fewest) * spread + 1e-4
+    weights = solve(covariance + ridge * np.eye(len(gap)), gap, assume_a="pos")
     # A plain sum treats every row alike, so that equal rows get equal values.
     return kernel, lambda x: np.einsum("ij,j->i", features(x), weights.astype(np.float32))
 
