@@ -190,7 +190,8 @@ def test_embeddings_and_pictures(rng, digits):
     a, b = rng.standard_normal((2, 200, 1000), dtype=np.float32)
     b[:, 700] += 1
     result = compare(torch.tensor(a), b, n_permutations=199)
-    assert (result.reject, result.columns.index[0], result.effect > 0.65) == (True, 700, True)
+    assert (result.reject, result.columns.index[0]) == (True, 700)
+    assert result.effect_interval[0] > 0.5
     pictures = rng.permutation(digits)
     assert compare(pictures[:200], pictures[200:400, :, ::-1]).effect > 0.9
 

@@ -14,7 +14,8 @@ from scipy import sparse
 from fourierswarm._limits import check_memory
 from fourierswarm.core.threads import ordered_map
 from fourierswarm.data.encode import Encoded
-from fourierswarm.twosample.families import Family, build
+from fourierswarm.twosample.families import build
+from fourierswarm.twosample.families.base import Family
 from fourierswarm.twosample.units import Permutations, Units, counts_at_least, pvalue
 
 # The c of exp(c t²), by how many of a family's features a change is expected to touch.
@@ -48,6 +49,7 @@ def run(
     """Join the families by the weighted sum of their inverse ranks among the permutations."""
     n_particles = min(max(768, round(8 * math.sqrt(len(x)))), max_particles)
     cells = (n_permutations + len(units)) * (12 * x.shape[1] + 2 * n_particles + 3 * len(units))
+    cells += 4 * x.shape[1] ** 2  # choosing the pairs
     check_memory(8 * cells, "the test", "lower n_permutations or max_particles, or drop columns")
     families = build(x, n_particles, rng)
     permutations = Permutations(units, n_permutations, rng)

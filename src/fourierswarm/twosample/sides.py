@@ -38,7 +38,7 @@ class Sides:
     def __init__(self, a: Any, b: Any, columns: Any, ignore: Any, keys: Iterable[Any]) -> None:
         self.notes: list[str] = []
         self.frames = _frames(a, b, self.notes)
-        named = _has_names(a) or _has_names(b)
+        tabular = _is_table(a) or _is_table(b)  # an array holds measurements only
         left_out = self._known(ignore) + self._known(filter(_is_name, keys))
         chosen = self._known(columns)
         wanted = [
@@ -61,7 +61,7 @@ class Sides:
         self.set_aside: dict[Hashable, str] = {}
         for name in sorted(common, key=str):
             raw = [frame[name] for frame in self.frames]
-            if named and columns is None and (reason := always_differs(name, raw)):
+            if tabular and columns is None and (reason := always_differs(name, raw)):
                 self.set_aside[name] = reason
             else:
                 self.columns[name] = typed_together(
@@ -138,10 +138,14 @@ def _frames(a: Any, b: Any, notes: list[str]) -> tuple[pd.DataFrame, pd.DataFram
     return frames[0].set_axis(names, axis=1), frames[1].set_axis(names, axis=1)
 
 
-def _has_names(side: Any) -> bool:
-    if isinstance(side, pd.DataFrame):
-        return not side.attrs.get("numbered")  # read from a file with no header
+def _is_table(side: Any) -> bool:
     return hasattr(side, "columns") or isinstance(side, dict)
+
+
+def _has_names(side: Any) -> bool:
+    if isinstance(side, pd.DataFrame) and side.attrs.get("numbered"):  # its file had no header
+        return not all(str(name).isdecimal() for name in side.columns)
+    return _is_table(side)
 
 
 def _is_name(value: Any) -> bool:

@@ -16,7 +16,7 @@ from scipy.special import ndtri
 from fourierswarm.core.kernel import ParticleKernel
 from fourierswarm.core.learn import learn_kernel
 from fourierswarm.data.encode import Encoded
-from fourierswarm.twosample.families import waves
+from fourierswarm.twosample.families.base import waves
 from fourierswarm.twosample.units import Permutations, bundle, pvalue
 
 _PARTICLES = 128
