@@ -57,7 +57,7 @@ def hdgm(rng, n=4000):
     return tuple(0.5 * modes + noise)
 
 
-def parity(rng, n=2000):
+def parity(rng, n=4000):
     """In half of Q's rows, three of 12 columns have a positive product. No pair shows it."""
     p, q = rng.standard_normal((2, n, 12))
     q[::2, 0] = np.abs(q[::2, 0]) * np.sign(q[::2, 1] * q[::2, 2])
