@@ -38,10 +38,21 @@ COLUMNS = {
 def test_any_two_tables_give_a_whole_result_either_way_round(kinds, sizes, levels, gaps):
     rng = np.random.default_rng(0)
     a, b = (
-        pd.DataFrame({kind: COLUMNS[kind](rng.integers(count, size=n)).mask(rng.random(n) < gap) for kind in kinds})
+        pd.DataFrame(
+            {
+                kind: COLUMNS[kind](rng.integers(count, size=n)).mask(rng.random(n) < gap)
+                for kind in kinds
+            }
+        )
         for n, count, gap in zip(sizes, levels, gaps, strict=True)
     )
-    options = {"columns": kinds, "n_permutations": 49, "max_particles": 16, "level": 0.2, "random_state": 0}
+    options = {
+        "columns": kinds,
+        "n_permutations": 49,
+        "max_particles": 16,
+        "level": 0.2,
+        "random_state": 0,
+    }
     result = fs.compare(a, b, **options)
     assert 0 < result.pvalue == fs.compare(b, a, **options).pvalue <= 1
     assert 0 <= result.effect_interval[0] <= result.effect <= result.effect_interval[1] <= 1
