@@ -48,8 +48,7 @@ def curves(history: list[dict[str, float]]) -> Figure:
             [(record["seconds"], record[name]) for record in history if name in record]
         )
         axes.plot(points[:, 0] / 60, points[:, 1], marker="." if len(points) < 20 else None)
-        if np.median(points[:, 1]) > 0:  # an unbiased MMD² dips below zero, which "log" would hide
-            axes.set_yscale("symlog", linthresh=np.median(points[:, 1]) / 10)
+        axes.axhline(0, color="grey", linewidth=0.8)  # an unbiased MMD² hovers around it
         axes.set(title=_TITLES[name], xlabel="minutes")
         axes.grid(alpha=0.3)
     return figure
