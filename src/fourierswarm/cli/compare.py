@@ -100,12 +100,13 @@ def compare(
         raise ValueError(f"{error} (a is {a}, b is {b})") from error
     read_notes = [each for table in tables for each in table.attrs["notes"]]
     result = replace(result, notes=read_notes + result.notes)
-    names = (a.name, b.name) if a.name != b.name else (str(a), str(b))
+    shown = (a.name, b.name) if a.name != b.name else (str(a), str(b))
+    first, second = ("standard input" if name == "-" else name for name in shown)
     if report is not None:
         with replacing(report) as file:
-            file.write(result.to_html(names).encode())
+            file.write(result.to_html((first, second)).encode())
         note(f"the report is {report}")
-    say(to_json(result) if json else describe(result, names, notes=False))
+    say(to_json(result) if json else describe(result, (first, second), notes=False))
     if exit_code and result.reject:
         raise Exit(1)
 

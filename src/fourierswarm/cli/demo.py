@@ -39,8 +39,7 @@ def _compare_cohorts(seed: int) -> None:
     malignant, benign = (rows.drop(columns="benign") for _, rows in tumours.groupby("benign"))
     say(describe(fs.compare(benign, malignant, random_state=seed), ("Benign", "malignant tumours")))
     say("\nAs a control, two random halves of the benign tumours:\n")
-    half = benign.sample(frac=0.5, random_state=seed)
-    control = fs.compare(half, benign.drop(half.index), random_state=seed)
+    control = fs.compare(benign[::2], benign[1::2], random_state=seed)
     say(describe(control, ("one half", "the other")))
 
 
