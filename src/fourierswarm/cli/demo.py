@@ -24,7 +24,8 @@ def demo(
     _compare_cohorts(seed)
     say("\n2. Can a generator learn handwritten digits? (1,797 pictures of 8 × 8)\n")
     try:
-        model = fs.ImageGenerator(max_minutes, random_state=seed)
+        # A short code gives up some variety for cleaner strokes.
+        model = fs.ImageGenerator(max_minutes, latent_size=12, random_state=seed)
     except ImportError as error:
         say(f"Skipped. {error}")
     else:
