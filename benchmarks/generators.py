@@ -4,7 +4,6 @@ python -m benchmarks.generators {mnist,kernels} DATA [--write]
 python -m benchmarks.generators cifar10 CIFAR [--write]
 """
 
-import argparse
 import time
 from dataclasses import replace
 from functools import cache
@@ -16,7 +15,7 @@ from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 
 import fourierswarm as fs
-from benchmarks.harness import DOCS, hardware, publish, table
+from benchmarks.harness import DOCS, hardware, part_options, publish, table
 from benchmarks.pictures import DigitClassifier, load_cifar10, load_mnist
 from fourierswarm.data.pixels import stretch
 from fourierswarm.evaluation import scores
@@ -162,13 +161,7 @@ def kernels(data, write):
 
 def main():
     parts = {"mnist": mnist, "cifar10": cifar10, "kernels": kernels}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
-    options = parser.parse_args()
+    options = part_options(__doc__, parts)
     RESULTS.mkdir(exist_ok=True)
     text = parts[options.part](options.data, options.write)
     machine = f"Machine: {hardware()}; {torch.get_num_threads()} thread(s)."

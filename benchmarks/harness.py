@@ -1,5 +1,6 @@
-"""What the benchmarks share: timing, the hardware line, and the tables in docs/."""
+"""What the benchmarks share: options, timing, the hardware line, and the tables in docs/."""
 
+import argparse
 import os
 import platform
 import re
@@ -7,6 +8,17 @@ import time
 from pathlib import Path
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
+
+
+def part_options(usage, parts):
+    """The command line of a benchmark that runs one of its `parts` on a folder of data."""
+    parser = argparse.ArgumentParser(
+        description=usage, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
+    return parser.parse_args()
 
 
 def best_times(jobs, repeats=5):

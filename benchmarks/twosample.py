@@ -6,7 +6,6 @@ p-values are kept in results/twosample, so a second call only fills the gaps: de
 after changing the test. `goodpoints` must be installed.
 """
 
-import argparse
 import time
 import tracemalloc
 import warnings
@@ -17,7 +16,7 @@ import pandas as pd
 
 import fourierswarm as fs
 from benchmarks import problems
-from benchmarks.harness import hardware, publish, table
+from benchmarks.harness import hardware, part_options, publish, table
 from benchmarks.peers import PEERS, prepare
 
 LEVEL = 0.05
@@ -112,13 +111,7 @@ def cost(data):
 
 def main():
     parts = {"power": power, "tables": tables, "alarms": alarms, "cost": cost}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
-    options = parser.parse_args()
+    options = part_options(__doc__, parts)
     RESULTS.mkdir(parents=True, exist_ok=True)
     publish("benchmarks.md", options.part, parts[options.part](options.data), options.write)
 
