@@ -184,3 +184,17 @@ def test_labels_are_read_as_users_mean_them(labels, kind):
 def test_bad_input_names_its_fault(change, message):
     with pytest.raises(ValueError, match=message):
         fs.learn_kernel(**{"x": [[0.0], [1], [2], [3]], "labels": [0, 0, 1, 1]} | change)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_device_takes_numpy_rows_and_answers_in_kind(rng, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    x = rng.standard_normal((60, 2))
+    settings = {"objective": "ridge", "n_steps": 5, "random_state": 0}
+    here, there = (fs.learn_kernel(x, x[:, 0], 8, device=d, **settings) for d in (None, device))
+    assert isinstance(there.frequencies, np.ndarray)
+    np.testing.assert_allclose(there.frequencies, here.frequencies, atol=1e-3)
+    np.testing.assert_allclose(here.embed(x, device=device), here.embed(x), atol=1e-6)
+    with pytest.raises(ValueError, match="cannot use the device 'abacus'"):
+        here.embed(x, device="abacus")

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import torch
 from scipy.optimize import approx_fprime
+from sklearn.linear_model import RidgeCV
 
-from fourierswarm.core import flow
+from fourierswarm.core import flow, fused, shared
 from fourierswarm.core.objectives import objective_named
 from fourierswarm.core.targets import class_targets, real_targets
 from tests.core.test_kernel import gram, three_term_mmd2
@@ -54,7 +55,7 @@ def test_the_risk_counts_every_class_the_same(rng, counts):
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, torch.tensor])
-@pytest.mark.parametrize("name", ["alignment", "risk", "centered"])
+@pytest.mark.parametrize("name", ["alignment", "risk", "centered", "ridge"])
 @pytest.mark.parametrize("counts", [[10, 10], [3, 17], [4, 6, 10], None])
 def test_gradients_match_finite_differences(rng, problem, wrap, name, counts):
     frequencies, x = problem
@@ -75,3 +76,29 @@ def test_a_step_leaves_its_input_alone(problem):
     np.testing.assert_array_equal(state.frequencies, frequencies)
     assert not state.velocity.any()
     np.testing.assert_allclose(np.linalg.norm(moved.frequencies - frequencies, axis=1), 0.1)
+
+
+def test_the_ridge_objective_is_scikit_learns_leave_one_out_error(rng, problem):
+    (frequencies, x), y = problem, rng.standard_normal((20, 2))
+    oracle = RidgeCV([0.3], store_cv_results=True).fit(fused.features(x, frequencies), y)
+    expected = oracle.cv_results_.sum() / 20
+    assert value("ridge", frequencies, x, real_targets(y), 0.3) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("part", ["groups", "mixing", "scales", "gain"])
+def test_each_shared_part_follows_its_own_gradient(rng, problem, part):
+    (particles, x), targets = problem, real_targets(rng.standard_normal((20, 1)))
+    particles[0, 1] = 0  # on an axis
+    objective, state = objective_named("ridge"), shared.init([particles], 2.0)
+    state = shared.step(state, x, targets, objective, 3.0)[0]  # away from the plain metric
+    before = state.groups[0] if part == "groups" else getattr(state, part)
+
+    def with_part(flat):
+        new = flow.init(flat.reshape(before.frequencies.shape) * (before.frequencies != 0))
+        changed = state._replace(**{part: (new,) if part == "groups" else new})
+        return shared.step(changed, x, targets, objective, 1.0)
+
+    after = getattr(with_part(before.frequencies)[0], part)
+    velocity = (after[0] if part == "groups" else after).velocity
+    expected = approx_fprime(before.frequencies.ravel(), lambda flat: with_part(flat)[1], 1e-7)
+    np.testing.assert_allclose(velocity.ravel() / (1 - flow._MOMENTUM), expected, atol=1e-5)

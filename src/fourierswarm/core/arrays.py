@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Collection
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace, device, is_torch_array
+from scipy.linalg import get_lapack_funcs
+
+from fourierswarm._extras import require
 
 Array = Any  # a NumPy array or a torch tensor
 Seed = int | np.random.Generator | None
@@ -59,6 +63,19 @@ def to_numpy(x: Any) -> np.ndarray:
     return x.detach().cpu().numpy() if is_torch_array(x) else np.asarray(x)
 
 
+def on_device(x: Array, name: str | None) -> Array:
+    """`x` as a tensor on the torch device of this `name`; with None, as it is."""
+    if name is None:
+        return x
+    require("torch", "torch", "device=")
+    if not is_torch_array(x):
+        x = np.require(x, np.float32 if x.dtype == np.float32 else np.float64, ["C", "W"])
+    try:
+        return import_module("torch").as_tensor(x, device=name)
+    except (AssertionError, RuntimeError) as error:
+        raise ValueError(f"cannot use the device {name!r}: {error}") from error
+
+
 def like(values: Any, model: Array) -> Array:
     """Return `values` in the library, dtype and device of the floating-point array `model`."""
     if not is_torch_array(model):
@@ -67,6 +84,19 @@ def like(values: Any, model: Array) -> Array:
         return values.to(model)
     xp = array_namespace(model)
     return xp.asarray(np.array(values), dtype=model.dtype, device=device(model))
+
+
+def shifted_inverse(gram: Array, shift: float) -> Array:
+    """``(G + shift·I)⁻¹`` for a Gram matrix G, with a shift no smaller than its rounding errors."""
+    xp = array_namespace(gram)
+    shift = max(shift, 4 * float(xp.finfo(gram.dtype).eps) * xp.linalg.trace(gram).item())
+    shifted = gram + shift * xp.eye(len(gram), dtype=gram.dtype, device=device(gram))
+    if is_torch_array(gram):
+        return xp.linalg.inv(shifted)
+    # NumPy's own inverse works in float64 and ignores the symmetry: several times the cost.
+    factorise, invert = get_lapack_funcs(("potrf", "trtri"), [shifted])
+    root = invert(factorise(shifted.T, lower=True, overwrite_a=True)[0], lower=True)[0]
+    return root.T @ root
 
 
 def check_count(value: Any, name: str, minimum: int = 1) -> None:

@@ -1,5 +1,6 @@
 """The minibatch flow of the particles: a state, and a pure step."""
 
+import math
 from typing import NamedTuple
 
 from array_api_compat import array_namespace
@@ -47,20 +48,30 @@ def step(
     step_size: float,
     ball: Ball | None = None,
 ) -> tuple[FlowState, float]:
-    """Move each particle by at most about `step_size`; also give the objective before the move.
+    """Move each particle by at most about `step_size`; also give the objective before the move."""
+    value, gradient = value_and_gradient(state.frequencies, x, targets, objective)
+    return move(state, gradient, objective.sign * step_size, ball), value
+
+
+def move(state: FlowState, gradient: Array, distance: float, ball: Ball | None = None) -> FlowState:
+    """Move each row of the state about `distance` along its gradient.
 
     This is Adam with one second moment for each particle, not for each coordinate, so that a
     particle keeps its gradient's direction and the flow does not favour the axes.
     """
     xp = array_namespace(state.frequencies)
-    value, gradient = value_and_gradient(state.frequencies, x, targets, objective)
     n_steps = state.n_steps + 1
     velocity = _MOMENTUM * state.velocity + (1 - _MOMENTUM) * gradient
     power = _MEMORY * state.power + (1 - _MEMORY) * xp.sum(gradient**2, axis=1, keepdims=True)
     direction = (
         velocity / (1 - _MOMENTUM**n_steps) / xp.sqrt(power / (1 - _MEMORY**n_steps) + _TINY)
     )
-    frequencies = state.frequencies + objective.sign * step_size * direction
+    frequencies = state.frequencies + distance * direction
     if ball is not None:
         frequencies = ball.project(frequencies)
-    return FlowState(frequencies, velocity, power, n_steps), value
+    return FlowState(frequencies, velocity, power, n_steps)
+
+
+def decay(fraction: float) -> float:
+    """The step size's share of its first value, a `fraction` of the way through a run."""
+    return (1 + math.cos(math.pi * fraction)) / 2

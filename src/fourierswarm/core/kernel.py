@@ -1,5 +1,7 @@
 """The kernel: a cloud of frequencies."""
 
+import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,8 +9,8 @@ from array_api_compat import is_torch_array
 
 from fourierswarm import storage
 from fourierswarm._limits import check_memory
-from fourierswarm.core import objectives
-from fourierswarm.core.arrays import Array, as_rows, like, to_numpy
+from fourierswarm.core import cluster, objectives
+from fourierswarm.core.arrays import Array, as_rows, like, on_device, to_numpy
 from fourierswarm.core.paths import path_for
 
 
@@ -59,10 +61,21 @@ class ParticleKernel:
         x = self._rows(x, "x")
         return path_for(x).features(x, self.frequencies)
 
-    def embed(self, x: Any) -> Array:
-        """The mean of the features, of shape (2N,), in memory that does not grow with n."""
+    def embed(self, x: Any, *, device: str | None = None) -> Array:
+        """The mean of the features, of shape (2N,), in memory that does not grow with n.
+
+        A Dask frame or array is summed on its workers. With a torch `device`, NumPy rows are
+        summed there.
+        """
+        if cluster.is_dask(x):
+            total = cluster.fold(partial(self._sum, device), operator.add, cluster.partitions(x))
+            if total[-1] == 0:
+                raise ValueError("x is empty: it has no rows")
+            return total[:-1] / total[-1]
         x = self._rows(x, "x")
-        return path_for(x).embed(x, self.frequencies)
+        rows = on_device(x, device)
+        embedding = path_for(rows).embed(rows, self.frequencies)
+        return embedding if is_torch_array(x) else to_numpy(embedding)
 
     def mmd2(self, x: Any, y: Any) -> Array:
         """The unbiased estimate of the squared MMD. Where the two are alike it can be negative."""
@@ -74,12 +87,21 @@ class ParticleKernel:
 
     def save(self, path: storage.PathLike) -> None:
         """Write the kernel to a file that `fourierswarm.load` opens."""
+        storage.write(path, self._saved())
+
+    def _saved(self) -> storage.Saved:
         arrays = {"frequencies": to_numpy(self.frequencies), "history": self.history}
-        storage.write(path, storage.Saved("ParticleKernel", arrays, {}))
+        return storage.Saved("ParticleKernel", arrays, {})
 
     @classmethod
     def _restore(cls, saved: storage.Saved) -> "ParticleKernel":
         return cls(saved.arrays["frequencies"], history=saved.arrays["history"])
+
+    def _sum(self, device: str | None, number: int, part: Any) -> np.ndarray:
+        """A partition's summed features, and then its number of rows."""
+        if len(part) == 0:
+            return np.zeros(2 * len(self.frequencies) + 1)
+        return len(part) * np.append(to_numpy(self.embed(part, device=device)), 1.0)
 
     def _rows(self, x: Any, name: str, min_rows: int = 1) -> Array:
         return as_rows(x, name, width=self.frequencies.shape[1], min_rows=min_rows)

@@ -1,6 +1,5 @@
 """The front door of the engine: from rows and labels to a kernel."""
 
-import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,6 +14,7 @@ from fourierswarm.core.arrays import (
     check_count,
     check_positive,
     like,
+    on_device,
     to_numpy,
 )
 from fourierswarm.core.ball import Ball
@@ -50,6 +50,7 @@ def learn_kernel(
     batch_size: int = 256,
     standardize: bool = True,
     label_kind: str = "auto",
+    device: str | None = None,
     callback: Callable[[int, ParticleKernel], None] | None = None,
     random_state: Seed = None,
 ) -> ParticleKernel:
@@ -61,10 +62,11 @@ def learn_kernel(
     labels : array of shape (n,), or (n, m) for several real targets
         Classes count the same, whatever their sizes.
     n_particles : int
-    objective : {"centered", "alignment", "risk"}, optional
+    objective : {"centered", "alignment", "risk", "ridge"}, optional
         By default the centred alignment, or the risk with ``method="pair"``.
     alpha : float
         The risk's α. The larger it is, the less the particles repel each other.
+        For ``"ridge"``, the penalty.
     base : {"multiscale", "gaussian", "laplacian", "matern", "uniform"} or array of shape (N, d)
         Where the particles start: a base measure, or the frequencies themselves.
     bandwidth, smoothness : float
@@ -84,6 +86,9 @@ def learn_kernel(
     label_kind : {"auto", "classes", "real"}
         ``"auto"`` takes numbers as real targets if they have fractions, or more than
         ``max(32, √n)`` distinct values. Two values are always two classes.
+    device : str, optional
+        A torch device, such as ``"cuda"``, on which to move the particles. A tensor's own is
+        the default.
     callback : callable, optional
         Called with the number of steps done and the kernel so far, whenever the history grows.
     random_state : int or Generator, optional
@@ -106,7 +111,7 @@ def learn_kernel(
     goal = objective_named(objective or ("risk" if method == "pair" else "centered"), alpha, method)
 
     rng = np.random.default_rng(random_state)
-    space = _Space(x, standardize, rng)
+    space = _Space(on_device(x, device), standardize, rng)
     frequencies = space.start(base, n_particles, rng, bandwidth, smoothness)
     ball = None if radius is None else Ball(frequencies, radius, space.scale)
     if method == "pair":
@@ -120,13 +125,18 @@ def learn_kernel(
             space, drawn, frequencies, ball, rng, n_steps, step_size or 0.15, goal, batch_size
         )
 
-    history = []
+    history: list[float] = []
+
+    def kernel(frequencies: Array) -> ParticleKernel:
+        found = frequencies / space.scale
+        return ParticleKernel(found if is_torch_array(x) else to_numpy(found), history=history)
+
     with serial_blas():
         for done, frequencies, value in records:
             history.append(value)
             if callback is not None:
-                callback(done, ParticleKernel(frequencies / space.scale, history=history))
-    return ParticleKernel(frequencies / space.scale, history=history)
+                callback(done, kernel(frequencies))
+    return kernel(frequencies)
 
 
 def random_kernel(
@@ -209,8 +219,8 @@ def _by_minibatches(
         rows = space.rows(numbers).clip(-space.reach, space.reach)
         if isinstance(rows, np.ndarray):  # once centred, they lose nothing that a step could use
             rows = rows.astype(np.float32)
-        decay = (1 + math.cos(math.pi * done / n_steps)) / 2
-        state, value = flow.step(state, rows, targets, objective, step_size * decay, ball)
+        distance = step_size * flow.decay(done / n_steps)
+        state, value = flow.step(state, rows, targets, objective, distance, ball)
         yield done + 1, state.frequencies, value
 
 

@@ -62,7 +62,7 @@ def _sincos(turns: float, series: Series) -> tuple[float, float]:
     return rest * _horner(series[0], square), _horner(series[1], square)
 
 
-@_compiled()
+@_compiled("reassoc")
 def centre_rows(x: np.ndarray, spans: np.ndarray, out: np.ndarray) -> tuple[np.ndarray, float]:
     """Write ``(x − mean) · spans`` to `out`; return the mean and the longest row's length."""
     mean = np.zeros(x.shape[1])
@@ -92,11 +92,17 @@ def sum_features(x: np.ndarray, waves: np.ndarray, phase: np.ndarray, series: Se
         turns = np.dot(rows, waves, buffer[: len(rows)])
         # Short sums in the working precision, long ones in float64.
         cosines, sines = np.zeros(n, x.dtype), np.zeros(n, x.dtype)
-        for i in range(len(rows)):
+        # Two rows at a time give the processor independent work while each polynomial waits.
+        for i in range(1, len(rows), 2):
             for k in range(n):
-                sine, cosine = _sincos(turns[i, k] + phase[k], series)
-                cosines[k] += cosine
-                sines[k] += sine
+                sine, cosine = _sincos(turns[i - 1, k] + phase[k], series)
+                next_sine, next_cosine = _sincos(turns[i, k] + phase[k], series)
+                cosines[k] += cosine + next_cosine
+                sines[k] += sine + next_sine
+        for k in range(n * (len(rows) % 2)):
+            sine, cosine = _sincos(turns[-1, k] + phase[k], series)
+            cosines[k] += cosine
+            sines[k] += sine
         for k in range(n):
             total[0, k] += cosines[k]
             total[1, k] += sines[k]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from array_api_compat import array_namespace
 
-from fourierswarm.core.arrays import Array, check_choice, check_positive, like
+from fourierswarm.core.arrays import Array, check_choice, check_positive, like, shifted_inverse
 from fourierswarm.core.targets import Targets, class_coupling
 
 _TINY = 1e-6  # keeps the centred alignment finite where the features are constant
@@ -49,6 +49,27 @@ def centered_alignment(z: Array, targets: Targets) -> tuple[float, Array]:
     norm = 4 * math.sqrt(squares * max(targets.energy, _TINY))
     gradient = (towards - aligned / (2 * squares) * away) / norm
     return aligned / norm, gradient - targets.weights * xp.sum(gradient, axis=0)
+
+
+def ridge(z: Array, targets: Targets, alpha: float) -> tuple[float, Array]:
+    """The mean squared leave-one-out error of ridge regression with a free intercept.
+
+    With ``B = (K + αI)⁻¹``, less its part along the constant, row i's error is ``(By)_i / B_ii``.
+    """
+    xp = array_namespace(z)
+    inverse = shifted_inverse(z @ z.T, alpha)
+    along = xp.sum(inverse, axis=1, keepdims=True)
+    inverse -= along / xp.sum(along) * along.T
+    duals, diagonal = inverse @ targets.factors, xp.linalg.diagonal(inverse)[:, None]
+    errors = duals / diagonal
+    losses = targets.weights * xp.sum(errors**2, axis=1, keepdims=True)
+    # dB = −B dK B, once through the numerator and once through the denominator.
+    pulls = inverse @ (targets.weights * errors / diagonal)
+    spread = inverse * xp.sqrt(losses / diagonal).T
+    gradient = (spread @ spread.T) @ z
+    gradient -= xp.concat([pulls, duals], axis=1) @ (xp.concat([duals, pulls], axis=1).T @ z / 2)
+    gradient *= 4
+    return xp.sum(losses).item(), gradient
 
 
 def mmd2(embedding_x: Array, n_x: int, embedding_y: Array, n_y: int) -> Array:
@@ -94,18 +115,20 @@ class Objective(NamedTuple):
     evaluate: Callable[[Array, Targets], tuple[float, Array]]
     sign: int  # +1 to climb it, −1 to descend it
     alpha: float = math.inf  # for single pairs, the alignment is the risk with no repulsion
+    has_penalty: bool = False  # so it matters how loud the features are beside it
 
 
 def objective_named(name: str, alpha: float = 1.0, method: str = "minibatch") -> Objective:
-    """The objective called `name`, if `method` can follow it. Only the risk uses `alpha`."""
+    """The objective called `name`, if `method` can follow it. The risk and ridge use `alpha`."""
     check_positive(alpha, "alpha")
     objectives = {
         "centered": Objective(centered_alignment, +1),
         "alignment": Objective(alignment, +1),
         "risk": Objective(partial(risk, alpha=float(alpha)), -1, float(alpha)),
+        "ridge": Objective(partial(ridge, alpha=float(alpha)), -1, has_penalty=True),
     }
     check_choice(name, "objective", objectives)
     check_choice(method, "method", ("minibatch", "pair"))
-    if method == "pair" and name == "centered":
-        raise ValueError("the centred alignment needs method='minibatch': it is no mean over pairs")
+    if method == "pair" and name in ("centered", "ridge"):
+        raise ValueError(f"objective={name!r} needs method='minibatch': it is no mean over pairs")
     return objectives[name]

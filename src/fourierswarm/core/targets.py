@@ -127,14 +127,19 @@ def read_labels(labels: Any, n_rows: int, kind: str = "auto") -> Labels:
         as_rows(labels, "labels")
     if (labels == labels[0]).all():
         raise ValueError(f"labels hold only one class ({labels[0]}); at least two are needed")
-    if kind == "real" or (kind == "auto" and _look_real(labels)):
+    if kind == "real" or (kind == "auto" and look_real(labels)):
         return RealLabels(as_rows(labels, "labels").astype(np.float64))
     if labels.ndim != 1:
         raise ValueError(f"class labels must have shape (rows,), not {labels.shape}")
     codes = np.unique(labels, return_inverse=True)[1]
-    if codes.max() + 1 > _most_classes(n_rows) and np.median(np.bincount(codes)) < 2:
-        raise ValueError(f"most of the {codes.max() + 1} classes have one row: are they row IDs?")
+    check_not_row_ids(codes)
     return ClassLabels(codes)
+
+
+def check_not_row_ids(codes: np.ndarray) -> None:
+    """Raise ``ValueError`` if classes, numbered from 0, are too many and too small to learn."""
+    if codes.max() + 1 > _most_classes(len(codes)) and np.median(np.bincount(codes)) < 2:
+        raise ValueError(f"most of the {codes.max() + 1} classes have one row: are they row IDs?")
 
 
 def _unbox(labels: np.ndarray) -> np.ndarray:
@@ -152,7 +157,8 @@ def _most_classes(n_rows: int) -> float:
     return max(_FEW_CLASSES, math.sqrt(n_rows))
 
 
-def _look_real(labels: np.ndarray) -> bool:
+def look_real(labels: np.ndarray) -> bool:
+    """Whether labels are measurements, and not classes."""
     if labels.ndim > 1:
         return True
     if labels.dtype.kind not in "iuf":

@@ -1,0 +1,39 @@
+"""Sums over the partitions of Dask frames and arrays. Dask loads only when one is given."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+_FAN_IN = 8
+
+
+def is_dask(data: Any) -> bool:
+    return hasattr(data, "to_delayed") and hasattr(data, "__dask_graph__")
+
+
+def partitions(data: Any) -> list[Any]:
+    """Delayed runs of whole rows, in order."""
+    if hasattr(data, "rechunk"):
+        return list(data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).to_delayed().ravel())
+    return list(data.to_delayed())
+
+
+def fold(
+    work: Callable[[int, Any], Any], merge: Callable[[Any, Any], Any], parts: Sequence[Any]
+) -> Any:
+    """Merge ``work(number, part)`` over the parts, on the current Dask scheduler.
+
+    The workers merge in a fixed tree, so only the total leaves them, and a task that is run again
+    after a failure changes nothing.
+    """
+    from dask import delayed
+
+    shipped, run, merged = delayed([work], traverse=False), delayed(_run), delayed(reduce)
+    tasks = [run(shipped, number, part) for number, part in enumerate(parts)]
+    while len(tasks) > 1:
+        tasks = [merged(merge, tasks[at : at + _FAN_IN]) for at in range(0, len(tasks), _FAN_IN)]
+    return tasks[0].compute()
+
+
+def _run(shipped: list[Callable[[int, Any], Any]], number: int, part: Any) -> Any:
+    return shipped[0](number, part)  # the work travels once, however many tasks share it
