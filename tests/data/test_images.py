@@ -98,7 +98,7 @@ def test_unclear_ranges_are_refused(values):
     [
         ("a.npy", b"hello", "not a NumPy file"),
         ("a.npz", b"PK\x03\x04", "damaged"),
-        ("a.gz", gzip.compress(b"0" * 99)[:-9], "damaged"),
+        ("a.gz", gzip.compress(b"0" * 99, mtime=0)[:-9], "damaged"),
         ("a-ubyte", struct.pack(">4I", 2051, 10**9, 28, 28), "promises 1000000000 pictures"),
         ("a-ubyte", struct.pack(">2I", 2049, 0), "holds labels"),
         ("a.bin", b"0" * 5000, "not a whole file"),

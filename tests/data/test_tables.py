@@ -1,3 +1,4 @@
+import csv
 import gzip
 import io
 import sys
@@ -6,6 +7,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import polars
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -13,6 +15,8 @@ from hypothesis import strategies as st
 
 import fourierswarm as fs
 from fourierswarm.data import Notice
+from fourierswarm.data.clean import read_clean
+from fourierswarm.data.writing import as_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.data.Notice")
 
@@ -107,6 +111,15 @@ def test_parquet_folders_json_lines_arrays_and_sheets(tmp_path, read):
             {},
             {"x": [1, 2], "y": ["A,  B"] * 2},
         ),
+        ("x,y\nkg,°C\n1,2\n3,4\n", {}, {"x": [1, 3], "y": [2, 4]}),
+        ("x,y\n１２．５,a\n3,b\n", {}, {"x": [12.5, 3], "y": ["a", "b"]}),
+        ("x;y\n" + '0,5;"a,\nb,\nc"\n' * 3, {}, {"x": [0.5] * 3, "y": ["a,\nb,\nc"] * 3}),
+        ("x,y\n1,2\n,\n\n3,4\n", {"keep_blank": True}, {"x": [1, None, 3], "y": [2, None, 4]}),
+        (
+            '{"d": "2024-03-01", "n": "1.5", "z": "007"}\n{"d": null, "n": 2, "z": "8"}',
+            {},
+            {"d": [pd.Timestamp("2024-03-01"), None], "n": [1.5, 2], "z": ["007", "8"]},
+        ),
         ("x,y\n1,2\n3,4\nTotal,6\n", {}, {"x": [1, 3], "y": [2, 4]}),
         (
             "x,y\n-200.0,none\n-,a\n1,b\n",
@@ -192,6 +205,7 @@ FILES = [
     TABLE.to_csv(sep=";", decimal=",").encode("utf-16"),
     TABLE.to_json(orient="records", lines=True, date_format="iso").encode(),
     saved(TABLE.to_parquet),
+    saved(TABLE.to_excel),
     saved(lambda file: np.save(file, np.eye(3))),
     saved(lambda file: np.savez_compressed(file, x=np.eye(3))),
 ]
@@ -241,7 +255,8 @@ def test_real_faults_are_named(shared_data, name, message):
         fs.read_table(shared_data / "messy" / f"{name}.csv")
 
 
-def test_spelling_is_never_a_difference_between_two_tables(rng):
+@pytest.mark.parametrize("hold", [pa.table, polars.from_pandas])
+def test_spelling_is_never_a_difference_between_two_tables(rng, hold):
     (n, rooms), flags = rng.integers(1, 4, (2, 200)), rng.random(200) < 0.5
     a = pd.DataFrame(
         {"Town": np.where(flags, "Rome", "Oslo"), "n": n, "zip": [f"00{k}" for k in n]}
@@ -251,10 +266,83 @@ def test_spelling_is_never_a_difference_between_two_tables(rng):
     )
     b = pd.DataFrame({"ok": flags, "zip": n, "N ": n * 1.0, "town": a["Town"].str.upper() + " "})
     with warnings.catch_warnings(action="ignore"):
-        result = fs.compare(a, pa.table(b.assign(rooms=np.minimum(rooms, 2))), random_state=0)
+        result = fs.compare(a, hold(b.assign(rooms=np.minimum(rooms, 2))), random_state=0)
     assert result.columns["pvalue"].lt(0.5).to_dict() == {**dict.fromkeys(a, False), "rooms": True}
 
 
 def test_a_file_with_no_header_matches_by_position(read):
     result = fs.compare(read("x,y\n1.5,2\n3,4\n"), read("1.5,2\n3,4\n"), random_state=0)
     assert set(result.columns.index) == {"x", "y"}
+
+
+def test_a_parquet_file_is_refused_by_its_header(read, monkeypatch):
+    content = saved(pd.DataFrame({"x": np.zeros(10**6)}).to_parquet)
+    monkeypatch.setattr("fourierswarm._limits.memory", lambda: 10**6)
+    with pytest.raises(ValueError, match="1,000,000 rows and 1 columns would take"):
+        read(content)
+
+
+@given(st.lists(st.text("=+-@ a'\",\t\r\n1", min_size=1), min_size=1, max_size=5))
+def test_no_written_cell_starts_a_formula(cells):
+    written = list(csv.reader(io.StringIO(as_csv(pd.DataFrame({"=x": cells})), newline="")))
+    for (cell,), original in zip(written, ["=x", *cells], strict=True):
+        assert cell in (original, f"'{original}")
+        assert not cell.lstrip().startswith(tuple("=+-@")) or not cell.strip()[1:].strip("1")
+
+
+CELLS = [
+    "1",
+    "-2",
+    "0.5",
+    "1e3",
+    "",
+    "a",
+    "A",
+    "b c",
+    " b",
+    "007",
+    "NA",
+    "yes",
+    "no",
+    '"1,5"',
+    "'=1",
+]
+CELLS += [
+    "2024-01-02",
+    "Total",
+    "nan",
+    "9007199254740993",
+    "x",
+    "5%",
+    '"a\nb"',
+    "# c",
+    "12:30",
+    "+3",
+]
+
+
+@settings(max_examples=200)
+@given(st.data(), st.sampled_from(",\t"))
+def test_the_short_cut_for_clean_files_changes_nothing(read, data, separator):
+    pools = [
+        CELLS[:4],
+        *(data.draw(st.lists(st.sampled_from(CELLS), min_size=1, max_size=3)) for _ in "yz"),
+    ]
+    rows = data.draw(
+        st.lists(st.tuples(*map(st.sampled_from, pools[::-1])), min_size=3, max_size=6)
+    )
+    content = "\n".join(map(separator.join, [("x", "y", "z"), *rows]))
+
+    def outcome(**options):
+        try:
+            frame = read(content, **options)
+        except ValueError as error:
+            return str(error).partition(": ")[2]
+        notes = sorted(note.partition(": ")[2] for note in frame.attrs["notes"])
+        return values(frame), frame.dtypes.tolist(), frame.attrs | {"notes": notes}
+
+    assert outcome() == outcome(sheet="")  # any option takes the long way
+
+
+def test_a_clean_file_takes_the_short_cut():
+    assert read_clean(b"x,y\n1,a\n2.5,\n3,b\n")["x"].tolist() == [1, 2.5, 3]

@@ -34,12 +34,16 @@ TRUE_AND_FALSE = (
     ("wahr", "falsch"),
     ("vrai", "faux"),
 )
+TRUTHS = {word: place == 0 for pair in TRUE_AND_FALSE for place, word in enumerate(pair)}
+# What a spreadsheet would run. A plain signed number, or a lone sign, is harmless.
+FORMULA = r"\s*(?![-+][\d.]*(?:[eE][-+]?\d+)?\Z)[-+=@]|[\t\r]"
 CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY)"
 _DRESSED = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−])?\s*(?:{CURRENCY})?\s*(?P<inner>[-−])?"
     rf"(?P<digits>[.,]?[0-9](?:[0-9.,'’ \u00a0\u202f]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)?"
     rf"\s*(?:{CURRENCY}|%)?(?(open)\)|(?P<after>-)?)"
 )
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # from East Asian full-width forms
 _GROUPS = r"[1-9][0-9]{{0,2}}(?:(?:{0}[0-9]{{2}})*{0}[0-9]{{3}})+"  # India groups in twos
 _DIGITS = {
     decimal: re.compile(rf"([0-9]*|{_GROUPS.format(marks)})(?:[{decimal}]([0-9]*))?")
@@ -67,7 +71,7 @@ def plain_number(cell: str, decimal: str) -> str | None:
     """The cell as Python would spell it, or None if it is no number with this `decimal` mark."""
     if re.fullmatch(r"[-+]?inf(inity)?", cell, re.IGNORECASE):
         return cell
-    dressed = _DRESSED.fullmatch(cell)
+    dressed = _DRESSED.fullmatch(cell.translate(_NARROW))
     digits = dressed and _DIGITS[decimal].fullmatch(dressed["digits"])
     if not (dressed and digits):
         return None
@@ -83,7 +87,12 @@ def plain_number(cell: str, decimal: str) -> str | None:
     )
 
 
-def truth(words: set[str]) -> dict[str, bool] | None:
+def unguarded(cell: str) -> str:
+    """The cell without an apostrophe that only keeps a spreadsheet from running it."""
+    return cell[1:] if cell.startswith("'") and re.match(FORMULA, cell[1:]) else cell
+
+
+def truth(words: list[str]) -> dict[str, bool] | None:
     """What each word means, if they all come from one pair such as yes and no."""
     for true, false in TRUE_AND_FALSE:
         if {word.lower() for word in words} <= {true, false} and (len(true) > 1 or len(words) > 1):

@@ -9,7 +9,10 @@ import re
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import charset_normalizer
 
@@ -27,7 +30,7 @@ DAMAGE = (
     zlib.error,
 )
 
-_PACKERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
+_PACKERS: dict[bytes, Callable[[BinaryIO], io.BufferedIOBase]] = {
     b"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
     b"BZh9": bz2.BZ2File,
     b"\xfd7zXZ": lzma.LZMAFile,
@@ -54,21 +57,41 @@ def unpack(data: bytes) -> bytes:
     return data
 
 
+def start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(8)
+
+
+def is_packed(path: Path) -> bool:
+    return start_of(path).startswith(tuple(_PACKERS))
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """The file's bytes as a stream, unpacked as they are read."""
+    openers = [opener for magic, opener in _PACKERS.items() if start_of(path).startswith(magic)]
+    with path.open("rb") as file:
+        yield openers[0](file) if openers else file
+
+
 def check_size(n_bytes: int) -> None:
     """Refuse a file whose table could not fit in memory."""
     check_memory(_BYTES_PER_BYTE * n_bytes, "reading it", "give a sample of its rows")
 
 
-def to_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
-    """Valid UTF-8, with no byte-order mark and with ``\\n`` at the ends of lines."""
-    encoding = encoding or _guess(data, notes)
+def to_utf8(data: bytes, encoding: str | None, notes: list[str], skipped: int = 0) -> bytes:
+    """Valid UTF-8, with no byte-order mark and with ``\\n`` at the ends of lines.
+
+    `skipped` lines of the file come before `data`.
+    """
+    encoding = encoding or guess(data, notes)
     if not (encoding == "utf-8" and data.isascii()):
         try:
             data = data.decode(encoding).removeprefix("\ufeff").encode()
         except LookupError:
             raise ValueError(f"there is no encoding called {encoding!r}") from None
         except UnicodeDecodeError as error:
-            line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+            line = data[: error.start].decode(encoding, "replace").count("\n") + 1 + skipped
             raise ValueError(f"line {line} is not valid {encoding}: set --encoding") from None
     if b"\0" in data:
         raise ValueError(
@@ -79,7 +102,8 @@ def to_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
     return data.removesuffix(b"\x1a")  # DOS's end of file
 
 
-def _guess(data: bytes, notes: list[str]) -> str:
+def guess(data: bytes, notes: list[str]) -> str:
+    """The encoding of these bytes."""
     for mark, encoding in _MARKS.items():
         if data.startswith(mark):
             return encoding

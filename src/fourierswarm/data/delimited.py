@@ -39,8 +39,10 @@ class Sheet(NamedTuple):
         return cls(columns, np.array(lines, int), widths)
 
 
-def split(data: bytes, separator: str | None, notes: list[str]) -> tuple[Sheet, str]:
-    """Split UTF-8 into cells; also give the separator."""
+def split(
+    data: bytes, separator: str | None, notes: list[str], skipped: int = 0
+) -> tuple[Sheet, str]:
+    """Split UTF-8, which comes after `skipped` lines, into cells; also give the separator."""
     if declared := re.match(rb'"?sep=([ -~\t])"?[,;\t]*\n', data, re.IGNORECASE):  # Excel's hint
         separator = separator or declared[1].decode()
         data = data[declared.end() - 1 :]
@@ -49,13 +51,15 @@ def split(data: bytes, separator: str | None, notes: list[str]) -> tuple[Sheet, 
         separator = _guess_separator(head)
         if separator not in ",\t":
             notes.append(f"its separator was taken to be {separator!r}; --sep sets another")
-    commas = [line.endswith(",\n") for line in head]
+    unquoted = re.sub(r'"[^"]*"?', '""', "".join(head)).splitlines()
+    commas = [line.endswith(",") for line in unquoted]
     if separator != "," and (any(commas[:1]) or sum(commas) > len(commas) / 4):
-        data = re.sub(rb",+$", b"", data, flags=re.MULTILINE)
+        data = re.sub(rb'("[^"]*")|,+$', rb"\1", data, flags=re.MULTILINE)
         notes.append("stray commas at the ends of lines were dropped")
     if data.endswith(b"\n\n") or not data.endswith(b"\n"):
         data = data.rstrip(b"\n") + b"\n"
-    return _split_tidy(data, separator, head) or _split_any(data, separator), separator
+    sheet = _split_tidy(data, separator, head) or _split_any(data, separator, skipped)
+    return sheet._replace(lines=sheet.lines + skipped), separator
 
 
 def _guess_separator(head: list[str]) -> str:
@@ -69,10 +73,11 @@ def _guess_separator(head: list[str]) -> str:
         )  # one column of decimal commas
 
     def evenness(separator: str) -> int:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        widths: Counter[int] = Counter()
         try:
-            widths = Counter(
-                map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True))
-            )
+            for row in reader:  # a row counts for all its lines, or quoted ones would lose the vote
+                widths[len(row)] += reader.line_num - widths.total()
         except csv.Error:
             return 0
         common = max((count for width, count in widths.items() if width > 1), default=0)
@@ -111,7 +116,7 @@ def _split_tidy(data: bytes, separator: str, head: list[str]) -> Sheet | None:
     return Sheet(columns, np.arange(table.num_rows) + 1, np.full(table.num_rows, width))
 
 
-def _split_any(data: bytes, separator: str) -> Sheet:
+def _split_any(data: bytes, separator: str, skipped: int) -> Sheet:
     """The standard library's reader, which takes ragged rows and counts lines."""
     # A sentinel row stays its own row unless a quote was left open.
     text = io.StringIO(data.decode() + "end\n")
@@ -124,5 +129,5 @@ def _split_any(data: bytes, separator: str) -> Sheet:
     finally:
         csv.field_size_limit(limit)
     if rows.pop() != ["end"]:
-        raise ValueError(f"line {lines[-2]} opens a quote that is never closed")
+        raise ValueError(f"line {lines[-2] + skipped} opens a quote that is never closed")
     return Sheet.of(rows, lines[:-2])

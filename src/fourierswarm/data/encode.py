@@ -5,6 +5,7 @@ make a test cry wolf.
 """
 
 from collections.abc import Iterable
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,12 @@ class Encoded:
         self._is_plain = levels == [_NUMBER] * shape[1]
         self.shape = shape[0], len(owners)
         self.spreads = _shared_unit(np.array(extents)) if len(extents) == len(owners) else None
+
+    def of_cells(self, cells: np.ndarray) -> "Encoded":
+        """Other rows, under the same encoding."""
+        other = copy(self)
+        other.cells, other.shape = cells, (len(cells), self.shape[1])
+        return other
 
     def __len__(self) -> int:
         return self.shape[0]

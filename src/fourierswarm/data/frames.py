@@ -9,6 +9,11 @@ from fourierswarm._limits import check_shape
 from fourierswarm.core.arrays import to_numpy
 
 
+def is_table(data: Any) -> bool:
+    """Whether `data` has named columns, as against an array's numbered ones."""
+    return hasattr(data, "columns") or (isinstance(data, dict) and not hasattr(data, "nnz"))
+
+
 def as_frame(data: Any, name: str) -> pd.DataFrame:
     """A table as it is; an array with its columns numbered, and a picture's pixels in one row."""
     if hasattr(data, "to_pandas"):  # polars and Arrow
@@ -22,7 +27,7 @@ def as_frame(data: Any, name: str) -> pd.DataFrame:
         if np.ma.isMaskedArray(data):
             array = np.where(data.mask, np.nan, array)
         data = array.reshape(len(array), int(np.prod(array.shape[1:])))
-    frame = pd.DataFrame(data, copy=False)
+    frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(data, copy=False)
     check_shape(*frame.shape)
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from fourierswarm.data.cells import DATE
+from fourierswarm.data.cells import DATE, TRUTHS, is_missing
 
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid|key|index|idx|serial)$|[a-z]I[dD]$|^Unnamed: 0$")
 _TIME_NAME = re.compile(r"(^|[\W_])(timestamp|datetime|date|time|epoch|ts)($|[\W_])|_at$", re.I)
@@ -39,6 +40,30 @@ def as_numbers(column: pd.Series) -> pd.Series | None:
     return None
 
 
+def numbers_in(column: pd.Series, first_row: int = 0, dates: str | None = None) -> np.ndarray:
+    """The floats of a column that is known to hold numbers, or `dates` in this format."""
+    numbers = column if column.dtype == np.float64 else as_numbers(column)
+    if numbers is not None:
+        return numbers.to_numpy(np.float64)
+    text = as_text(column).astype(object).str.strip()
+    text = text.mask(text.map(is_missing, na_action="ignore").eq(True))
+    if dates is None:
+        truths = text.map(lambda cell: TRUTHS.get(str(cell).lower(), np.nan)).astype(float)
+        values = pd.to_numeric(text, errors="coerce").to_numpy(np.float64)
+        values = np.where(np.isnan(values), truths, values)
+    else:
+        parse = partial(pd.to_datetime, text, errors="coerce", utc=True)
+        own, standard = (numbers_in(parse(format=each)) for each in (dates, "ISO8601"))
+        values = np.where(np.isnan(own), standard, own)
+    if (stray := np.isnan(values) & text.notna().to_numpy()).any():
+        held, cure = ("dates", "write it as 2024-12-31") if dates else ("numbers", "mend it")
+        raise ValueError(
+            f"column {column.name!r} should hold {held}, but row "
+            f"{first_row + stray.argmax() + 1} has {text.iloc[stray.argmax()]!r}: {cure}"
+        )
+    return values
+
+
 def has_strays(numbers: pd.Series, words: pd.Series) -> bool:
     """Whether a column is numbers with some stray words, given how often each distinct one comes.
 
@@ -61,6 +86,11 @@ def as_text(column: pd.Series) -> pd.Series:
     return column.astype(str).where(column.notna())
 
 
+def named_as_id(name: object) -> bool:
+    """Whether a column's name says that it identifies rows."""
+    return _ID_NAME.search(str(name)) is not None
+
+
 def always_differs(name: object, sides: Sequence[pd.Series]) -> str | None:
     """Why a column would tell any two files apart, if it would: identifiers, timestamps, text."""
     sides = [present for side in sides if len(present := side.dropna())]
@@ -74,7 +104,7 @@ def always_differs(name: object, sides: Sequence[pd.Series]) -> str | None:
     if sum(map(len, sides)) < 2 * _MIN_ROWS:
         return None
     texts = [side.astype(str) for side in sides]
-    if _ID_NAME.search(str(name)) is None and any(map(spells_numbers, texts)):
+    if not named_as_id(name) and any(map(spells_numbers, texts)):
         return None
     distinct = sum(side.nunique() for side in texts) / sum(map(len, texts))
     words = np.mean([len(text.split()) for side in texts for text in side.iloc[:_PROBE_ROWS]])
@@ -98,7 +128,7 @@ def _holds_times(side: pd.Series) -> bool:
 def _counts_rows(name: str, sides: Sequence[pd.Series]) -> str | None:
     values = [side.to_numpy(np.float64) for side in sides]
     longest = max(values, key=len)
-    if len(longest) < _MIN_ROWS and not _ID_NAME.search(name):
+    if len(longest) < _MIN_ROWS and not named_as_id(name):
         return None
     if not all(np.isfinite(side).all() for side in values):
         return None
@@ -110,4 +140,4 @@ def _counts_rows(name: str, sides: Sequence[pd.Series]) -> str | None:
     # Measurements so dense in their range would collide many times, as birthdays do.
     collisions = len(longest) ** 2 / (2 * (np.ptp(longest) + 1))
     counted = len(longest) >= _MIN_ROWS and np.ptp(longest) + 1 == len(longest)
-    return "row identifiers" if counted or collisions > 12 or _ID_NAME.search(name) else None
+    return "row identifiers" if counted or collisions > 12 or named_as_id(name) else None

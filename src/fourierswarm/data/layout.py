@@ -13,7 +13,7 @@ from fourierswarm.data.cells import is_missing, is_value
 from fourierswarm.data.delimited import Sheet
 
 _PROBE_ROWS = 20
-_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
+TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
 
 
 class Body(NamedTuple):
@@ -24,7 +24,7 @@ class Body(NamedTuple):
     lines: np.ndarray
 
 
-def find_body(sheet: Sheet, header: bool | None, notes: list[str]) -> Body:
+def find_body(sheet: Sheet, header: bool | None, keep_blank: bool, notes: list[str]) -> Body:
     """Drop titles, footers, blank rows and repeated headers, with a note for each."""
     rows = _Rows(sheet)
     (filled,) = np.nonzero(rows.extents)
@@ -51,11 +51,13 @@ def find_body(sheet: Sheet, header: bool | None, notes: list[str]) -> Body:
     blank = top + np.flatnonzero(rows.extents[top : filled[-1]] == 0) if width > 1 else below[:0]
     footers = _footers(rows, below, probe)
     kept = np.arange(len(sheet.lines)) >= top + header
-    kept[filled[-1] + 1 :] &= (width == 1) & (sheet.widths[filled[-1] + 1 :] == 1)
+    is_row = (sheet.widths >= width) & (keep_blank or width == 1)  # even if its cells are empty
+    kept[filled[-1] + 1 :] &= is_row[filled[-1] + 1 :]
     dropped = {
         "title or comment": titles,
         "repeated header": repeats,
-        "blank": blank,
+        "units": below[:1] if header and _is_units(probe) else [],
+        "blank": blank[~is_row[blank]],
         "footer": footers,
     }
     for what, indices in dropped.items():
@@ -117,6 +119,14 @@ def _is_header(first: list[str], probe: list[list[str]]) -> bool:
     return positions or years
 
 
+def _is_units(probe: list[list[str]]) -> bool:
+    """Whether the first row has words above several columns of values, and no value itself."""
+    if len(probe) < 3 or any(map(is_value, probe[0])):
+        return False
+    above = [cells[0] for cells in zip(*probe, strict=True) if _holds_values(cells[1:])]
+    return sum(not is_missing(cell) for cell in above) >= 2
+
+
 def _holds_values(cells: Sequence[str]) -> bool:
     present = [cell for cell in cells if not is_missing(cell)]
     return sum(map(is_value, present)) > len(present) / 2
@@ -144,7 +154,7 @@ def _footers(rows: _Rows, below: np.ndarray, probe: list[list[str]]) -> list[int
             is_value(cell) or is_missing(cell)
         )
         apart = rows.sheet.widths[index] == 1 or rows.extents[index - 1] == 0 or ":" in cell
-        total = _TOTAL.fullmatch(cell) and not any(_TOTAL.fullmatch(row[0]) for row in probe[:-1])
+        total = TOTAL.fullmatch(cell) and not any(TOTAL.fullmatch(row[0]) for row in probe[:-1])
         if not (total or (lone and (starts_with_values or apart or len(cell.split()) >= 4))):
             break
         footers.append(int(index))

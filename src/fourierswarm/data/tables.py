@@ -1,9 +1,10 @@
 """Reads a table from a file, as people save them."""
 
 import io
-import json
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,16 @@ import pandas as pd
 import pyarrow as pa
 
 from fourierswarm._limits import check_shape
-from fourierswarm.data import arrays, decode, listed, notify
-from fourierswarm.data.delimited import Sheet, split
+from fourierswarm.data import arrays, decode, formats, notify
+from fourierswarm.data.cells import unguarded
+from fourierswarm.data.clean import read_clean
+from fourierswarm.data.delimited import split
 from fourierswarm.data.frames import as_frame
-from fourierswarm.data.layout import find_body
+from fourierswarm.data.layout import Body, find_body
 from fourierswarm.data.together import one_spelling
 from fourierswarm.data.typed import Typist
 from fourierswarm.storage import PathLike
 
-_EXCEL = (b"PK", b"\xd0\xcf\x11\xe0")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t"}
 
 
@@ -35,6 +37,7 @@ def read_table(
     na: Any = (),
     text: Any = (),
     sheet: str | None = None,
+    keep_blank: bool = False,
 ) -> pd.DataFrame:
     """Read CSV or TSV (packed or not), Parquet, Excel, JSON Lines, ``.npy`` or ``.npz``.
 
@@ -56,35 +59,57 @@ def read_table(
         Columns to leave as they are written.
     sheet : str, optional
         Of a workbook; by default its first with any cells.
+    keep_blank : bool
+        Whether a line of separators alone is a row of missing cells. By default it is skipped.
     """
-    sep = _SEPARATOR_NAMES.get(sep or "", sep)
-    if sep is not None and (len(sep) != 1 or not sep.isascii() or sep in '"\n\r'):
-        raise ValueError(f"the separator must be one plain character, not {sep!r}")
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}")
-    na, text = _strings(na), _strings(text)
+    options = Options(sep, decimal, encoding, header, dayfirst, na, text, sheet)
     name = "standard input" if str(path) == "-" else str(path)
     notes: list[str] = []
-    try:
-        found = _open(path, sep, encoding, sheet, notes)
-        if isinstance(found, pd.DataFrame):
-            check_shape(*found.shape)
-            frame = found.set_axis(_distinct(map(str, found.columns), notes), axis=1)
-            frame.attrs["numbered"] = isinstance(found.columns, pd.RangeIndex)
-        else:
-            options = {"decimal": decimal, "dayfirst": dayfirst, "na": na, "text": text}
-            frame = _typed(found[0], found[1], header, options, notes)
-    except (FileNotFoundError, PermissionError) as error:
-        raise type(error)(f"{name}: {(error.strerror or 'no such file').lower()}") from None
-    except (*decode.DAMAGE, pa.ArrowException) as error:
-        raise ValueError(f"{name}: the file is damaged or cut short ({error})") from error
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from error
-    frame = _tidy(frame, na, text, notes)
+    with explained(name):
+        frame = _read(path, options, keep_blank, notes)
     frame.attrs["notes"] = [f"{name}: {note}" for note in notes]
     for note in frame.attrs["notes"]:
         notify(note)
     return frame
+
+
+@dataclass
+class Options:
+    """`read_table`'s keywords, checked."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    dayfirst: bool | None = None
+    na: Any = ()
+    text: Any = ()
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        self.sep = sep = _SEPARATOR_NAMES.get(self.sep or "", self.sep)
+        if sep is not None and (len(sep) != 1 or not sep.isascii() or sep in '"\n\r'):
+            raise ValueError(f"the separator must be one plain character, not {sep!r}")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"the decimal mark must be '.' or ',', not {self.decimal!r}")
+        self.na, self.text = _strings(self.na), _strings(self.text)
+
+
+@contextmanager
+def explained(name: str | None) -> Iterator[None]:
+    """Give whatever goes wrong in reading a file its `name`, and plain words."""
+    try:
+        yield
+    except Exception as error:
+        if name is None:
+            raise
+        if isinstance(error, FileNotFoundError | PermissionError):
+            raise type(error)(f"{name}: {(error.strerror or 'no such file').lower()}") from None
+        if isinstance(error, (*decode.DAMAGE, pa.ArrowException)):
+            raise ValueError(f"{name}: the file is damaged or cut short ({error})") from error
+        if isinstance(error, ValueError):
+            raise ValueError(f"{name}: {error}") from error
+        raise
 
 
 def _strings(values: Any) -> list[str]:
@@ -94,106 +119,90 @@ def _strings(values: Any) -> list[str]:
     ]
 
 
-def _open(
-    path: PathLike, sep: str | None, encoding: str | None, sheet: str | None, notes: list[str]
-) -> pd.DataFrame | tuple[Sheet, str | None]:
-    """A table that has its types, or a sheet of text with its likely decimal mark."""
-    if str(path) == "-":
-        data = sys.stdin.buffer.read()
-    elif Path(path).is_dir():
-        if (frame := pd.read_parquet(path)).shape[1] == 0:
-            raise ValueError("this folder holds no Parquet files")
-        return frame
-    else:
+def _read(path: PathLike, options: Options, keep_blank: bool, notes: list[str]) -> pd.DataFrame:
+    if str(path) != "-" and Path(path).is_dir():
+        return _named(formats.parquet(Path(path)), options, notes)
+    if str(path) != "-":
         decode.check_size(Path(path).stat().st_size)
-        data = Path(path).read_bytes()
-    data = decode.unpack(data)
+    data = decode.unpack(sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes())
     # The content decides, since a pipe has no name and a name can lie.
-    if data.startswith(b"PAR1"):
-        return pd.read_parquet(io.BytesIO(data))
+    if data.startswith(formats.PARQUET):
+        return _named(formats.parquet(data), options, notes)
     if data.startswith(arrays.MAGIC[0]) or (data.startswith(b"PK\3\4") and b".npy" in data[:300]):
         array = arrays.read_array(io.BytesIO(data), ("x_train", "x", "X", "data"), range(2, 33))
-        return pd.DataFrame(array) if array.dtype.names else as_frame(array, "the array")
-    if data.startswith(_EXCEL):
-        return _workbook(data, sheet, notes), "."
-    data = decode.to_utf8(data, encoding, notes)
-    if data[:100].lstrip(b"[ \t\n").startswith(b"{"):
-        return _records(data)
-    cells, sep = split(data, sep, notes)
-    return cells, None if sep == ";" else "."
+        frame = pd.DataFrame(array) if array.dtype.names else as_frame(array, "the array")
+        return _named(frame, options, notes)
+    if data.startswith(formats.EXCEL):
+        sheet, sep = formats.workbook(data, options.sheet, notes), ","
+    else:
+        data = decode.to_utf8(data, options.encoding, notes)
+        if formats.is_json(data):
+            return _named(_with_words_typed(formats.records(data), options, notes), options, notes)
+        if (clean := _clean(data, options, notes)) is not None:
+            return clean
+        sheet, sep = split(data, options.sep, notes)
+    return typed_body(find_body(sheet, options.header, keep_blank, notes), sep, options, notes)
 
 
-def _workbook(data: bytes, name: str | None, notes: list[str]) -> Sheet:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        if name is not None and name not in book.sheet_names:
-            raise ValueError(f"it has no sheet {name!r}, only {listed(book.sheet_names)}")
-        used = (each for each in book.sheet_names if book.get_sheet_by_name(each).height)
-        chosen = name or next(used, book.sheet_names[0])
-        sheet = book.get_sheet_by_name(chosen)
-    except CalamineError as error:
-        raise ValueError(f"this is not a whole Excel workbook ({error})") from error
-    if name is None and len(book.sheet_names) > 1:
-        notes.append(
-            f"read the sheet {chosen!r}, of {listed(book.sheet_names)}; --sheet picks another"
-        )
-    check_shape(sheet.height, sheet.width)
-    rows = [list(map(_spelled, row)) for row in sheet.to_python()]
-    first = sheet.start[0] + 1 if sheet.start else 1
-    return Sheet.of(rows, range(first, first + len(rows)))
+def _named(frame: pd.DataFrame, options: Options, notes: list[str]) -> pd.DataFrame:
+    """A table that came with its types."""
+    check_shape(*frame.shape)
+    named = frame.set_axis(_distinct(map(str, frame.columns), notes), axis=1)
+    named.attrs["numbered"] = isinstance(frame.columns, pd.RangeIndex)
+    return tidy(named, options.na, options.text, notes)
 
 
-def _spelled(cell: object) -> str:
-    whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53
-    return f"{cell:.0f}" if whole else str(cell)
+def _clean(data: bytes, options: Options, notes: list[str]) -> pd.DataFrame | None:
+    """The table by the short cut, if the text is clean and no option bears on it."""
+    columns = read_clean(data) if options == Options(encoding=options.encoding) else None
+    if columns is None:
+        return None
+    words = {name: column for name, column in columns.items() if isinstance(column, pa.Array)}
+    n_rows = len(next(iter(columns.values())))
+    typist = _typist(words, np.arange(n_rows) + 2, ".", options, notes)
+    if typist.file_decimal != ".":
+        return None
+    if words:
+        typed = pd.DataFrame({name: typist.typed(name) for name in words}, copy=False)
+        columns |= tidy(typed, [], [], notes).items()
+    frame = pd.DataFrame(columns, copy=False)
+    frame.attrs |= {"numbered": False, "truths": typist.truths}
+    return frame
 
 
-def _records(data: bytes) -> pd.DataFrame:
-    """JSON Lines, or one JSON list of objects. Nested objects become dotted names."""
-    texts = [data] if data.lstrip().startswith(b"[") else data.split(b"\n")
-    records = []
-    for line, text in enumerate(texts, 1):
-        try:
-            parsed = json.loads(text) if text.strip() else []
-        except json.JSONDecodeError as error:
-            raise ValueError(
-                f"line {line + error.lineno - 1} is not valid JSON: {error.msg}"
-            ) from None
-        batch = parsed if isinstance(parsed, list) else [parsed]
-        if not all(isinstance(record, dict) for record in batch):
-            raise ValueError(f"line {line} holds something other than JSON objects")
-        records += batch
-    return pd.json_normalize(records)
+def _with_words_typed(frame: pd.DataFrame, options: Options, notes: list[str]) -> pd.DataFrame:
+    """JSON has no dates, and people quote its numbers: its strings are typed as a CSV's are."""
+    words = {
+        name: pa.array(["" if pd.isna(cell) else str(cell).strip() for cell in column])
+        for name, column in frame.items()
+        if {str} <= set(map(type, column.dropna())) <= {str, int, float}
+    }
+    typist = _typist(words, np.arange(len(frame)) + 1, ".", options, notes)
+    return frame.assign(**{name: typist.typed(name) for name in words})
 
 
-def _typed(
-    sheet: Sheet,
-    likely_decimal: str | None,
-    header: bool | None,
-    options: dict[str, Any],
-    notes: list[str],
-) -> pd.DataFrame:
-    body = find_body(sheet, header, notes)
-    given = body.names or list(map(str, range(len(body.columns))))
+def _typist(
+    columns: Any, lines: np.ndarray, decimal: str | None, options: Options, notes: list[str]
+) -> Typist:
+    given = options.decimal, options.dayfirst, options.na, options.text
+    return Typist(columns, lines, decimal, *given, notes)
+
+
+def typed_body(body: Body, sep: str | None, options: Options, notes: list[str]) -> pd.DataFrame:
+    """Name and type the columns."""
+    given = list(map(unguarded, body.names or map(str, range(len(body.columns)))))
     names = _distinct((name or f"Unnamed: {place}" for place, name in enumerate(given)), notes)
-    typist = Typist(
-        dict(zip(names, body.columns, strict=True)),
-        body.lines,
-        likely_decimal,
-        **options,
-        notes=notes,
-    )
-    frame = pd.DataFrame({name: typist.typed(name) for name in names}, copy=False)
+    columns = dict(zip(names, body.columns, strict=True))
+    typist = _typist(columns, body.lines, None if sep == ";" else ".", options, notes)
+    typed = {name: typist.typed(name) for name in names}
     void = [
-        name for name, own in zip(names, given, strict=True) if not own and frame[name].isna().all()
+        name for name, own in zip(names, given, strict=True) if not own and typed[name].isna().all()
     ]
     if void:
         notes.append(f"dropped {len(void)} column(s) with no name and no values")
-    frame = frame.drop(columns=void)
-    frame.attrs["numbered"] = body.names is None
-    return frame
+    frame = pd.DataFrame({name: typed[name] for name in names if name not in void}, copy=False)
+    frame.attrs |= {"numbered": body.names is None, "truths": typist.truths}
+    return tidy(frame, options.na, options.text, notes)
 
 
 def _distinct(names: Iterable[str], notes: list[str]) -> list[str]:
@@ -210,11 +219,11 @@ def _distinct(names: Iterable[str], notes: list[str]) -> list[str]:
     return list(taken)
 
 
-def _tidy(
+def tidy(
     frame: pd.DataFrame, na: list[str], text: Collection[str], notes: list[str]
 ) -> pd.DataFrame:
     """Blank the user's sentinels, however they are spelled, and give each label one spelling."""
-    sentinels = [*na, *pd.to_numeric(pd.Series(na, dtype=object), errors="coerce").dropna()]
+    sentinels = na and [*na, *pd.to_numeric(pd.Series(na, dtype=object), errors="coerce").dropna()]
     for name, column in frame.items():
         if sentinels and column.dtype != bool and (gaps := column.isin(sentinels)).any():
             frame[name] = column = column.mask(gaps)

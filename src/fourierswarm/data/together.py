@@ -2,7 +2,9 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any
 
 import pandas as pd
 
@@ -13,24 +15,39 @@ from fourierswarm.data.kinds import as_numbers, as_text, has_strays, spells_numb
 _MAX_LABELS = 10_000  # more are identifiers, whose case matters
 
 
-def _folded(text: Hashable) -> str:
+def folded(text: Hashable) -> str:
+    """A name or a label without its case and padding."""
     return " ".join(unicodedata.normalize("NFC", str(text)).casefold().split())
 
 
-def same_names(frame: pd.DataFrame, model: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Rename the columns that differ from the `model`'s only in case or padding."""
+def named(name: Any, names: Collection[Hashable]) -> Any:
+    """The column that the user means by `name`, whatever its case and padding."""
+    found = [name] if name in names else [each for each in names if folded(each) == folded(name)]
+    if len(found) != 1:
+        nearest = get_close_matches(str(name), list(map(str, names)), 1)
+        hint = (
+            f"did you mean {nearest[0]!r}?"
+            if nearest
+            else f"there are {listed(list(map(repr, names)), 8)}"
+        )
+        raise ValueError(f"there is no column {name!r}; {hint}")
+    return found[0]
+
+
+def same_names(frame: pd.DataFrame, model: Collection[Hashable], notes: list[str]) -> pd.DataFrame:
+    """Rename the columns that differ from the `model`'s names only in case or padding."""
     own, wanted = (
         [name for name in one if name not in other]
         for one, other in ((frame, model), (model, frame))
     )
     counts, spellings = (
-        Counter(map(_folded, own + wanted)),
-        {_folded(name): name for name in wanted},
+        Counter(map(folded, own + wanted)),
+        {folded(name): name for name in wanted},
     )
     new = {
         name: spellings[key]
         for name in own
-        if counts[key := _folded(name)] == 2 and key in spellings
+        if counts[key := folded(name)] == 2 and key in spellings
     }
     if new:
         notes.append(
@@ -42,13 +59,13 @@ def same_names(frame: pd.DataFrame, model: pd.DataFrame, notes: list[str]) -> pd
 def one_spelling(name: Hashable, sides: Sequence[pd.Series], notes: list[str]) -> list[pd.Series]:
     """Give labels that differ only in case or padding their most common spelling."""
     counts = pd.concat([side.value_counts(sort=False) for side in sides])
-    if len(counts) > _MAX_LABELS or len(set(map(_folded, counts.index))) == counts.index.nunique():
+    if len(counts) > _MAX_LABELS or len(set(map(folded, counts.index))) == counts.index.nunique():
         return list(sides)
     counts = counts.groupby(level=0).sum()
     usual: dict[str, str] = {}
     for label in counts.sort_values(ascending=False, kind="stable").index:
-        usual.setdefault(_folded(label), label)
-    new = {label: usual[_folded(label)] for label in counts.index if usual[_folded(label)] != label}
+        usual.setdefault(folded(label), label)
+    new = {label: usual[folded(label)] for label in counts.index if usual[folded(label)] != label}
     merged = listed([f"{old!r} is taken as {label!r}" for old, label in new.items()])
     notes.append(f"in column {name!r}, {merged}")
     return [side.mask(side.isin(new), side.map(new)) for side in sides]
@@ -69,7 +86,7 @@ def typed_together(
         return typed
     words = pd.Series(pd.concat(texts.values()).dropna().unique(), dtype=object)
     labels = [
-        texts[label] if label in texts else _spelled_like(side, words)
+        texts[label] if label in texts else spelled_like(side, words)
         for label, side in sides.items()
     ]
     return one_spelling(name, labels, notes)
@@ -92,7 +109,7 @@ def _parsed(
     return None
 
 
-def _spelled_like(side: pd.Series, words: pd.Series) -> pd.Series:
+def spelled_like(side: pd.Series, words: pd.Series) -> pd.Series:
     """Numbers or booleans as the other side's `words` would write them: 1 as 001, True as yes."""
     values = side.dropna().unique().tolist()
     pairs = [pair for pair in TRUE_AND_FALSE if words.str.lower().isin(pair).any()]

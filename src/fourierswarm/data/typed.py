@@ -31,6 +31,8 @@ class Typist:
     na: Collection[str] = ()
     text: Collection[str] = ()
     notes: list[str] = field(default_factory=list)
+    truths: dict[str, list[str]] = field(default_factory=dict)  # how booleans said no and yes
+    _gap_notes: dict[str, tuple[int, list[str]]] = field(default_factory=dict)
 
     def typed(self, name: str) -> pd.Series:
         """One column, in the narrowest kind that holds every cell."""
@@ -50,6 +52,8 @@ class Typist:
             gaps = words.isin(cells.ALWAYS_MISSING) & (not is_code)
             self._note_missing(name, words[gaps])
             words = words[~gaps]
+        if any(word.startswith("'") for word in words):
+            words = words.map(cells.unguarded)
         return _spread(words.infer_objects() if len(words) else words.astype(float), codes)
 
     def _plain_numbers(self, name: str) -> pd.Series | None:
@@ -58,7 +62,7 @@ class Typist:
         empty = compute.equal(column, "")
         column = compute.if_else(empty, None, column) if compute.any(empty).as_py() else column
         numbers = _cast(column, pa.int64())
-        if numbers is None and self._file_decimal == ".":  # otherwise 1.234 may be a thousand
+        if numbers is None and self.file_decimal == ".":  # otherwise 1.234 may be a thousand
             numbers = _cast(column, pa.float64())
         if numbers is None:
             return None
@@ -77,8 +81,12 @@ class Typist:
         )
 
     def _booleans(self, name: str, words: pd.Series, codes: np.ndarray) -> pd.Series | None:
-        meanings = cells.truth(set(words)) if len(words) <= 6 else None
-        return None if meanings is None else words.map(meanings).astype("boolean")
+        meanings = cells.truth(list(words)) if len(words) <= 6 else None
+        if meanings is None:
+            return None
+        spellings = {meaning: word for word, meaning in reversed(meanings.items())}
+        self.truths[name] = [spellings.get(meaning, str(meaning)) for meaning in (False, True)]
+        return words.map(meanings).astype("boolean")
 
     def _dates(self, name: str, words: pd.Series, codes: np.ndarray) -> pd.Series | None:
         if np.mean([bool(cells.DATE.fullmatch(word)) for word in words[:_PROBE_CELLS]]) < 0.8:
@@ -121,18 +129,18 @@ class Typist:
             return None
         if len(best) == 2 and not plain.equals(readings[","]):
             differing = (plain != readings[","]).idxmax()
-            if self._file_decimal is None:
+            if self.file_decimal is None:
                 raise ValueError(
                     f"line {self._line(codes, differing)} has {words[differing]!r}, where the mark "
                     f"could set off decimals or thousands in column {name!r}: set --decimal"
                 )
-            best, plain = [self._file_decimal], readings[self._file_decimal]
+            best, plain = [self.file_decimal], readings[self.file_decimal]
         self._note_spelling(name, words, plain, best[0])
         whole = plain.str.fullmatch(r"-?\d{1,18}").all()
         return plain.map(int).astype("Int64") if whole else plain.map(float)
 
     @cached_property
-    def _file_decimal(self) -> str | None:
+    def file_decimal(self) -> str | None:
         """The decimal mark: as given; or the only one that some cell needs; or the likely one."""
         if self.decimal:
             return self.decimal
@@ -151,8 +159,14 @@ class Typist:
         return int(self.lines[np.argmax(codes == code)])
 
     def _note_missing(self, name: str, words: pd.Series) -> None:
+        """One note for all the columns that spell it the same way."""
         if len(words):
-            self.notes.append(f"in column {name!r}, {listed(list(map(repr, words)))} means missing")
+            spelled = listed(list(map(repr, words)))
+            place, names = self._gap_notes.setdefault(spelled, (len(self.notes), []))
+            names.append(repr(name))
+            self.notes[place : place + 1] = [
+                f"{spelled} means missing in column(s) {listed(names)}"
+            ]
 
     def _note_spelling(self, name: str, words: pd.Series, plain: pd.Series, decimal: str) -> None:
         dressed = words[
@@ -167,6 +181,16 @@ class Typist:
         if len(dressed):
             first = dressed.index[0]
             self.notes.append(f"in column {name!r}, {words[first]!r} is read as {plain[first]}")
+
+
+def as_written(frame: pd.DataFrame, truths: Mapping[str, list[str]]) -> pd.DataFrame:
+    """The table with its booleans spelled as a file spelled them, given `read_table`'s `truths`."""
+    frame = frame.copy(deep=False)
+    for name in truths.keys() & set(frame):
+        frame[name] = (
+            frame[name].astype(object).map(dict(zip((False, True), truths[name], strict=True)))
+        )
+    return frame
 
 
 def _cast(column: pa.Array, kind: pa.DataType) -> pa.Array | None:
