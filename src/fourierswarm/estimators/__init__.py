@@ -1,0 +1,1 @@
+"""Kernel machines that need no grid search, as scikit-learn estimators."""

@@ -1,0 +1,130 @@
+"""Draws the particles, moves them until held-out rows object, and sets their overall scale."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fourierswarm.core import bases, flow, fused, shared
+from fourierswarm.core.objectives import Objective
+from fourierswarm.core.targets import real_targets
+from fourierswarm.core.threads import serial_blas
+from fourierswarm.estimators import readout
+from fourierswarm.estimators.rows import Split
+
+_GROUP = 256  # particles that move in one step
+_AXIS_SHARE, _AXIS_OCTAVES = 0.25, (-1.5, 3.5)
+_FIRST_GAIN = 3.0  # a penalty of about a tenth
+_CHECK_EVERY, _PATIENCE, _CHECK_ROWS = 10, 4, 1024
+_ROWS_PER_COLUMN = 60  # with fewer, the particles and their map would learn the rows by heart
+_SCALING_ROWS = 12_000
+
+
+class Cloud(NamedTuple):
+    """Frequencies (N, d), a guess at their readout's penalty, and each step's objective."""
+
+    frequencies: np.ndarray
+    penalty: float
+    history: list[float]
+
+
+def draw(x: np.ndarray, n_particles: int, base: str, rng: np.random.Generator) -> np.ndarray:
+    """Particles from the `base`, and a share on single axes, over several octaves."""
+    particles = bases.draw(base, x, n_particles, rng)
+    few = x[:2000]
+    two_valued = ((few == few.min(axis=0)) | (few == few.max(axis=0))).all(axis=0)
+    odds = np.where(two_valued, 0.1, 1.0)  # one frequency says all there is of an indicator
+    count = int(_AXIS_SHARE * n_particles)
+    places, axes = (
+        rng.choice(n_particles, count, replace=False),
+        rng.choice(len(odds), count, p=odds / odds.sum()),
+    )
+    particles[places] = 0
+    particles[places, axes] = rng.standard_normal(count) * 2 ** rng.uniform(*_AXIS_OCTAVES, count)
+    return particles
+
+
+def move(
+    particles: np.ndarray,
+    split: Split,
+    objective: Objective,
+    n_steps: int,
+    batch_size: int,
+    early_stopping: bool,
+    rng: np.random.Generator,
+    report: Callable[[float], None],
+) -> Cloud:
+    """Follow the objective on the learning rows."""
+    rows, history = split.learning, []
+    groups = np.array_split(particles, max(len(particles) // _GROUP, 1))
+    state = shared.init(groups, _FIRST_GAIN)
+    referee = _Referee(split, state) if early_stopping and split.n_held >= 10 else None
+    values = rows.y - np.average(rows.y, axis=0, weights=rows.weights)
+    values /= math.sqrt(np.average(np.sum(values**2, axis=1), weights=rows.weights)) or 1.0
+    freedom = min(len(values) / (_ROWS_PER_COLUMN * rows.x.shape[1]), 1.0) ** 2
+    batch_size = min(batch_size, max(len(values) // 2, _GROUP))  # a step's cost is cubic in it
+    with serial_blas():
+        for done in range(n_steps if len(values) > 3 else 0):
+            batch = _weighted_choice(rows.weights, batch_size, rng)
+            targets, size = real_targets(values[batch]), flow.decay(done / n_steps)
+            state, value = shared.step(state, rows.x[batch], targets, objective, size, freedom)
+            history.append(value)
+            report((done + 1) / n_steps)
+            is_due = (done + 1) % _CHECK_EVERY == 0 or done + 1 == n_steps
+            if referee and is_due and referee.calls_stop(state):
+                break
+    state = referee.accepted if referee else state
+    return Cloud(state.frequencies(), _penalty(state), history)
+
+
+def rescale(cloud: Cloud, split: Split) -> Cloud:
+    """Sharpen or widen the kernel: a whole table bears finer detail than a batch does."""
+    sample, found = split.sample.take(slice(_SCALING_ROWS)), {}
+    apart = shared.on_axis(cloud.frequencies) & (cloud.frequencies.shape[1] > 1)
+
+    def error(octave: int) -> float:
+        frequencies = cloud.frequencies * np.where(apart, 1, 2.0**octave)
+        half = frequencies[:: 1 + (len(frequencies) >= 2 * _GROUP)]  # at an eighth of the cost
+        features = partial(fused.features, frequencies=half)
+        ridge = readout.fit(features, sample.chunks(), split.checks, cloud.penalty)
+        found[octave] = Cloud(frequencies, ridge.penalty, cloud.history)
+        return ridge.error
+
+    return found[readout.descend(error, most=4)]
+
+
+class _Referee:
+    """Accepts a state unless it predicts the held-out rows clearly worse than the best one did."""
+
+    def __init__(self, split: Split, state: shared.SharedState) -> None:
+        self.sample = split.sample.take(slice(min(split.n_held, _CHECK_ROWS // 2) + _CHECK_ROWS))
+        self.held = split.held.take(slice(_CHECK_ROWS // 2))
+        self.accepted, self.best, self.refusals = state, self._losses(state, 0), 0
+
+    def calls_stop(self, state: shared.SharedState) -> bool:
+        losses = self._losses(state, sum(group.n_steps for group in state.groups))
+        excess = losses - self.best
+        if excess.mean() > excess.std() / math.sqrt(len(excess)):
+            self.refusals += 1
+        else:
+            self.accepted, self.refusals = state, 0
+            self.best = min(self.best, losses, key=np.sum)
+        return self.refusals >= _PATIENCE
+
+    def _losses(self, state: shared.SharedState, n_steps: int) -> np.ndarray:
+        first = -n_steps % len(state.groups)  # always the same group, or its luck would count
+        features = partial(fused.features, frequencies=state.frequencies(slice(first, first + 1)))
+        ridge = readout.fit(features, self.sample.chunks(), self.held, _penalty(state))
+        return self.held.weights * np.sum((ridge.scores - self.held.y) ** 2, axis=1)
+
+
+def _penalty(state: shared.SharedState) -> float:
+    return math.exp(-2 * state.gain.frequencies.item())
+
+
+def _weighted_choice(weights: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """At most `size` distinct rows. A twin in the batch would make leaving one out a cheat."""
+    keys = rng.exponential(size=len(weights)) / weights
+    return np.argpartition(keys, min(size, len(keys)) - 1)[:size]
