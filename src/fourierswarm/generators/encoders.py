@@ -9,23 +9,11 @@ from torch.nn import functional
 
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.generators import networks
-from fourierswarm.generators.recipe import Recipe, schedule
+from fourierswarm.generators.recipe import Recipe
+from fourierswarm.generators.steps import descend, draw, noise, schedule
+from fourierswarm.nn import parallel
 
 Distance = Callable[[Tensor, Tensor], Tensor]
-
-
-def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
-    """Take one step at `rate`, computing gradients for this optimiser's weights alone."""
-    (group,) = optimiser.param_groups
-    group["lr"] = rate
-    optimiser.zero_grad()
-    loss.backward(inputs=group["params"])
-    optimiser.step()
-
-
-def draw(rows: Tensor, size: int, rng: np.random.Generator) -> Tensor:
-    """A batch of `rows`, with replacement."""
-    return rows[rng.integers(len(rows), size=size)]
 
 
 def to_pixels(images: Tensor) -> Tensor:
@@ -89,14 +77,14 @@ class Frozen(Pixels):
         """One step of the auto-encoder; returns the mean error of a pixel, from 0 to 1."""
         pixels = to_pixels(draw(images, self._BATCH_SIZE, rng))
         codes = self.encoder(pixels)
-        jitter = torch.from_numpy(rng.standard_normal(codes.shape, dtype=np.float32)).to(codes)
+        jitter = parallel.shard(noise((self._BATCH_SIZE, codes.shape[1]), rng, codes.device))
         raw = self.decoder(codes + self._JITTER * jitter)
         # The absolute error keeps strokes sharp; the cross-entropy frees a saturated pixel.
         error = functional.l1_loss(raw.tanh(), pixels) / 2
         entropy = functional.binary_cross_entropy_with_logits(2 * raw, (pixels + 1) / 2)
         assert self.optimiser is not None
         descend(self.optimiser, error + 0.1 * entropy, self._RATE * schedule(fraction))
-        self.n_seen += len(pixels)
+        self.n_seen += self._BATCH_SIZE
         return error.item()
 
     def new_generator(self) -> nn.Module:
@@ -112,6 +100,7 @@ class Frozen(Pixels):
         """
         if self._codes is None:
             self.encoder.eval()
+            parallel.follow_the_leader(list(self.encoder.buffers()))
             size = min(max(int(self.n_seen), self._BATCH_SIZE), self._MAX_CODES)
             parts = torch.tensor(sample_rows(len(images), size, np.random.default_rng(0))).split(
                 256
@@ -154,7 +143,8 @@ class Adversarial(Pixels):
     def gap(self, mmd2: Distance, generated: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
         # Clipped weights give tiny codes: without the root, the other terms would drown the MMD.
         value = mmd2(generated, real)
-        hinge = (generated.mean(dim=0) - real.mean(dim=0)).relu().mean()
+        made, true = (parallel.pooled_mean(x.mean(dim=0), len(x))[0] for x in (generated, real))
+        hinge = (made - true).relu().mean()
         return value.clamp(min=1e-12).sqrt() - self._HINGE * hinge, value
 
     @torch.no_grad()

@@ -8,9 +8,11 @@ from torch import Tensor, nn
 
 from fourierswarm.core.arrays import to_numpy
 from fourierswarm.generators.checkpoint import Optimisers
-from fourierswarm.generators.encoders import SPACES, Adversarial, Frozen, descend
+from fourierswarm.generators.encoders import SPACES, Adversarial, Frozen
 from fourierswarm.generators.networks import LatentGenerator, Shape
 from fourierswarm.generators.recipe import Recipe
+from fourierswarm.generators.steps import descend, follow, noise
+from fourierswarm.nn import parallel
 
 
 class Game(nn.Module):
@@ -46,10 +48,12 @@ class Game(nn.Module):
                 return {"reconstruction": space.warm_up(images, fraction / share, rng)}
             assert isinstance(self.generator, LatentGenerator)
             self.generator.start_from(to_numpy(space.codes(images)), rng)
+            parallel.follow_the_leader(list(self.generator.buffers()))
         rate = self.recipe.rate(max(fraction - share, 0) / (1 - share))
 
         def batches() -> tuple[Tensor, Tensor]:
-            return self.generator(self.noise(self.recipe.batch_size, rng)), space.real(images, rng)
+            start = parallel.shard(self._noise(self.recipe.batch_size, rng))
+            return self.generator(start), space.real(images, rng)
 
         if isinstance(space, Adversarial):
             for _ in range(self.recipe.encoder_steps):
@@ -62,28 +66,15 @@ class Game(nn.Module):
         descend(self.optimiser, loss, rate)
         if not isinstance(space, Adversarial):  # the codes keep their meaning, so they serve again
             self.mmd2.adapt(*codes)
-        self._update_average()
+        self.n_updates += 1
+        follow(self.average, self.generator, int(self.n_updates))
         return {"mmd2": mmd2.item()}
 
     @torch.no_grad()
     def sample(self, n: int, rng: np.random.Generator) -> Tensor:
         """Pictures as bytes, from the averaged weights."""
-        pixels = self.space.render(self.average(self.noise(n, rng)))
+        pixels = self.space.render(self.average(self._noise(n, rng)))
         return ((pixels + 1) * 127.5).round().to(torch.uint8)
 
-    def noise(self, n: int, rng: np.random.Generator) -> Tensor:
-        """The generator's input. NumPy draws it, so that every device gets the same numbers."""
-        values = rng.standard_normal((n, self.space.noise_size), dtype=np.float32)
-        return torch.from_numpy(values).to(self.n_updates.device)
-
-    @torch.no_grad()
-    def _update_average(self) -> None:
-        """Average over about the last twentieth of the updates, however many there are."""
-        self.n_updates += 1
-        weight = min(20 / int(self.n_updates), 1.0)
-        pairs = zip(
-            *(net.state_dict().values() for net in (self.average, self.generator)), strict=True
-        )
-        for averaged, current in pairs:
-            if averaged.is_floating_point():
-                averaged.lerp_(current, weight)
+    def _noise(self, n: int, rng: np.random.Generator) -> Tensor:
+        return noise((n, self.space.noise_size), rng, self.n_updates.device)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from fourierswarm.core.arrays import check_choice, check_count, check_positive
+from fourierswarm.generators.steps import schedule
 from fourierswarm.nn.exact import GaussianMMDLoss
 from fourierswarm.nn.loss import MMDLoss
 
@@ -50,7 +51,9 @@ class Recipe:
             halvings = range(5 if self.kernel == "mixture" else 1)
             return GaussianMMDLoss([widest / 2**halving for halving in halvings])
         if self.preset == "default":
-            return MMDLoss(self.n_particles, bandwidth=self.bandwidth, random_state=seed)
+            return MMDLoss(
+                self.n_particles, bandwidth=self.bandwidth, distributed=True, random_state=seed
+            )
         return MMDLoss(
             self.n_particles,
             objective="risk",
@@ -61,6 +64,7 @@ class Recipe:
             step_size=10.0,
             method="pair",
             n_steps=2048,
+            distributed=True,
             random_state=seed,
         )
 
@@ -73,11 +77,6 @@ class Recipe:
     def rate(self, fraction: float) -> float:
         """The learning rate, a `fraction` of the way through a phase."""
         return self.learning_rate * (1.0 if self.preset == "paper" else schedule(fraction))
-
-
-def schedule(fraction: float) -> float:
-    """A short warm-up, a plateau, and a straight descent over the second half."""
-    return min(0.05 + 30 * fraction, 1.0, 2 * (1 - fraction))
 
 
 def recipe_for(images: np.ndarray, given: dict[str, Any]) -> Recipe:

@@ -10,6 +10,8 @@ from time import monotonic
 
 import numpy as np
 
+from fourierswarm.nn import parallel
+
 CHECKPOINT_SECONDS = 20.0
 _RECORDS = 400  # points on the curves, however long the run
 
@@ -51,18 +53,21 @@ def train(
 
     A step's randomness comes from the seed and the step's number alone, so a resumed run repeats
     an unbroken one. `save` is called between steps: regularly, on Ctrl-C and at the end.
+    Among several processes the first keeps the time, and it alone saves and reports.
     """
+    if not parallel.is_leader():
+        save = report = lambda: None
     saved_at = monotonic()
     began = saved_at - progress.seconds
     recent: list[dict[str, float]] = []
     with _deferred_interrupt() as interrupted:
-        while progress.fraction < 1 and not interrupted.is_set():
+        while progress.fraction < 1 and not any(parallel.everyones(interrupted.is_set())):
             before = progress.fraction
             losses = step(before, np.random.default_rng([seed, progress.step]))
-            if not all(map(math.isfinite, losses.values())):
+            if not all(parallel.everyones(all(map(math.isfinite, losses.values())))):
                 raise FloatingPointError(f"the loss became NaN at step {progress.step + 1}")
             progress.step += 1
-            progress.seconds = monotonic() - began
+            progress.seconds = parallel.as_the_leader(monotonic() - began)
             recent = [earlier for earlier in recent if earlier.keys() == losses.keys()] + [losses]
             if int(progress.fraction * _RECORDS) > int(before * _RECORDS):
                 means = {name: float(np.mean([each[name] for each in recent])) for name in losses}
@@ -78,7 +83,7 @@ def train(
                 save()
                 saved_at = monotonic()
         save()
-    if interrupted.is_set():
+    if any(parallel.everyones(interrupted.is_set())):
         raise KeyboardInterrupt
 
 

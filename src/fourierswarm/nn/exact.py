@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from fourierswarm.core.targets import class_coupling
+from fourierswarm.nn import parallel
 from fourierswarm.nn.features import two_sides
 
 
@@ -18,7 +19,7 @@ class GaussianMMDLoss(torch.nn.Module):
 
     def forward(self, generated: Tensor, real: Tensor) -> Tensor:
         """The loss, for two batches of shape (n, ...) with the same trailing size."""
-        generated, real = two_sides(generated, real)
+        generated, real = map(parallel.gathered, two_sides(generated, real))
         centre = real.detach().mean(dim=0)
         generated, real = generated - centre, real - centre
         coupling = 4 * class_coupling([len(generated), len(real)])

@@ -20,6 +20,7 @@ from fourierswarm.core.ball import Ball
 from fourierswarm.core.kernel import ParticleKernel
 from fourierswarm.core.paths import path_for
 from fourierswarm.core.targets import ClassLabels, class_targets
+from fourierswarm.nn import parallel
 from fourierswarm.nn.features import embed, engine_view, two_sides
 
 
@@ -49,6 +50,9 @@ class MMDLoss(torch.nn.Module):
     method : {"minibatch", "pair"}
     n_steps : int
         Particle steps for each call; 0 keeps the kernel fixed.
+    distributed : bool
+        Take the batches of all the `torch.distributed` ranks as one: every rank must then make
+        every call. Averaging the ranks' gradients, as DDP does, gives that of the whole batch.
     random_state : int, optional
         By default it is drawn from torch's generator, so ``torch.manual_seed`` governs it.
 
@@ -77,6 +81,7 @@ class MMDLoss(torch.nn.Module):
         step_size: float = 0.02,
         method: str = "minibatch",
         n_steps: int = 1,
+        distributed: bool = False,
         random_state: int | None = None,
     ) -> None:
         super().__init__()
@@ -89,6 +94,7 @@ class MMDLoss(torch.nn.Module):
         self.objective = objectives.objective_named(objective, alpha, method)
         self.base, self.bandwidth, self.radius = base, bandwidth, radius
         self.step_size, self.method, self.n_steps = step_size, method, n_steps
+        self.distributed = distributed
         for name in ("frequencies", "start", "velocity"):
             self.register_buffer(name, torch.empty(n_particles, 0))
         self.register_buffer("power", torch.zeros(n_particles, 1))
@@ -108,8 +114,10 @@ class MMDLoss(torch.nn.Module):
         with torch.autocast(generated.device.type, enabled=False):
             generated, real = self._standardise(generated, real)
             frequencies = self.frequencies.to(generated, copy=True)  # the buffer is about to move
-            embeddings = embed(generated, frequencies), embed(real, frequencies)
-            loss = objectives.mmd2(embeddings[0], len(generated), embeddings[1], len(real))
+            made, true = (
+                self._pooled(embed(side, frequencies), len(side)) for side in (generated, real)
+            )
+            loss = objectives.mmd2(*made, *true)
             if self.training:
                 self._move(generated, real)
         return loss
@@ -119,16 +127,28 @@ class MMDLoss(torch.nn.Module):
         with torch.autocast(generated.device.type, enabled=False):
             self._move(*self._standardise(generated, real))
 
+    def _pooled(self, mean: Tensor, count: int) -> tuple[Tensor, int]:
+        return parallel.pooled_mean(mean, count) if self.distributed else (mean, count)
+
+    def _whole(self, rows: Tensor) -> Tensor:
+        return parallel.gathered(rows) if self.distributed else rows
+
+    def _agree(self) -> None:
+        parallel.follow_the_leader(list(self.buffers()) if self.distributed else [])
+
     def _standardise(self, generated: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
         generated, real = two_sides(generated, real)
         if self.frequencies.numel() == 0:
-            self._draw(real)
+            self._draw(self._whole(real))
         if real.shape[1] != self.frequencies.shape[1]:
             raise ValueError(
                 f"mismatched widths: the rows have {real.shape[1]} numbers each, "
                 f"and the particles were drawn for {self.frequencies.shape[1]}"
             )
-        centre, scale = real.detach().mean(dim=0), self.scale.to(real)
+        centre, scale = (
+            self._pooled(real.detach().mean(dim=0), len(real))[0],
+            self.scale.to(real, copy=True),
+        )
         return (generated - centre) / scale, (real - centre) / scale
 
     @torch.inference_mode(False)  # a first call during validation must leave movable buffers
@@ -142,11 +162,15 @@ class MMDLoss(torch.nn.Module):
         self.start = like(drawn, self.start)
         self.frequencies, self.velocity = self.start.clone(), torch.zeros_like(self.start)
         self.scale.fill_(scale)
+        self._agree()
 
     @torch.no_grad()
     def _move(self, generated: Tensor, real: Tensor) -> None:
+        if self.n_steps == 0:
+            return
+        generated, real = self._whole(generated), self._whole(real)
         rows = torch.cat([generated, real])
-        if self.n_steps == 0 or not rows.isfinite().all():  # the loss shows the NaN; keep it out
+        if not rows.isfinite().all():  # the loss shows the NaN; keep it out
             return
         buffers = (self.frequencies, self.velocity, self.power)
         # Pairs are many tiny steps, one after another, which suit a CPU wherever the model is.
@@ -164,6 +188,7 @@ class MMDLoss(torch.nn.Module):
         for buffer, array in zip(buffers, state[:3], strict=True):
             buffer.copy_(torch.as_tensor(array))
         self.clock[1] += self.n_steps
+        self._agree()
 
     def _by_pairs(
         self, frequencies: Array, x: Array, counts: list[int], ball: Ball | None

@@ -1,35 +1,67 @@
-"""A comparison as HTML that needs no other file, no script and no network."""
+"""Results as HTML that needs no other file, no script and no network."""
 
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 import jinja2
 import pandas as pd
+from markupsafe import Markup
 
-from fourierswarm.reports import plots
+from fourierswarm.reports import plots, synthetic
 from fourierswarm.reports.comparison import verdict
 from fourierswarm.reports.text import printable
 
 if TYPE_CHECKING:
+    from fourierswarm.evaluation.tables import TableEvaluation
     from fourierswarm.twosample.result import Comparison
 
-_LISTED, _SHOWN_COLUMNS = 30, 8
+_LISTED, _SHOWN_COLUMNS, _PLOTTED_COLUMNS = 30, 8, 60
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("fourierswarm.reports"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
-    finalize=printable,
+    finalize=lambda value: value if isinstance(value, Markup) else printable(value),
 )
 
 
 def page(result: "Comparison", names: tuple[str, str]) -> str:
     """A whole page."""
-    return _TEMPLATES.get_template("page.html").render(_content(result, names))
+    return _TEMPLATES.get_template("page.html").render(
+        _content(result, names), body="comparison.html"
+    )
 
 
 def fragment(result: "Comparison") -> str:
     """The page's body, for a notebook."""
     return _TEMPLATES.get_template("comparison.html").render(_content(result, ("a", "b")))
+
+
+def evaluation(result: "TableEvaluation", whole: bool = True) -> str:
+    """A generated table's report: a `whole` page, or its body for a notebook."""
+    comparison, (real, made) = result.comparison, result._samples
+    caption = "Generated rows should lie no nearer than other real rows do."
+    return _TEMPLATES.get_template("page.html" if whole else "evaluation.html").render(
+        body="evaluation.html",
+        result=result,
+        names=synthetic.NAMES,
+        colours=plots.COLOURS,
+        scores=synthetic.score_rows(result),
+        caution=synthetic.CAUTION,
+        verdict=verdict(comparison, synthetic.NAMES),
+        differences=_cards(comparison) if comparison.reject else [],
+        nearness=[
+            (
+                "Distance to the nearest training row",
+                caption,
+                plots.plot(list(map(pd.Series, result._distances))),
+            )
+        ],
+        columns=[
+            (name, "", plots.plot([real[name], made[name]]))
+            for name in real.columns[:_PLOTTED_COLUMNS]
+        ],
+        unshown=max(real.shape[1] - _PLOTTED_COLUMNS, 0),
+    )
 
 
 def _content(result: "Comparison", names: tuple[str, str]) -> dict[str, Any]:

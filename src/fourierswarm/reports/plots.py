@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 import pandas as pd
+from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from pandas.api.types import is_numeric_dtype
@@ -35,6 +36,10 @@ def plot(sides: Sequence[pd.Series], partners: Sequence[pd.Series] | None = None
         axes.spines[["top", "right"]].set_visible(False)
         if partners is not None:
             _scatter(axes, sides, partners)
+        elif all(side.dtype.kind == "M" for side in sides):
+            _histograms(axes, [pd.Series(dates.date2num(side.to_numpy())) for side in sides])
+            axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(maxticks=6))
+            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
         elif (
             is_numeric_dtype(sides[0])
             and pd.concat(sides).replace([np.inf, -np.inf], np.nan).nunique() > _BARS

@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,14 +10,15 @@ from matplotlib.figure import Figure
 from fourierswarm import storage
 from fourierswarm.reports.pictures import grid, write_picture
 
-if TYPE_CHECKING:
-    from fourierswarm.generators.image import ImageGenerator
-
-_TITLES = {"reconstruction": "Auto-encoder: mean error of a pixel", "mmd2": "Generator: MMD²"}
+_TITLES = {
+    "reconstruction": "Auto-encoder: mean error of a pixel",
+    "surprise": "Categories: log loss",
+    "mmd2": "Generator: MMD²",
+}
 
 
 class TrainingPictures:
-    """A callback for ``ImageGenerator.fit`` that fills `folder` with grids and ``curves.png``.
+    """A callback for a generator's ``fit``: it fills `folder` with ``curves.png``, and any grids.
 
     It draws every `seconds`, and after the last step. The grids all come from the same noise.
     """
@@ -26,13 +27,14 @@ class TrainingPictures:
         self.folder, self.seconds = Path(folder), seconds
         self.drawn_at = time.monotonic()
 
-    def __call__(self, model: "ImageGenerator") -> None:
+    def __call__(self, model: Any) -> None:
         progress = model.progress_
         if progress.fraction < 1 and time.monotonic() - self.drawn_at < self.seconds:
             return
         self.folder.mkdir(parents=True, exist_ok=True)
-        samples = grid(model.sample(64, random_state=0))
-        write_picture(samples, self.folder / f"step-{progress.step:07d}.png")
+        if model._DATA == "pictures":
+            samples = grid(model.sample(64, random_state=0))
+            write_picture(samples, self.folder / f"step-{progress.step:07d}.png")
         if progress.history:
             with storage.replacing(self.folder / "curves.png") as file:
                 curves(progress.history).savefig(file, format="png")

@@ -1,0 +1,151 @@
+"""What the generators share: the budget, the checkpoint, resuming and the model file."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, fields, replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fourierswarm import storage
+from fourierswarm.core.arrays import Seed, check_count, check_positive, on_device
+from fourierswarm.core.kernel import ParticleKernel
+from fourierswarm.generators import checkpoint as checkpoints
+from fourierswarm.generators.training import Progress, train
+from fourierswarm.nn import parallel
+from fourierswarm.nn.loss import MMDLoss
+
+
+class Generator:
+    """A subclass supplies the game: a module with a `recipe`, `optimisers`, `mmd2` and `step`."""
+
+    _KIND: ClassVar[str]
+    _RECIPE: ClassVar[Any]
+    _DIGEST: ClassVar[str]  # the metadata key of the training data's hash
+    _DATA: ClassVar[str]  # what the training data is called in messages
+
+    def __init__(
+        self, max_minutes: float | None, n_steps: int | None, device: str, random_state: int | None
+    ) -> None:
+        self.max_minutes, self.n_steps = max_minutes, n_steps
+        self.device, self.random_state = device, random_state
+        self._game: Any = None
+
+    @property
+    def kernel_(self) -> ParticleKernel:
+        """The learned kernel as it stands."""
+        loss = self._fitted().mmd2
+        if not isinstance(loss, MMDLoss):
+            raise AttributeError("only a generator with kernel='learned' has particles")
+        return loss.kernel
+
+    def save(self, path: storage.PathLike) -> None:
+        """Write the model to a file that `fourierswarm.load` opens and `fit` can resume."""
+        game = self._fitted()
+        metadata = {
+            "recipe": asdict(game.recipe),
+            "progress": asdict(self.progress_),
+            "seed": self._seed,
+            "random_state": self.random_state,
+            self._DIGEST: self._digest,
+        }
+        arrays = checkpoints.to_arrays(game, game.optimisers)
+        storage.write(path, storage.Saved(self._KIND, arrays, metadata | self._described()))
+
+    def _described(self) -> dict[str, Any]:
+        """What `_builder` needs to know of the training data, as JSON."""
+        raise NotImplementedError
+
+    def _builder(self, metadata: Mapping[str, Any]) -> Callable[[], Any]:
+        """Take back what `_described` gave, and say how to build the game."""
+        raise NotImplementedError
+
+    def _check_settings(self, checkpoint: storage.PathLike | None, resume: bool) -> None:
+        if self.max_minutes is not None:
+            check_positive(self.max_minutes, "max_minutes")
+        if self.n_steps is not None:
+            check_count(self.n_steps, "n_steps")
+        if self.random_state is not None:
+            check_count(self.random_state, "random_state", minimum=0)
+        on_device(np.empty(0), self.device)
+        if checkpoint is not None:
+            storage.check_writable(checkpoint)
+        elif resume:
+            raise ValueError("resume=True needs the checkpoint to go on from")
+
+    def _begin(self, digest: str, default: Progress) -> None:
+        seed = int(np.random.default_rng(self.random_state).integers(2**62))
+        self._digest, self._seed = digest, parallel.as_the_leader(seed)
+        self.progress_ = replace(default, **self._budget())
+
+    def _resume(self, path: storage.PathLike, digest: str) -> None:
+        saved = storage.read(path)
+        if saved.kind != self._KIND:
+            raise ValueError(f"cannot resume {path}: it holds a {saved.kind}")
+        if saved.metadata[self._DIGEST] != digest:
+            raise ValueError(f"cannot resume {path}: it was trained on other {self._DATA}")
+        for name, value in self._given().items():
+            if value != (before := saved.metadata["recipe"][name]):
+                raise ValueError(f"cannot resume {path} with {name}={value!r}: it has {before!r}")
+        self._unpack(saved)
+        self.progress_ = replace(self.progress_, **self._budget())
+        if self.random_state is None:
+            self.random_state = saved.metadata["random_state"]
+
+    def _train(
+        self,
+        data: Any,
+        checkpoint: storage.PathLike | None,
+        callback: Callable[[Self], None] | None,
+    ) -> None:
+        try:
+            train(
+                partial(self._fitted().to(self.device).step, data),
+                self.progress_,
+                self._seed,
+                save=lambda: None if checkpoint is None else self.save(checkpoint),
+                report=lambda: None if callback is None else callback(self),
+            )
+        except FloatingPointError as error:
+            self._game = None
+            kept = "" if checkpoint is None else f", and {checkpoint} is left as it was last saved"
+            raise FloatingPointError(
+                f"{error}: training stopped{kept}. Try a lower learning rate"
+            ) from error
+
+    @classmethod
+    def _restore(cls, saved: storage.Saved) -> Self:
+        metadata, progress = saved.metadata, Progress(**saved.metadata["progress"])
+        model = cls(
+            progress.max_minutes,
+            n_steps=progress.n_steps,
+            random_state=metadata["random_state"],
+            **metadata["recipe"],
+        )
+        model._unpack(saved)
+        return model
+
+    def _unpack(self, saved: storage.Saved) -> None:
+        self._digest, self._seed = saved.metadata[self._DIGEST], saved.metadata["seed"]
+        self.progress_ = Progress(**saved.metadata["progress"])
+        build = self._builder(saved.metadata)
+        checkpoints.check_fits(build, saved.arrays)
+        game = build().to(self.device)
+        checkpoints.from_arrays(game, game.optimisers, saved.arrays)
+        self._game = game
+
+    def _given(self) -> dict[str, Any]:
+        settings = {field.name: getattr(self, field.name) for field in fields(self._RECIPE)}
+        return {name: value for name, value in settings.items() if value is not None}
+
+    def _budget(self) -> dict[str, Any]:
+        unset = self.max_minutes is None and self.n_steps is None
+        return {} if unset else {"max_minutes": self.max_minutes, "n_steps": self.n_steps}
+
+    def _rng(self, random_state: Seed) -> np.random.Generator:
+        return np.random.default_rng(self.random_state if random_state is None else random_state)
+
+    def _fitted(self) -> Any:
+        if self._game is None:
+            raise ValueError("this generator is not trained yet: call fit first")
+        return self._game

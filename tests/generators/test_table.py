@@ -1,0 +1,238 @@
+import datetime
+import signal
+import subprocess
+import sys
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import ks_2samp
+
+import fourierswarm as fs
+from fourierswarm import storage
+from fourierswarm.data.rulers import Ruler
+from fourierswarm.generators.tables import start
+
+pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
+SMALL = {"width": 32, "batch_size": 128, "n_particles": 64, "random_state": 0}
+
+
+def trap(n=1000):
+    rng = np.random.default_rng(0)
+    age = rng.integers(0, 90, n)
+    days = pd.Timestamp("2021-03-01") + pd.to_timedelta(rng.integers(700, size=n), "D")
+    gone = rng.random(n) < 0.2
+    return pd.DataFrame(
+        {
+            "customer_id": rng.permutation(n) + 5000,
+            "email": [f"user{i}@example.org" for i in range(n)],
+            "remark": [f"this customer said thing number {i}" for i in range(n)],
+            "kind": rng.permutation(["rare"] * (n // 100) + ["usual", "other"] * (n * 99 // 200)),
+            "claim": np.where(rng.random(n) < 0.92, 0, rng.lognormal(5, 1, n).round(2)),
+            "huge": 1e12 + rng.lognormal(3, 2, n),
+            "age": age.astype(np.int16),
+            "stage": np.select([age < 18, age < 65], ["child", "adult"], "senior"),
+            "grade": pd.Categorical(rng.choice(["low", "high"], n), ["low", "mid", "high"], True),
+            "day": days,
+            "zoned": days.tz_localize("UTC").tz_convert("Asia/Tokyo"),
+            "written": days.strftime("%d/%m/%Y"),
+            "date": days.date,
+            "wait": pd.to_timedelta(rng.integers(300, size=n), "min"),
+            "price": [Decimal(int(cents)) / 100 for cents in rng.integers(9999, size=n)],
+            "member": rng.random(n) < 0.3,
+            "visits": pd.array(rng.poisson(40, n), "Int64"),
+            "weight": rng.normal(70, 9, n).round(1).astype(np.float32),
+            "void": np.nan,
+            7: "same",
+        }
+    ).assign(visits=lambda t: t.visits.mask(gone), weight=lambda t: t.weight.mask(gone))
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fs.TableGenerator(n_steps=300, **SMALL).fit(trap())
+
+
+@pytest.fixture(scope="module")
+def made(model):
+    return model.sample(4000)
+
+
+def test_columns_keep_their_order_types_ranges_and_precision(made):
+    real = trap()
+    pd.testing.assert_series_equal(made.dtypes, real.dtypes)
+    for name in (
+        "claim",
+        "huge",
+        "age",
+        "day",
+        "zoned",
+        "date",
+        "wait",
+        "price",
+        "visits",
+        "weight",
+    ):
+        assert real[name].dropna().min() <= made[name].dropna().min()
+        assert made[name].dropna().max() <= real[name].dropna().max()
+        assert made[name].nunique() > 20
+    assert made.claim.equals(made.claim.round(2))
+    assert made.weight.equals(made.weight.astype(float).round(1).astype(np.float32))
+    assert made.day.equals(made.day.dt.normalize())
+    assert made.written.str.fullmatch(r"\d\d/\d\d/202\d").all()
+    assert (type(made.date[0]), type(made.price[0])) == (datetime.date, Decimal)
+
+
+def test_rare_categories_point_masses_and_constants_survive(made):
+    real = trap()
+    assert (made.kind == "rare").mean() == pytest.approx(0.01, abs=0.006)
+    assert (made.claim == 0).mean() == pytest.approx((real.claim == 0).mean(), abs=0.02)
+    assert made.claim.min() == 0
+    assert made.void.isna().all()
+    assert (made[7] == "same").all()
+    assert ks_2samp(made.huge, real.huge).statistic < 0.05
+
+
+def test_links_and_the_pattern_of_missing_cells_are_kept(made):
+    stages = np.select([made.age < 18, made.age < 65], ["child", "adult"], "senior")
+    assert (made.stage == stages).all()
+    assert made.visits.isna().equals(made.weight.isna())
+    assert made.visits.isna().mean() == pytest.approx(0.2, abs=0.04)
+
+
+def test_identifiers_and_free_text_reach_neither_the_rows_nor_the_file(model, made, tmp_path):
+    assert model.replaced_ == {
+        "customer_id": "identifiers",
+        "email": "identifiers",
+        "remark": "free text",
+    }
+    for name in model.replaced_:
+        assert made[name].is_unique
+        assert not made[name].isin(trap()[name]).any()
+    model.save(tmp_path / "model")
+    assert b"example.org" not in (tmp_path / "model").read_bytes()
+    pd.testing.assert_frame_equal(fs.load(tmp_path / "model").sample(4000), made)
+
+
+def test_given_fixes_a_category_and_the_rest_follows(model):
+    rows = model.sample(
+        200, given={"kind": "rare", "stage": "child", "member": "yes", "visits": None}
+    )
+    assert (rows.kind == "rare").all()
+    assert rows.member.all()
+    assert rows.age.max() < 18
+    assert rows.weight.isna().all()
+    with pytest.raises(ValueError, match=r"cannot be given as 'odd': it can be .*'rare'"):
+        model.sample(1, given={"kind": "odd"})
+    with pytest.raises(ValueError, match="did you mean 'kind'"):
+        model.sample(1, given={"kinds": "rare"})
+
+
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_300_000_distinct_strings_take_little_room(rng, tmp_path, repeats):
+    names = np.repeat([f"k{i}" for i in range(300_000)], repeats)
+    model = fs.TableGenerator(n_steps=2, **SMALL).fit(
+        pd.DataFrame({"name": names, "flag": rng.random(len(names)) < 0.5})
+    )
+    model.save(tmp_path / "model")
+    assert (tmp_path / "model").stat().st_size < 200_000
+    assert not model.sample(100).name.isin(names).any()
+
+
+def test_the_particles_teach_what_the_first_guess_lacks(rng):
+    def table(n):
+        x = rng.uniform(-1, 1, (n, 4))
+        return pd.DataFrame(np.c_[x, x[:, 0] ** 2 + 0.05 * rng.standard_normal(n)])
+
+    def miss(**options):
+        settings = SMALL | {"n_modes": 1, "learning_rate": 5e-3} | options
+        rows = fs.TableGenerator(**settings).fit(table(1000)).sample(1000)
+        return (rows[4] - rows[0] ** 2).std()
+
+    assert miss(n_steps=700) < 0.4 * miss(n_steps=1)
+
+
+def test_sites_are_found_on_a_map_and_not_on_a_cloud(rng):
+    towns = rng.standard_normal((60, 2))[rng.integers(60, size=3000)]
+    cloud = rng.standard_normal((3000, 3)) @ [[1, 0.9, 0], [0, 0.3, 0], [0, 0, 1]]
+    mapped = np.c_[cloud[:, :1], towns + 0.01 * cloud[:, 1:]]
+    assert start._map(start.normal_scores(mapped, rng), rng) == [1, 2]
+    assert start._map(start.normal_scores(cloud, rng), rng) == []
+
+
+@pytest.mark.parametrize("names", [["kind", "member"], ["huge"], ["void", 7], ["email"]])
+def test_a_table_of_one_sort_of_column(names):
+    rows = fs.TableGenerator(n_steps=4, **SMALL).fit(trap(200)[names]).sample(3)
+    assert (list(rows), len(rows)) == (names, 3)
+
+
+def test_a_few_remarks_and_twice_seen_names_are_not_copied_out():
+    remarks = ["fine"] * 190 + [f"patient {i} called about the bill" for i in range(10)]
+    table = pd.DataFrame({"remark": remarks, "name": [f"Person{i // 2}" for i in range(200)]})
+    rows = fs.TableGenerator(n_steps=2, **SMALL).fit(table).sample(500)
+    assert (rows.remark == "fine").mean() == pytest.approx(0.95, abs=0.04)
+    assert not rows.remark.isin(remarks[190:]).any()
+    assert not rows.name.isin(table.name).any()
+
+
+def test_polars_goes_in(rng):
+    rows = (
+        fs.TableGenerator(n_steps=2, **SMALL).fit(polars.DataFrame({"x": rng.random(30)})).sample(2)
+    )
+    assert list(rows) == ["x"]
+
+
+def test_seven_rows_get_a_clear_error():
+    with pytest.raises(ValueError, match="at least 20 rows, and the table has 7"):
+        fs.TableGenerator().fit(trap()[:7])
+
+
+@pytest.mark.parametrize("step", [3, 40])
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, step):
+    def interrupt(model):
+        if model.progress_.step == step:
+            signal.raise_signal(signal.SIGINT)
+
+    table, whole, broken = trap(200), tmp_path / "whole", tmp_path / "broken"
+    fs.TableGenerator(n_steps=50, **SMALL).fit(table, checkpoint=whole)
+    with pytest.raises(KeyboardInterrupt):
+        fs.TableGenerator(n_steps=50, **SMALL).fit(table, checkpoint=broken, callback=interrupt)
+    fs.TableGenerator().fit(table, checkpoint=broken, resume=True)
+    np.testing.assert_equal(storage.read(broken).arrays, storage.read(whole).arrays)
+    with pytest.raises(ValueError, match="other rows"):
+        fs.TableGenerator().fit(table[1:], checkpoint=broken, resume=True)
+
+
+def test_one_seed_gives_the_same_rows_in_two_processes(tmp_path):
+    trap(200).to_pickle(tmp_path / "table")
+    code = (
+        "import sys, pandas, fourierswarm as fs;"
+        f"model = fs.TableGenerator(n_steps=50, **{SMALL}).fit(pandas.read_pickle(sys.argv[1]));"
+        "print(model.sample(50).to_csv(), end='')"
+    )
+    other = subprocess.run(
+        [sys.executable, "-c", code, tmp_path / "table"], capture_output=True, text=True, check=True
+    )
+    assert other.stdout == fs.TableGenerator(n_steps=50, **SMALL).fit(trap(200)).sample(50).to_csv()
+
+
+@given(
+    st.lists(st.integers(-(2**52), 2**52), min_size=1)
+    | st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1)
+    | st.lists(st.integers(-(10**9), 10**9).map(lambda n: n / 1000), min_size=1)
+)
+def test_a_ruler_gives_back_the_values_that_it_measured(values):
+    ruler = Ruler.of(column := pd.Series(values))
+    assert list(ruler.values(ruler.marks(column))) == values
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_model_from_a_gpu_loads_on_a_cpu(tmp_path):
+    model = fs.TableGenerator(n_steps=10, device="cuda", **SMALL)
+    model.fit(trap(200), checkpoint=tmp_path / "model")
+    assert (fs.load(tmp_path / "model").sample(100).kind == model.sample(100).kind).mean() > 0.95

@@ -1,0 +1,44 @@
+"""Run by test_parallel, alone and under torchrun. Each process saves what it computed."""
+
+import os
+import sys
+
+import numpy as np
+import pandas as pd
+import torch
+
+import fourierswarm as fs
+from fourierswarm.nn import parallel
+
+
+def compute(checkpoint):
+    parallel.join("cpu")
+    torch.manual_seed(0)
+    rng, found = np.random.default_rng(0), {}
+    network = torch.nn.Linear(3, 2)
+    model = (
+        torch.nn.parallel.DistributedDataParallel(network) if parallel.n_ranks() > 1 else network
+    )
+    mmd = fs.nn.MMDLoss(32, distributed=True, random_state=0)
+    for _ in range(3):  # odd sizes, so that the shards are uneven
+        model.zero_grad()
+        loss = mmd(model(parallel.shard(torch.randn(21, 3))), parallel.shard(torch.rand(15, 2)))
+        loss.backward()
+    found |= {"loss": loss.item(), "gradient": network.weight.grad, "particles": mmd.frequencies}
+
+    small = {"batch_size": 16, "n_particles": 16, "width": 4, "random_state": 0}
+    table = pd.DataFrame(
+        {"x": rng.random(60), "y": rng.random(60), "z": rng.choice(["a", "b"], 60)}
+    )
+    rows = fs.TableGenerator(n_steps=12, **small).fit(table, checkpoint=checkpoint)
+    found["table gradient"] = rows._game.numbers.correction[-1].weight.grad
+    found["table particles"] = rows.kernel_.frequencies
+    for options in ({}, {"preset": "paper", "encoder_steps": 1}):
+        pictures = fs.ImageGenerator(0.005, **small, **options).fit(rng.random((20, 8, 8)))
+        weights = [weight.detach().ravel() for weight in pictures._game.generator.parameters()]
+        found[f"picture weights {len(options)}"] = torch.cat(weights)
+    return found
+
+
+if __name__ == "__main__":
+    np.savez(f"{sys.argv[1]}/{os.environ['RANK']}", **compute(f"{sys.argv[1]}/model"))
