@@ -10,10 +10,12 @@ from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.core.threads import serial_blas
 from fourierswarm.data import notify
+from fourierswarm.data.pieces import Pieces
 from fourierswarm.twosample import pool, serial, witness
 from fourierswarm.twosample.columns import rank_columns
 from fourierswarm.twosample.result import Comparison
 from fourierswarm.twosample.sides import LABELS, Sides
+from fourierswarm.twosample.sources import Streamed, opened
 from fourierswarm.twosample.units import bundle
 
 _PLOTTED_COLUMNS, _PLOTTED_ROWS, _TYPICAL_ROWS = 6, 5000, 5
@@ -37,9 +39,10 @@ def compare(
 
     Parameters
     ----------
-    a, b : tables or arrays
+    a, b : tables, arrays or paths
         Numbers in any units, categories, booleans and missing cells. Tables match by column name
-        and arrays by position; an array of pictures counts each pixel as a column.
+        and arrays by position; an array of pictures counts each pixel as a column. Dask frames
+        and arrays, and large Parquet or CSV files, are read in pieces, in bounded memory.
     level : float
         The chance of a false alarm.
     groups : column name or pair of arrays, optional
@@ -67,9 +70,18 @@ def compare(
     time = None if time is False else time
     if groups is not None and time is not None:
         raise ValueError("give groups or time, not both: a group keeps its rows in order anyway")
-    sides = Sides(a, b, columns, ignore, keys=(groups, time))
-    x, rng, notes = sides.x, np.random.default_rng(random_state), _column_notes(sides)
+    rng, streamed = np.random.default_rng(random_state), None
+    a, b = (opened(side, whole=groups is not None or time is not None) for side in (a, b))
+    if isinstance(a, Pieces) or isinstance(b, Pieces):
+        streamed = Streamed(a, b, columns, ignore, rng)
+        sides, n_rows = streamed.sides, streamed.n_rows
+    else:
+        sides = Sides(a, b, columns, ignore, keys=(groups, time))
+        n_rows = len(sides.frames[0]), len(sides.frames[1])
+    x, notes = sides.x, _column_notes(sides)
     group = _groups(sides, groups, time, notes)
+    if groups is None and time is None and x.shape[1]:
+        notes += _dependence(sides, streamed)
     units = bundle(sides.first, group, rng)
     if max(2 / units.n_arrangements(), 1 / (n_permutations + 1)) > level:
         notes.append(f"there are too few independent rows or permutations to reach p = {level:g}")
@@ -77,7 +89,9 @@ def compare(
     fixed, moved = pool.PoolResult(1.0, []), witness.Witness()
     if x.shape[1] and len(units):
         with serial_blas():
-            fixed = pool.run(x, units, n_permutations, max_particles, rng)
+            n_particles = pool.usual_particles(sum(n_rows), max_particles)
+            rest = streamed.bins if streamed else None
+            fixed = pool.run(x, units, n_permutations, n_particles, rng, rest)
             moved = witness.run(x, sides.first, group, n_permutations, rng)
     share = _moved_share(sides, group)
     pvalue = min(fixed.pvalue / (1 - share), moved.pvalue / share if share else 1.0, 1.0)
@@ -94,7 +108,7 @@ def compare(
         effect_interval=moved.interval,
         level=level,
         min_effect=min_effect,
-        n_rows=(len(sides.frames[0]), len(sides.frames[1])),
+        n_rows=n_rows,
         n_permutations=n_permutations,
         pool_pvalue=fixed.pvalue,
         moved_pvalue=moved.pvalue,
@@ -147,22 +161,31 @@ def _groups(sides: Sides, groups: Any, time: Any, notes: list[str]) -> np.ndarra
     """Number the groups of rows that are independent of each other, and note any doubt."""
     if groups is not None:
         return pd.factorize(sides.key(groups, "groups"))[0]
-    times = None if time is None or time is True else sides.key(time, "time")
-    orders = serial.in_time_order(times, sides.first)
-    if time is not None and sides.x.shape[1]:
-        group, trusted = serial.blocks(sides.x, orders)
-        if not trusted:
-            notes.append(
-                "the series drift too slowly for their length, so the p-value may be too small"
-            )
-        return group
-    if sides.x.shape[1] and (found := serial.most_dependent(sides.x, orders)):
+    if time is None:
+        return np.arange(len(sides.x))
+    orders = serial.in_time_order(None if time is True else sides.key(time, "time"), sides.first)
+    if not sides.x.shape[1]:
+        return np.arange(len(sides.x))
+    group, trusted = serial.blocks(sides.x, orders)
+    if not trusted:
         notes.append(
-            f"the rows look serially dependent (neighbours correlate {found[1]:.2f} in column "
-            f"{list(sides.columns)[found[0]]!r}). Unless they are merely sorted, this causes false "
-            "alarms: give time or groups"
+            "the series drift too slowly for their length, so the p-value may be too small"
         )
-    return np.arange(len(sides.x))
+    return group
+
+
+def _dependence(sides: Sides, streamed: Streamed | None) -> list[str]:
+    """A note, if neighbouring rows look alike."""
+    runs = [(sides.x, serial.in_time_order(None, sides.first))]
+    runs += [(head, [np.arange(len(head))]) for head in streamed.heads()] if streamed else []
+    for x, orders in runs:
+        if found := serial.most_dependent(x, orders):
+            return [
+                f"the rows look serially dependent (neighbours correlate {found[1]:.2f} in column "
+                f"{list(sides.columns)[found[0]]!r}). Unless they are merely sorted, this causes "
+                "false alarms: give time or groups"
+            ]
+    return []
 
 
 def _typical_rows(

@@ -6,7 +6,9 @@ test stays exact with no split.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -34,6 +36,18 @@ class PoolResult:
     scores: Scored
 
 
+class Bins(NamedTuple):
+    """Units of about `size` rows: whether each is on the first side, and its means by family."""
+
+    first: np.ndarray
+    size: int
+    means: list[np.ndarray]
+
+
+def usual_particles(n_rows: int, most: int) -> int:
+    return min(max(768, round(8 * math.sqrt(n_rows))), most)
+
+
 def evidence(scores: np.ndarray, sharpness: float) -> np.ndarray:
     """``log mean exp(c t²)`` along the last axis."""
     exponents = sharpness * np.square(scores)
@@ -44,19 +58,31 @@ def evidence(scores: np.ndarray, sharpness: float) -> np.ndarray:
 
 
 def run(
-    x: Encoded, units: Units, n_permutations: int, max_particles: int, rng: np.random.Generator
+    x: Encoded,
+    units: Units,
+    n_permutations: int,
+    n_particles: int,
+    rng: np.random.Generator,
+    rest: Callable[[list[Family]], Bins | None] | None = None,
 ) -> PoolResult:
-    """Join the families by the weighted sum of their inverse ranks among the permutations."""
-    n_particles = min(max(768, round(8 * math.sqrt(len(x)))), max_particles)
+    """Join the families by the weighted sum of their inverse ranks among the permutations.
+
+    If `x` is only a sample, `rest` gives the other rows' features.
+    """
     cells = (n_permutations + len(units)) * (12 * x.shape[1] + 2 * n_particles + 3 * len(units))
     cells += 4 * x.shape[1] ** 2  # choosing the pairs
     check_memory(8 * cells, "the test", "lower n_permutations or max_particles, or drop columns")
     families = build(x, n_particles, rng)
-    permutations = Permutations(units, n_permutations, rng)
+    bins = rest and rest(families)
+    permutations = Permutations(
+        units.and_stratum(bins.first) if bins else units, n_permutations, rng
+    )
     averaging = units.averaging()
     named, total = [], np.zeros(n_permutations + 1)
-    for family in families:
+    for place, family in enumerate(families):
         means = unit_means(x, averaging, family)
+        if bins:  # a unit counts as much as its rows
+            means = np.vstack([means * (averaging.nnz / len(units) / bins.size), bins.means[place]])
         if means.shape[1] == 0:
             continue
         scores = permutations.scores(means)

@@ -1,7 +1,7 @@
 """Two raw tables, lined up: which columns are compared, and which rows belong together."""
 
 import hashlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import islice
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from fourierswarm.data import listed
 from fourierswarm.data.encode import Encoded
-from fourierswarm.data.frames import as_frame
+from fourierswarm.data.frames import as_frame, is_table
 from fourierswarm.data.kinds import always_differs, as_numbers, as_text
 from fourierswarm.data.together import same_names, typed_together
 
@@ -35,10 +35,18 @@ class Sides:
         Whether a pooled row comes from `a`, and from the side that was put first.
     """
 
-    def __init__(self, a: Any, b: Any, columns: Any, ignore: Any, keys: Iterable[Any]) -> None:
+    def __init__(
+        self,
+        a: Any,
+        b: Any,
+        columns: Any,
+        ignore: Any,
+        keys: Iterable[Any],
+        counters: Mapping[Hashable, str] | None = None,
+    ) -> None:
         self.notes: list[str] = []
         self.frames = _frames(a, b, self.notes)
-        tabular = _is_table(a) or _is_table(b)  # an array holds measurements only
+        tabular = is_table(a) or is_table(b)  # an array holds measurements only
         left_out = self._known(ignore) + self._known(filter(_is_name, keys))
         chosen = self._known(columns)
         wanted = [
@@ -61,7 +69,8 @@ class Sides:
         self.set_aside: dict[Hashable, str] = {}
         for name in sorted(common, key=str):
             raw = [frame[name] for frame in self.frames]
-            if tabular and columns is None and (reason := always_differs(name, raw)):
+            known = (counters or {}).get(name)
+            if tabular and columns is None and (reason := known or always_differs(name, raw)):
                 self.set_aside[name] = reason
             else:
                 self.columns[name] = typed_together(
@@ -78,6 +87,10 @@ class Sides:
         self.first = np.repeat([True, False], sizes)
         self.in_a = self.first if self._order[0] == 0 else ~self.first
         self.x = Encoded(map(self._pooled, self.columns.values()), (sum(sizes), len(self.columns)))
+
+    def pooled_columns(self) -> dict[Hashable, pd.Series]:
+        """The raw columns behind `x`."""
+        return {name: self._pooled(pair) for name, pair in self.columns.items()}
 
     def key(self, given: Any, purpose: str) -> pd.Series:
         """The pooled rows' values of a column, or of a pair of arrays as long as the sides."""
@@ -138,14 +151,10 @@ def _frames(a: Any, b: Any, notes: list[str]) -> tuple[pd.DataFrame, pd.DataFram
     return frames[0].set_axis(names, axis=1), frames[1].set_axis(names, axis=1)
 
 
-def _is_table(side: Any) -> bool:
-    return hasattr(side, "columns") or isinstance(side, dict)
-
-
 def _has_names(side: Any) -> bool:
     if isinstance(side, pd.DataFrame) and side.attrs.get("numbered"):  # its file had no header
         return not all(str(name).isdecimal() for name in side.columns)
-    return _is_table(side)
+    return is_table(side)
 
 
 def _is_name(value: Any) -> bool:

@@ -49,6 +49,11 @@ class Units:
         stratum = np.unique(self.stratum[kept], return_inverse=True)[1]
         return Units(numbers[self.of_row], self.first[kept], stratum)
 
+    def and_stratum(self, first: np.ndarray) -> "Units":
+        """With more units, whose rows are elsewhere, in a stratum of their own."""
+        stratum = np.append(self.stratum, np.full(len(first), self.stratum.max() + 1))
+        return Units(self.of_row, np.append(self.first, first), stratum)
+
     def n_arrangements(self) -> float:
         """The number of ways to deal the sides, up to about a trillion."""
         sizes, firsts = np.bincount(self.stratum), np.bincount(self.stratum, self.first).astype(int)
@@ -57,6 +62,11 @@ class Units:
             for size, count in zip(sizes, firsts, strict=True)
         )
         return round(math.exp(min(sum(logs), 28)))
+
+
+def bin_size(n_first: int, n_second: int) -> int:
+    """How many rows or groups go into each unit."""
+    return max(min((n_first + n_second) // _UNITS, min(n_first, n_second) // _FEWEST_BINS), 1)
 
 
 def bundle(first: np.ndarray, group: np.ndarray, rng: np.random.Generator) -> Units:
@@ -75,7 +85,7 @@ def bundle(first: np.ndarray, group: np.ndarray, rng: np.random.Generator) -> Un
     only_first, only_second = (
         only[: _MAX_IMBALANCE * fewest] for only in (only_first, only_second)
     )
-    size = max(min((len(only_first) + len(only_second)) // _UNITS, fewest // _FEWEST_BINS), 1)
+    size = bin_size(len(only_first), len(only_second))
     pair_size = max(2 * len(paired) // _UNITS, 1)
 
     unit = np.full((2, n_groups), LEFT_OUT)  # by side (1 for the first) and group

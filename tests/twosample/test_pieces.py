@@ -1,0 +1,97 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import kstest
+
+import fourierswarm as fs
+from fourierswarm.data import blocks, pieces
+from fourierswarm.data.encode import Encoded
+from fourierswarm.data.recode import Recoder
+from fourierswarm.data.tables import Options
+from fourierswarm.twosample import survey
+
+pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
+QUICK = {"max_particles": 48, "n_permutations": 199, "random_state": 0}
+
+
+@pytest.fixture(autouse=True)
+def _small_is_large(monkeypatch):
+    monkeypatch.setattr(survey, "SAMPLE_ROWS", 100)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2**16)
+    monkeypatch.setattr(pieces, "_LARGE_ROWS", 1000)
+    monkeypatch.setattr(pieces, "_LARGE_BYTES", 1000)
+
+
+def table(rng, n=8000, shift=0.0):
+    return pd.DataFrame(
+        {
+            "x": rng.normal(shift, 1, n).round(4),
+            "code": rng.choice(["007", "8", 'two\nlines, "quoted"'], n),
+            "gappy": np.where(rng.random(n) < 0.1, np.nan, rng.integers(50, size=n)),
+            "row": np.arange(n),
+        }
+    )
+
+
+def write(frame, path):
+    if path.suffix == ".parquet":
+        frame.to_parquet(path, row_group_size=3000)
+    elif path.suffix:
+        text = "A title\r\n" + frame.to_csv(sep=";", decimal=",", index=False, na_rep="n/a")
+        path.write_bytes((gzip.compress if path.suffix == ".gz" else bytes)(text.encode()))
+    else:
+        path.mkdir()
+        for place, rows in enumerate([slice(0), slice(10), slice(10, None)]):
+            frame[rows].to_parquet(path / f"{place}.parquet")
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet", "a"])
+def test_the_pieces_of_a_file_are_its_table(rng, tmp_path, name):
+    source = pieces.of_file(write(table(rng), tmp_path / name), Options())
+    frames = source.fold(
+        lambda _, frames: [source.typed(f, ["code"], []) for f in frames], list.__add__
+    )
+    assert len(frames) > 1
+    whole = pd.concat(frames, ignore_index=True)
+    pd.testing.assert_frame_equal(whole, fs.read_table(tmp_path / name), check_dtype=False)
+
+
+@pytest.mark.parametrize("names", [("a.csv", "b"), ("a.parquet", "b.csv.gz")])
+def test_rows_outside_the_sample_reveal_a_change_that_it_hides(rng, tmp_path, names):
+    a, b = table(rng), table(rng, 12_000, shift=0.1)
+    result = fs.compare(write(a, tmp_path / names[0]), write(b, tmp_path / names[1]), **QUICK)
+    assert fs.compare(a[:100], b[:100], **QUICK).pvalue > 0.05
+    assert (result.pvalue, result.n_rows) == (pytest.approx(0.005, abs=0.006), (8000, 12_000))
+    assert result.columns.index[result.columns.pvalue <= 0.05].tolist() == ["x"]
+    assert result.set_aside == {"row": "row identifiers"}
+    assert (result.typical_b.index == result.typical_b.row).all()
+
+
+def test_the_p_value_is_uniform_for_sorted_tables_of_unequal_sizes(rng):
+    def pvalue():
+        a, b = (pieces.of_data(np.sort(rng.lognormal(size=(n, 1)), axis=0)) for n in (2500, 6000))
+        return fs.compare(a, b, **QUICK | {"random_state": rng}).pvalue
+
+    assert kstest([pvalue() for _ in range(60)], "uniform").pvalue > 0.01
+
+
+def test_a_fault_in_a_late_block_names_its_line(rng, tmp_path):
+    frame = table(rng).drop(columns="code").astype({"x": object})
+    frame.loc[7000, "x"] = "oops"
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(ValueError, match=r"a\.csv: .*line 7002 has 'oops'"):
+        fs.compare(tmp_path / "a.csv", table(rng), **QUICK)
+
+
+def test_dependent_neighbours_are_noticed_although_the_sample_has_none(rng):
+    a, b = (pieces.of_data(np.convolve(rng.normal(size=9000), np.ones(3))) for _ in range(2))
+    assert "serially dependent" in fs.compare(a, b, **QUICK).notes[-1]
+
+
+def test_a_recoder_gives_the_sample_its_own_encoding(rng):
+    frame = table(rng, 500).assign(wild=rng.standard_cauchy(500))
+    encoded = Encoded((column for _, column in frame.items()), frame.shape)
+    np.testing.assert_array_equal(Recoder(dict(frame.items()), encoded)(frame)[:], encoded[:])
