@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import safetensors.numpy
 
@@ -27,6 +28,24 @@ def test_files_of_format_1_still_open():
     np.testing.assert_allclose(
         samples, np.load(FIXTURES / "image-generator-1.npy").astype(int), atol=1
     )
+
+
+def test_the_table_models_of_format_1_still_open():
+    rows = pd.read_csv(FIXTURES / "rows-1.csv")  # with what each model gave when it was saved
+    x, kinds = (
+        rows[["size", "town", "day"]],
+        ("classifier", "regressor", "features", "table-kernel"),
+    )
+    classifier, regressor, features, kernel = (
+        fs.load(FIXTURES / f"{k}-1.safetensors") for k in kinds
+    )
+    assert classifier.classes_.tolist() == ["large", "small"]
+    np.testing.assert_allclose(classifier.predict_proba(x)[:, 0], rows.probability)
+    np.testing.assert_allclose(regressor.predict(x, return_std=True), rows[["mean", "std"]].T)
+    np.testing.assert_allclose(features.transform(x)[:, 0], rows.feature)
+    np.testing.assert_allclose(kernel.features(x)[:, 0], rows.feature)
+    made = fs.load(FIXTURES / "table-generator-1.safetensors").sample(len(rows))
+    pd.testing.assert_frame_equal(made, x, check_dtype=False, atol=0.011)
 
 
 def test_a_failed_write_leaves_the_earlier_file(tmp_path):

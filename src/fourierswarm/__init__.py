@@ -16,16 +16,26 @@ if TYPE_CHECKING:
     from fourierswarm.data import Notice as Notice
     from fourierswarm.data.images import read_images as read_images
     from fourierswarm.data.tables import read_table as read_table
+    from fourierswarm.estimators.classifier import ParticleClassifier as ParticleClassifier
+    from fourierswarm.estimators.features import ParticleFeatures as ParticleFeatures
+    from fourierswarm.estimators.regressor import ParticleRegressor as ParticleRegressor
     from fourierswarm.evaluation.images import evaluate_images as evaluate_images
+    from fourierswarm.evaluation.tables import evaluate_table as evaluate_table
     from fourierswarm.generators.image import ImageGenerator as ImageGenerator
+    from fourierswarm.generators.tables.generator import TableGenerator as TableGenerator
     from fourierswarm.twosample.compare import compare as compare
 
 _HOMES = {
     "ImageGenerator": "generators.image",
     "Notice": "data",
+    "ParticleClassifier": "estimators.classifier",
+    "ParticleFeatures": "estimators.features",
     "ParticleKernel": "core.kernel",
+    "ParticleRegressor": "estimators.regressor",
+    "TableGenerator": "generators.tables.generator",
     "compare": "twosample.compare",
     "evaluate_images": "evaluation.images",
+    "evaluate_table": "evaluation.tables",
     "learn_kernel": "core.learn",
     "load": "_load",
     "random_kernel": "core.learn",
@@ -35,7 +45,7 @@ _HOMES = {
 _SUBPACKAGES = ("meanfield", "nn")
 
 # What needs torch is left out, so that `import *` and `help` work without it.
-__all__ = sorted({*_HOMES, "meanfield"} - {"ImageGenerator"})
+__all__ = sorted({*_HOMES, "meanfield"} - {"ImageGenerator", "TableGenerator"})
 
 
 def __getattr__(name: str) -> Any:

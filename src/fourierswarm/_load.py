@@ -1,11 +1,19 @@
 """Opens any saved model."""
 
+from importlib import import_module
 from typing import Any
 
-import fourierswarm
 from fourierswarm import storage
 
-_KINDS = ("ImageGenerator", "ParticleKernel")
+_KINDS = {
+    "ImageGenerator": "generators.image",
+    "ParticleClassifier": "estimators.classifier",
+    "ParticleFeatures": "estimators.features",
+    "ParticleKernel": "core.kernel",
+    "ParticleRegressor": "estimators.regressor",
+    "TableGenerator": "generators.tables.generator",
+    "TableKernel": "estimators.kernel",
+}
 
 
 def load(path: storage.PathLike) -> Any:
@@ -17,11 +25,12 @@ def load(path: storage.PathLike) -> Any:
         If the file is damaged, foreign, or from a newer version.
     """
     saved = storage.read(path)
-    if saved.kind not in _KINDS:
+    if str(saved.kind) not in _KINDS:
         raise ValueError(
             f"{path} holds an unknown kind of model, {saved.kind!r}: upgrade fourierswarm"
         )
+    home = import_module(f"fourierswarm.{_KINDS[saved.kind]}")
     try:
-        return getattr(fourierswarm, saved.kind)._restore(saved)
+        return getattr(home, saved.kind)._restore(saved)
     except (KeyError, RuntimeError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: it is not a whole {saved.kind} ({error})") from error

@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from typer.testing import CliRunner
 
 import fourierswarm as fs
 from fourierswarm.cli import app
+from tests.test_storage import FIXTURES
 
 
 @pytest.fixture(autouse=True)
@@ -140,12 +142,14 @@ def test_evaluate_with_an_encoder_from_a_folder(model):
         ("compare a.csv ragged.csv", "ragged.csv: line 3 has 3 cells"),
         ("compare a.csv header.csv", "b has no rows"),
         ("compare a.csv b.csv --report b.csv", "also an input"),
-        ("train a.csv", "not a whole file of pictures"),
+        ("train a.csv --kind pictures", "not a whole file of pictures"),
+        ("train a.csv --preset paper", "are for pictures"),
         ("train a.csv -o absent/model", "does not exist"),
         ("sample a.csv", "not a fourierswarm model"),
         ("sample kernel", "holds a ParticleKernel"),
-        ("sample kernel -o out.txt", "use .png"),
-        ("sample kernel -o .", "already in use"),
+        ("sample pictures -o out.txt", "use .png"),
+        ("sample pictures -o .", "already in use"),
+        ("sample pictures --given a=b", "is for tables"),
     ],
 )
 def test_an_error_is_one_line_and_status_2(tables, tmp_path, arguments, message):
@@ -156,6 +160,7 @@ def test_an_error_is_one_line_and_status_2(tables, tmp_path, arguments, message)
     }.items():
         (tmp_path / name).write_text(text)
     fs.ParticleKernel([1.0]).save("kernel")
+    shutil.copy(FIXTURES / "image-generator-1.safetensors", "pictures")
     result = run(*arguments.split(), status=2)
     assert result.stdout == ""
     (line,) = result.stderr.splitlines()

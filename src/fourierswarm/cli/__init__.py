@@ -2,18 +2,26 @@
 
 import typer
 
-from fourierswarm.cli import compare, demo, evaluate, sample, train
+from fourierswarm.cli import compare, demo, evaluate, fit, predict, sample, train
 from fourierswarm.cli.console import guarded
 
 app = typer.Typer(
-    help="Learn kernels: compare data sets, and train generators.",
+    help="Learn kernels: compare data sets, predict a column, and generate more data.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (compare.compare, train.train, sample.sample, evaluate.evaluate, demo.demo):
+for command in (
+    compare.compare,
+    fit.fit,
+    predict.predict,
+    train.train,
+    sample.sample,
+    evaluate.evaluate,
+    demo.demo,
+):
     app.command()(guarded(command))
 
 

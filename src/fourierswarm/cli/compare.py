@@ -1,21 +1,23 @@
 """``fourierswarm compare``."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 import fourierswarm as fs
-from fourierswarm.cli.console import Json, Seed, check_output, note, say
+from fourierswarm._extras import require
+from fourierswarm.cli.console import Json, Seed, check_output, collected_notes, note, say
+from fourierswarm.cli.reading import FORMATS, Reading, names_option, split_names, with_reading
 from fourierswarm.reports.comparison import describe
 from fourierswarm.reports.text import to_json
 
 
+@with_reading
 def compare(
-    a: Annotated[
-        Path, Argument(help="CSV, TSV, Parquet, Excel, JSON Lines, .npy, .npz, or - for a pipe.")
-    ],
+    a: Annotated[Path, Argument(help=FORMATS)],
     b: Annotated[Path, Argument(help="The table to set against it.")],
     level: Annotated[float, Option(help="The chance of a false alarm.")] = 0.05,
     groups: Annotated[
@@ -26,12 +28,9 @@ def compare(
         Option(metavar="COLUMN", help="Test in blocks of this time; True for row order."),
     ] = None,
     columns: Annotated[
-        list[str] | None,
-        Option(metavar="NAMES", help="Compare only these; repeat it, or use commas."),
+        list[str] | None, names_option("Compare only these; repeat it, or use commas.")
     ] = None,
-    ignore: Annotated[
-        list[str] | None, Option(metavar="NAMES", help="Compare all but these.")
-    ] = None,
+    ignore: Annotated[list[str] | None, names_option("Compare all but these.")] = None,
     min_effect: Annotated[
         float | None, Option(help="Let pass a difference whose AUC is below this (0.5 to 1).")
     ] = None,
@@ -41,65 +40,51 @@ def compare(
     json: Json = False,
     report: Annotated[Path | None, Option(help="Also write an HTML page with plots.")] = None,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit with 1 if they differ.")] = False,
+    in_memory: Annotated[
+        bool, Option("--in-memory", help="Read large files whole, and not in pieces.")
+    ] = False,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Read large files on this Dask cluster.")
+    ] = None,
     seed: Seed = 0,
-    sep: Annotated[str | None, Option(help="The separator, if the guess is wrong.")] = None,
-    decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None,
-    encoding: Annotated[str | None, Option(help="Such as cp1250.")] = None,
-    header: Annotated[
-        bool | None, Option("--header/--no-header", help="Whether names come first.")
-    ] = None,
-    dayfirst: Annotated[
-        bool | None, Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")
-    ] = None,
-    na: Annotated[
-        list[str] | None, Option(metavar="VALUE", help="Means missing; repeatable.")
-    ] = None,
-    text: Annotated[
-        list[str] | None, Option(metavar="NAMES", help="Leave these columns as text.")
-    ] = None,
-    sheet: Annotated[str | None, Option(help="A workbook's sheet.")] = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Test whether two tables differ; say by how much, and where."""
+    from fourierswarm.data import pieces
+    from fourierswarm.data.tables import Options
     from fourierswarm.storage import replacing
 
     if report is not None:
         check_output(report, a, b)
     if str(a) == str(b) == "-":
         raise ValueError("only one table can come from standard input")
-    verbatim = [*(text or []), *(ignore or [])]  # an ignored column must not stop the reading
-    verbatim += [name for names in verbatim for name in names.split(",")]
-    tables = [
-        fs.read_table(
-            path,
-            sep=sep,
-            decimal=decimal,
-            encoding=encoding,
-            header=header,
-            dayfirst=dayfirst,
-            na=na or (),
-            text=verbatim,
-            sheet=sheet,
-        )
-        for path in (a, b)
-    ]
-    known = {*tables[0].columns, *tables[1].columns}
-    try:
-        result = fs.compare(
-            tables[0],
-            tables[1],
-            level=level,
-            groups=groups,
-            time=True if time in ("True", "true") and time not in known else time,
-            columns=_names(columns, known),
-            ignore=_names(ignore, known),
-            min_effect=min_effect,
-            max_particles=max_particles,
-            random_state=seed,
-        )
-    except ValueError as error:
-        raise ValueError(f"{error} (a is {a}, b is {b})") from error
-    read_notes = [each for table in tables for each in table.attrs["notes"]]
-    result = replace(result, notes=read_notes + result.notes)
+    whole = in_memory or groups is not None or time is not None
+    if whole and scheduler:
+        raise ValueError("--scheduler does not go with --groups, --time or --in-memory")
+    settings: Any = {"level": level, "min_effect": min_effect, "max_particles": max_particles}
+    with collected_notes() as notes, _connected(scheduler):
+        options = Options(**reading.keywords(ignore))
+        tables = [
+            (None if whole else pieces.of_file(path, options, on_dask=bool(scheduler)))
+            or reading.table(path, ignore)
+            for path in (a, b)
+        ]
+        known = {name for table in tables for name in getattr(table, "columns", ())}
+        try:
+            result = fs.compare(
+                tables[0],
+                tables[1],
+                groups=groups,
+                time=True if time in ("True", "true") and time not in known else time,
+                columns=split_names(columns, known) or None,
+                ignore=split_names(ignore, known),
+                random_state=seed,
+                **settings,
+            )
+        except ValueError as error:
+            raise ValueError(f"{error} (a is {a}, b is {b})") from error
+    result = replace(result, notes=notes)
     shown = (a.name, b.name) if a.name != b.name else (str(a), str(b))
     first, second = ("standard input" if name == "-" else name for name in shown)
     if report is not None:
@@ -111,8 +96,14 @@ def compare(
         raise Exit(1)
 
 
-def _names(given: list[str] | None, known: set[str]) -> list[str] | None:
-    """Split at commas, unless the comma is part of a column's name."""
-    if not given:
-        return None
-    return [name for text in given for name in ([text] if text in known else text.split(","))]
+def _connected(address: str | None) -> Any:
+    """A context in which Dask's work goes to the scheduler at `address`, if one is given."""
+    if not address:
+        return nullcontext()
+    require("distributed", "dask", "--scheduler")
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise OSError(f"no Dask scheduler answers at {address}: {error}") from error

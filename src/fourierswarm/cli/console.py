@@ -1,7 +1,7 @@
 """What the commands share: results to standard output, and all else to standard error."""
 
+import os
 import sys
-import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
@@ -18,8 +18,6 @@ Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same res
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Device = Annotated[str, typer.Option(help="A torch device, such as cpu or cuda.")]
 
-_LOG_SECONDS = 15  # between lines of progress, where there is no terminal for a bar
-
 
 def say(text: str) -> None:
     """Print a result."""
@@ -27,9 +25,35 @@ def say(text: str) -> None:
     typer.echo(text.encode(encoding, "replace").decode(encoding))
 
 
+def say_table(frame: Any) -> None:
+    """Print a table as CSV: exactly into a pipe; on a screen, with control characters spelled."""
+    from fourierswarm.data.writing import as_csv
+
+    if sys.stdout.isatty():
+        say("\n".join(map(printable, as_csv(frame).rstrip("\n").split("\n"))))
+    else:
+        typer.echo(as_csv(frame).encode(), nl=False)
+
+
 def note(text: object, kind: str = "note") -> None:
     """Print one line on standard error."""
     sys.stderr.write(f"{kind}: {printable(text)}\n")
+
+
+@contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    """Print each distinct warning once as a note, and list them."""
+    notes: list[str] = []
+
+    def show(message: object, *_: object, **__: object) -> None:
+        if str(message) not in notes:
+            notes.append(str(message))
+            note(message)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        warnings.simplefilter("always", UserWarning)
+        yield notes
 
 
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
@@ -37,14 +61,15 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: note(message)
+        with collected_notes():
             try:
                 command(**arguments)
             except typer.Exit:
                 raise
             except KeyboardInterrupt:
                 raise typer.Exit(130) from None
+            except BrokenPipeError:  # as under `| head`: the reader has what it wants
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             except (FloatingPointError, ImportError, MemoryError, OSError, ValueError) as error:
                 note(" ".join(str(error).split()) or type(error).__name__, "error")
                 raise typer.Exit(2) from None
@@ -62,30 +87,3 @@ def check_output(output: Path, *inputs: Path) -> None:
     check_writable(output)
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise ValueError(f"{output} is also an input: choose another name for the output")
-
-
-@contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[float, str], None]]:
-    """Give ``update(fraction, detail)``: a bar in a terminal, and a line now and then in a log."""
-    if not sys.stderr.isatty():
-        logged_at = time.monotonic()
-
-        def log(fraction: float, detail: str) -> None:
-            nonlocal logged_at
-            if time.monotonic() - logged_at >= _LOG_SECONDS:
-                note(f"{fraction:4.0%}  {detail}", label)
-                logged_at = time.monotonic()
-
-        yield log
-        return
-
-    from rich import console, progress
-
-    columns = (
-        *progress.Progress.get_default_columns(),
-        progress.TextColumn("{task.fields[detail]}"),
-    )
-    screen = console.Console(stderr=True)
-    with progress.Progress(*columns, console=screen, refresh_per_second=4, transient=True) as bar:
-        task = bar.add_task(label, total=1, detail="")
-        yield lambda fraction, detail: bar.update(task, completed=fraction, detail=detail)

@@ -19,10 +19,12 @@ def demo(
     max_minutes: Annotated[float, Option(help="How long the generator trains.")] = 1.25,
     seed: Seed = 0,
 ) -> None:
-    """Compare two cohorts and train a generator, on data that comes with scikit-learn."""
+    """Compare, predict and generate, on data that comes with scikit-learn."""
     say("1. Do benign and malignant tumours differ? (Wisconsin breast cancer data)\n")
     _compare_cohorts(seed)
-    say("\n2. Can a generator learn handwritten digits? (1,797 pictures of 8 × 8)\n")
+    say("\n2. Can a tumour's kind be predicted, with nothing to tune?\n")
+    _predict_kind(seed)
+    say("\n3. Can a generator learn handwritten digits? (1,797 pictures of 8 × 8)\n")
     try:
         # A short code gives up some variety for cleaner strokes.
         model = fs.ImageGenerator(max_minutes, latent_size=12, random_state=seed)
@@ -42,6 +44,18 @@ def _compare_cohorts(seed: int) -> None:
     say("\nAs a control, two random halves of the benign tumours:\n")
     control = fs.compare(benign[::2], benign[1::2], random_state=seed)
     say(describe(control, ("one half", "the other")))
+
+
+def _predict_kind(seed: int) -> None:
+    from sklearn.datasets import load_breast_cancer
+    from sklearn.model_selection import train_test_split
+
+    tumours, is_benign = load_breast_cancer(return_X_y=True, as_frame=True)
+    x, unseen, y, truth = train_test_split(tumours, is_benign, random_state=seed)
+    model = fs.ParticleClassifier(random_state=seed).fit(x, y)
+    say(f"{model.score(unseen, truth):.0%} of {len(unseen)} unseen tumours are classed rightly.")
+    leading = model.feature_names_in_[model.feature_importances_.argsort()[::-1][:3]]
+    say(f"The columns that matter most: {', '.join(leading)}.")
 
 
 def _draw_digits(model: "fs.ImageGenerator", folder: Path) -> None:

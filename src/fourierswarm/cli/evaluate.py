@@ -1,20 +1,37 @@
 """``fourierswarm evaluate``."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import fourierswarm as fs
-from fourierswarm.cli.console import Device, Json, Seed, check_output, note, progress_bar, say
+from fourierswarm._progress import progress_bar
+from fourierswarm.cli.console import Device, Json, Seed, check_output, collected_notes, note, say
+from fourierswarm.cli.reading import Kind, Reading, holds_a_table, with_reading
 from fourierswarm.cli.sample import load_generator
+from fourierswarm.reports import synthetic
 from fourierswarm.reports.text import describe_evaluation, to_json
 
 
+@with_reading
 def evaluate(
-    real: Annotated[Path, Argument(help="The training pictures.")],
-    generated: Annotated[Path, Argument(help="Generated pictures, or a .safetensors model.")],
-    n: Annotated[int, Option("-n", help="The most pictures to score.")] = 1000,
+    real: Annotated[Path, Argument(help="The training rows or pictures.")],
+    generated: Annotated[Path, Argument(help="Generated ones, or a .safetensors model.")],
+    n: Annotated[
+        int | None,
+        Option("-n", help="The most to score; by default 10,000 rows or 1,000 pictures."),
+    ] = None,
+    held_out: Annotated[
+        Path | None, Option(help="For tables: real rows that the generator never saw.")
+    ] = None,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="For tables: score how well it can be learned.")
+    ] = None,
+    report: Annotated[
+        Path | None, Option(help="For tables: write an HTML page with plots.")
+    ] = None,
     encoder: Annotated[
         str | None,
         Option(help="A Hugging Face vision model, or its folder; by default DINOv2-small."),
@@ -26,11 +43,63 @@ def evaluate(
         Path | None, Option(help="Draw samples above their nearest real pictures, in this .png.")
     ] = None,
     json: Json = False,
+    kind: Kind = None,
     device: Device = "cpu",
     seed: Seed = 0,
+    *,
+    reading: Reading,
 ) -> None:
-    """Score generated pictures against real ones, and look for copies."""
-    from fourierswarm.evaluation.judges import DEFAULT_ENCODER
+    """Score generated rows or pictures against real ones, and look for copies."""
+    if holds_a_table(real, kind):
+        if encoder or inception_weights or nearest:
+            flags = "--encoder, --inception-weights and --nearest"
+            raise ValueError(f"{flags} are for pictures, and {real} is a table")
+        result = _rows(real, generated, held_out, target, report, n or 10_000, seed, reading)
+        say(to_json(result) if json else synthetic.describe(result, notes=False))
+    else:
+        if held_out or target or report:
+            raise ValueError(f"--held-out, --target and --report are for tables, not for {real}")
+        judge = {"inception_weights": inception_weights, "device": device}
+        judge |= {"encoder": encoder} if encoder else {}
+        result = _pictures(real, generated, nearest, 1000 if n is None else n, seed, judge)
+        say(to_json(result) if json else describe_evaluation(result))
+
+
+def _rows(
+    real: Path,
+    generated: Path,
+    held_out: Path | None,
+    target: str | None,
+    report: Path | None,
+    n: int,
+    seed: int,
+    reading: Reading,
+) -> Any:
+    from fourierswarm.storage import replacing
+
+    if report is not None:
+        check_output(report, *filter(None, (real, generated, held_out)))
+    with collected_notes() as notes:
+        training = reading.table(real)
+        if generated.suffix == ".safetensors":
+            made = _from_model(generated, "TableGenerator", min(n, len(training)), seed)
+        else:  # what `sample` wrote is plain, whatever the dialect of the real file
+            made = Reading(na=reading.na, text=reading.text).table(generated)
+        unseen = None if held_out is None else reading.table(held_out)
+        result = fs.evaluate_table(
+            training, made, held_out=unseen, target=target, n=n, random_state=seed
+        )
+    result = replace(result, notes=notes)
+    if report is not None:
+        with replacing(report) as file:
+            file.write(result.to_html().encode())
+        note(f"the report is {report}")
+    return result
+
+
+def _pictures(
+    real: Path, generated: Path, nearest: Path | None, n: int, seed: int, judge: dict[str, Any]
+) -> Any:
     from fourierswarm.reports import pictures
 
     if nearest is not None:
@@ -39,7 +108,7 @@ def evaluate(
         check_output(nearest, real, generated)
     originals = fs.read_images(real)
     if generated.suffix == ".safetensors":
-        samples = load_generator(generated).sample(n, random_state=seed)
+        samples = _from_model(generated, "ImageGenerator", n, seed)
     else:
         samples = fs.read_images(generated)
     with progress_bar("encoding") as update:
@@ -47,14 +116,19 @@ def evaluate(
             originals,
             samples,
             n=n,
-            encoder=encoder or DEFAULT_ENCODER,
-            inception_weights=inception_weights,
-            device=device,
             callback=lambda done, total: update(done / total, f"{done:,} of {total:,} pictures"),
             random_state=seed,
+            **judge,
         )
     if nearest is not None:
         sheet = pictures.beside_nearest(samples, originals, result.nearest, result.distances)
         pictures.write_picture(sheet, nearest)
         note(f"{nearest} has samples above their nearest real pictures; the closest are on top")
-    say(to_json(result) if json else describe_evaluation(result))
+    return result
+
+
+def _from_model(path: Path, kind: str, n: int, seed: int) -> Any:
+    model = load_generator(path)
+    if type(model).__name__ != kind:
+        raise ValueError(f"{path} holds a {type(model).__name__}, and this data needs a {kind}")
+    return model.sample(n, random_state=seed)

@@ -1,12 +1,12 @@
 """``fourierswarm sample``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import fourierswarm as fs
-from fourierswarm.cli.console import Seed, check_output, note, say
+from fourierswarm.cli.console import Seed, check_output, note, say, say_table
 from fourierswarm.reports.text import printable
 
 _MAX_GRID = 10_000
@@ -14,16 +14,52 @@ _MAX_GRID = 10_000
 
 def sample(
     model: Annotated[Path, Argument(help="A model file from train.")] = Path("model.safetensors"),
-    n: Annotated[int, Option("-n", min=1, help="How many pictures.")] = 100,
+    n: Annotated[int, Option("-n", min=1, help="How many rows or pictures.")] = 100,
     output: Annotated[
-        Path,
+        Path | None,
         Option(
-            "--output", "-o", help="A grid (.png, .jpg), an array (.npy, .npz) or a new folder."
+            "--output",
+            "-o",
+            help="For rows: .csv, .tsv, .parquet or .jsonl; by default CSV is printed. For "
+            "pictures: a grid (.png, .jpg), .npy, .npz or a new folder; by default samples.png.",
         ),
-    ] = Path("samples.png"),
+    ] = None,
+    given: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=VALUE", help="A category that every row must have; repeatable."),
+    ] = None,
     seed: Seed = 0,
 ) -> None:
-    """Make pictures with a trained generator."""
+    """Make rows or pictures with a trained generator."""
+    if output is not None and not output.is_dir():
+        check_output(output, model)
+    generator = load_generator(model)
+    if isinstance(generator, fs.TableGenerator):
+        _rows(generator, n, output, given or [], seed)
+    elif given:
+        raise ValueError(f"--given is for tables, and {model} makes pictures")
+    else:
+        _pictures(generator, n, output or Path("samples.png"), seed)
+
+
+def _rows(generator: Any, n: int, output: Path | None, given: list[str], seed: int) -> None:
+    from fourierswarm.data.typed import as_written
+    from fourierswarm.data.writing import format_of, write_table
+
+    is_text = output is None or "sv" in format_of(output)
+    if unclear := [pair for pair in given if "=" not in pair]:
+        raise ValueError(f"--given takes COLUMN=VALUE, not {unclear[0]!r}")
+    chosen = {name: value or None for name, value in (pair.split("=", 1) for pair in given)}
+    rows = generator.sample(n, seed, given=chosen)
+    rows = as_written(rows, generator._truths) if is_text else rows
+    if output is None:
+        say_table(rows)
+    else:
+        write_table(rows, output)
+        say(f"Wrote {n:,} rows to {printable(output)}")
+
+
+def _pictures(generator: Any, n: int, output: Path, seed: int) -> None:
     import numpy as np
 
     from fourierswarm.reports import pictures
@@ -34,12 +70,10 @@ def sample(
         raise ValueError(f"cannot write {output}: use .png, .jpg, .npy, .npz, or a folder's name")
     if suffix in pictures.GRID_FORMATS and n > _MAX_GRID:
         raise ValueError(f"a grid holds at most {_MAX_GRID:,} pictures: write .npy or a folder")
-    if not output.is_dir():
-        check_output(output, model)
     if not suffix and output.exists() and (output.is_file() or any(output.iterdir())):
         raise ValueError(f"{output} is already in use: name a new or an empty folder")
 
-    images = load_generator(model).sample(n, random_state=seed)
+    images = generator.sample(n, random_state=seed)
     if not suffix:
         pictures.write_folder(images, output)
     elif suffix in pictures.GRID_FORMATS:
@@ -50,7 +84,7 @@ def sample(
     say(f"Wrote {n:,} pictures to {printable(output)}")
 
 
-def load_generator(path: Path) -> "fs.ImageGenerator":
+def load_generator(path: Path) -> Any:
     """Open a model file that must hold a generator."""
     model = fs.load(path)
     if not hasattr(model, "sample"):

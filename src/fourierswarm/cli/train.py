@@ -1,79 +1,91 @@
 """``fourierswarm train``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import fourierswarm as fs
-from fourierswarm.cli.console import Device, Seed, check_output, note, progress_bar, say
+from fourierswarm._progress import progress_bar
+from fourierswarm.cli.console import Device, Seed, check_output, note, say
+from fourierswarm.cli.reading import Kind, Reading, holds_a_table, with_reading
 from fourierswarm.reports.text import printable
 
-if TYPE_CHECKING:
-    import numpy as np
 
-
+@with_reading
 def train(
-    data: Annotated[Path, Argument(help="A folder of pictures, .npy, .npz, IDX or CIFAR-10 .bin.")],
+    data: Annotated[
+        Path, Argument(help="A table; or pictures: a folder, .npy, .npz, IDX or CIFAR-10 .bin.")
+    ],
     output: Annotated[Path, Option("--output", "-o", help="The model file.")] = Path(
         "model.safetensors"
     ),
-    max_minutes: Annotated[float | None, Option(help="The time budget; with no budget, 5.")] = None,
+    max_minutes: Annotated[
+        float | None, Option(help="The time budget; for pictures with no budget, 5.")
+    ] = None,
     steps: Annotated[
         int | None, Option(min=1, help="A budget in steps, which repeats exactly.")
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the model file.")] = False,
-    preset: Annotated[str | None, Option(help="default or paper.")] = None,
-    kernel: Annotated[str | None, Option(help="learned, gaussian or mixture.")] = None,
-    encoder: Annotated[str | None, Option(help="frozen, adversarial or none.")] = None,
-    learning_rate: Annotated[float | None, Option(help="By default, the preset's.")] = None,
+    kernel: Annotated[
+        str | None, Option(help="learned; for tables fixed; for pictures gaussian or mixture.")
+    ] = None,
+    preset: Annotated[str | None, Option(help="For pictures: default or paper.")] = None,
+    encoder: Annotated[
+        str | None, Option(help="For pictures: frozen, adversarial or none.")
+    ] = None,
+    learning_rate: Annotated[float | None, Option(help="By default, the recipe's.")] = None,
+    kind: Kind = None,
     device: Device = "cpu",
     seed: Seed = 0,
+    *,
+    reading: Reading,
 ) -> None:
-    """Train a generator of pictures.
+    """Train a generator of rows or of pictures.
 
-    The model is saved every 20 seconds and on Ctrl-C. Sample grids and curves go to a folder
-    beside it.
+    The model is saved every 20 seconds and on Ctrl-C. Curves, and grids of pictures, go to a
+    folder beside it. Under torchrun, the processes train one model together.
     """
     check_output(output, data)
-    model = fs.ImageGenerator(
-        max_minutes,
-        n_steps=steps,
-        preset=preset,
-        kernel=kernel,
-        encoder=encoder,
-        learning_rate=learning_rate,
-        device=device,
-        random_state=seed,
-    )
-    images = fs.read_images(data)
+    settings: Any = {"n_steps": steps, "kernel": kernel, "learning_rate": learning_rate}
+    settings |= {"device": device, "random_state": seed}
+    if holds_a_table(data, kind):
+        if preset or encoder:
+            raise ValueError(f"--preset and --encoder are for pictures, and {data} is a table")
+        model: Any = fs.TableGenerator(max_minutes, **settings)
+        examples, what = reading.table(data), "rows"
+    else:
+        model = fs.ImageGenerator(max_minutes, preset=preset, encoder=encoder, **settings)
+        examples, what = fs.read_images(data), "pictures"
+    from fourierswarm.nn import parallel
+
     if output.exists() and not resume:
         note(f"{output} will be replaced; --resume would go on from it")
-    previews = fit_with_progress(model, images, output, resume)
-    progress = model.progress_
-    say(
-        f"Trained on {len(images):,} pictures: {progress.step:,} steps in {progress.seconds:.0f} s."
-    )
-    say(f"Model: {printable(output)}\nSample grids and curves: {printable(previews)}")
+    previews = fit_with_progress(model, examples, output, resume)
+    if parallel.is_leader():
+        steps, seconds = model.progress_.step, model.progress_.seconds
+        say(f"Trained on {len(examples):,} {what}: {steps:,} steps in {seconds:.0f} s.")
+        drawn = "Curves" if what == "rows" else "Sample grids and curves"
+        say(f"Model: {printable(output)}\n{drawn}: {printable(previews)}")
 
 
-def fit_with_progress(
-    model: "fs.ImageGenerator", images: "np.ndarray", output: Path, resume: bool = False
-) -> Path:
+def fit_with_progress(model: Any, examples: Any, output: Path, resume: bool = False) -> Path:
     """Train with a progress bar, and return the folder that got the grids and curves."""
+    from fourierswarm.nn import parallel
     from fourierswarm.reports.training import TrainingPictures
 
     previews = TrainingPictures(output.with_name(f"{output.stem}-progress"))
     if previews.folder.is_file():
         raise ValueError(f"{previews.folder} is in the way of the folder for grids and curves")
-    with progress_bar("training") as update:
+    parallel.join(model.device)
+    with progress_bar("training", shown=parallel.is_leader()) as update:
 
-        def report(model: "fs.ImageGenerator") -> None:
+        def report(model: Any) -> None:
             update(model.progress_.fraction, f"step {model.progress_.step:,}")
             previews(model)
 
         try:
-            model.fit(images, checkpoint=output, resume=resume, callback=report)
+            model.fit(examples, checkpoint=output, resume=resume, callback=report)
         except KeyboardInterrupt:
             if output.exists() and hasattr(model, "progress_"):
                 note(f"interrupted; --resume goes on from {output}")
