@@ -1,6 +1,7 @@
 """What the benchmarks share: options, timing, the hardware line, and the tables in docs/."""
 
 import argparse
+import json
 import os
 import platform
 import re
@@ -8,6 +9,7 @@ import time
 from pathlib import Path
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
+RESULTS = DOCS.parent / "results"
 
 
 def part_options(usage, parts):
@@ -23,7 +25,7 @@ def part_options(usage, parts):
 
 def best_times(jobs, repeats=5):
     """The least wall time of each job. They take turns, so that a busy spell hits them all."""
-    for job in jobs:
+    for job in jobs if repeats > 1 else []:  # a job that runs only once is too long to warm up
         job()
     times = [[] for _ in jobs]
     for _ in range(repeats):
@@ -32,6 +34,16 @@ def best_times(jobs, repeats=5):
             job()
             record.append(time.perf_counter() - start)
     return [min(record) for record in times]
+
+
+def remembered(name, work):
+    """``work()``, kept as JSON under results/, so that a second run only fills the gaps."""
+    path = RESULTS / f"{name}.json"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(work()))
+        print(name, path.read_text(), flush=True)
+    return json.loads(path.read_text())
 
 
 def hardware():

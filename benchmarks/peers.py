@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 from scipy.stats import ks_2samp, mannwhitneyu, rankdata
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics.pairwise import euclidean_distances
 
 PERMUTATIONS = 499
 
@@ -88,6 +89,35 @@ def goodpoints_ctt(a, b, rng):
     seeds = rng.integers(2**31, size=2).tolist()
     result = ctt(a, b, g=4, B=199, s=32, lam=median, null_seed=seeds[0], statistic_seed=seeds[1])
     return 1.0 - result.rejects  # it gives only a verdict, at level 0.05
+
+
+def goodpoints_rff(a, b, rng, n_features=1024, n_permutations=199):
+    """Its test on random Fourier features, at the median bandwidth."""
+    from goodpoints.ctt import rff
+
+    a, b = (np.ascontiguousarray(side, np.float64) for side in (a, b))
+    median = np.median(pdist(np.concatenate([a[:250], b[:250]])))
+    seeds = rng.integers(2**31, size=2).tolist()
+    result = rff(
+        a, b, n_features, n_permutations, median, null_seed=seeds[0], statistic_seed=seeds[1]
+    )
+    return 1.0 - result.rejects
+
+
+def ten_kernel_mmd(a, b, rng, n_permutations):
+    """The textbook test: every row is permuted, against each whole Gram matrix."""
+    x = np.concatenate([a, b])
+    squares = euclidean_distances(x, squared=True)
+    signs = np.tile(
+        np.repeat(np.float32([1 / len(a), -1 / len(b)]), [len(a), len(b)]), (n_permutations + 1, 1)
+    )
+    signs[1:] = rng.permuted(signs[1:], axis=1)
+    rates = np.float32(-0.5 / np.median(squares[:500, :500]) * 2.0 ** np.arange(-5, 5))
+    values = (
+        np.sum(signs @ np.exp(np.maximum(rate * squares, -40)) * signs, axis=1) for rate in rates
+    )
+    joined = sum(1 / rankdata(-each, "max") for each in values)
+    return np.mean(joined >= joined[0])
 
 
 PEERS = {

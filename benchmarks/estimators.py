@@ -1,0 +1,130 @@
+"""The kernel machines' errors and cost, beside other models.
+
+python -m benchmarks.estimators {errors,variants,scaling} DATA [--write]
+
+Results are kept in results/estimators: delete them after a change. `variants` needs `xrfm`.
+"""
+
+import time
+import tracemalloc
+import warnings
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.stats import gmean
+
+import fourierswarm as fs
+from benchmarks import predictors, tabular
+from benchmarks.harness import hardware, part_options, publish, remembered, table
+
+TABLES = tabular.TUNED_ON + tabular.UNSEEN
+PEERS = {
+    "`RBFSampler`": "random_features",
+    "Sinha and Duchi": "sinha_duchi",
+    "searched SVM": "searched_svm",
+    "boosted trees": "boosted_trees",
+}
+VARIANTS = {
+    "centered": {"objective": "centered"},
+    "alignment": {"objective": "alignment"},
+    "risk": {"objective": "risk"},
+    "unmoved": {"n_steps": 0},
+}
+
+
+def measured(data, method, splits):
+    """Each table's mean test error, and mean seconds to fit and predict: shape (2, tables)."""
+    model = getattr(predictors, method, None) or partial(predictors.ours, **VARIANTS[method])
+
+    def run(name, seed):
+        train, test = tabular.split(data, name, seed)
+        y, truth = train.pop("target").to_numpy(), test.pop("target").to_numpy()
+        is_regression, began = name in tabular.REGRESSIONS, time.perf_counter()
+        with warnings.catch_warnings(action="ignore"):
+            guess = model(train, y, test, is_regression)
+        error = np.sqrt(np.mean((guess - truth) ** 2)) if is_regression else np.mean(guess != truth)
+        return float(error), time.perf_counter() - began
+
+    runs = [
+        [
+            remembered(f"estimators/{method}-{name}-{seed}", partial(run, name, seed))
+            for name in TABLES
+        ]
+        for seed in range(splits)
+    ]
+    return np.mean(runs, axis=0).T
+
+
+def errors(data):
+    found = [measured(data, method, 3) for method in ("ours", *PEERS.values())]
+    grid = np.array([each[0] for each in found]).T
+    rows = [
+        [name, *(f"**{shown}**" if e == row.min() else shown for e in row for shown in [_shown(e)])]
+        for name, row in zip(TABLES, grid, strict=True)
+    ]
+    for label, part in (("first 8", slice(8)), ("last 8", slice(8, None)), ("all", slice(None))):
+        ratios = gmean(grid[part, :1] / grid[part, 1:])
+        rows.append([f"**our ratio, {label}**", "", *(f"{ratio:.3f}" for ratio in ratios)])
+    rows.append(["**seconds, all 16**", *(f"{each[1].sum():.0f}" for each in found)])
+    return f"{table(['table', 'fourierswarm', *PEERS], rows)}\n\nMachine: {hardware()}."
+
+
+def _shown(error):
+    return f"{error:,.0f}" if error > 1000 else f"{error:#.3g}"
+
+
+def variants(data):
+    default, rows = measured(data, "ours", 1), []
+    labels = {"unmoved": "`n_steps=0`", "xrfm": "`xrfm`"}
+    for method in (*VARIANTS, "xrfm"):
+        found = measured(data, method, 1)
+        ratios = default[0] / found[0]
+        rows.append(
+            [
+                labels.get(method, f'`objective="{method}"`'),
+                *(f"{gmean(part):.2f}" for part in (ratios, ratios[8:])),
+                np.sum(ratios < 1),
+                f"{found[1].sum() / default[1].sum():.1f}",
+            ]
+        )
+    header = ["against", "our ratio", "on the last 8", "tables won, of 16", "its time over ours"]
+    return table(header, rows)
+
+
+def scaling(data):
+    def run(n):
+        rng = np.random.default_rng(0)
+        x = pd.DataFrame(rng.standard_normal((n + 5000, 30)))
+        y, model = x[0] * x[1] > 0, fs.ParticleClassifier(random_state=0)
+        fs.ParticleClassifier().fit(x[:50], y[:50])  # loads the compiled loops
+        train = x[:n], y[:n]
+        if n > 2500:  # tracing slows small fits
+            tracemalloc.start()
+        began = time.process_time()
+        model.fit(*train)
+        seconds, peak = time.process_time() - began, tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        error, named = 1 - model.score(x[n:], y[n:]), model.feature_importances_[:2].sum()
+        return (
+            f"{n:,}",
+            f"{seconds:.1f}",
+            f"{peak / 1e6:.0f}" if peak else "",
+            f"{error:.1%}",
+            f"{named:.0%}",
+        )
+
+    sizes = 1000, 2500, 100_000, 1_000_000
+    rows = [remembered(f"estimators/scaling-{n}", partial(run, n)) for n in sizes]
+    header = ["rows", "CPU seconds", "MB beyond the input", "test error", "importance of the two"]
+    return table(header, rows)
+
+
+def main():
+    parts = {"errors": errors, "variants": variants, "scaling": scaling}
+    options = part_options(__doc__, parts)
+    publish("benchmarks.md", options.part, parts[options.part](options.data), options.write)
+
+
+if __name__ == "__main__":
+    main()

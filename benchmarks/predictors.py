@@ -1,0 +1,125 @@
+"""The models set side by side. Each maps training rows, targets and test rows to a guess."""
+
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.kernel_approximation import RBFSampler
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVC, SVR
+
+import fourierswarm as fs
+from benchmarks.tabular import matrices
+from fourierswarm.estimators import calibration, readout
+from fourierswarm.estimators.outputs import OneHot, Standardised
+from fourierswarm.estimators.rows import Batch
+
+
+def ours(train, y, test, is_regression, **settings):
+    model = fs.ParticleRegressor if is_regression else fs.ParticleClassifier
+    return model(random_state=0, **settings).fit(train, y).predict(test)
+
+
+class SameReadout:
+    """Our ridge and calibration, with as many features and checking rows, for other features."""
+
+    def __init__(self, train, y, test, is_regression):
+        x, self.new = (part.astype(np.float32) for part in matrices(train, test))
+        weights = np.ones(len(x), np.float32)
+        self.classes, codes = (None, None) if is_regression else np.unique(y, return_inverse=True)
+        self.targets = (
+            Standardised.of(y[:, None].astype(float), weights)
+            if is_regression
+            else OneHot.of(self.classes, codes, weights)
+        )
+        self.rows = Batch(x, self.targets.at(np.arange(len(x))).astype(np.float32), weights)
+        self.checks = self.rows.take(slice(int(0.15 * len(x))))
+        self.n_particles = fs.ParticleRegressor()._sizes(len(x))[0]
+
+    def fit(self, features):
+        return readout.fit(features, self.rows.chunks(), self.checks, 0.3), features
+
+    def tuned_gamma(self, features_at):
+        """Halve or double γ, from the usual guess, while half as many features predict better."""
+        gamma = cache(lambda step: 2.0**step / self.rows.x.var(axis=0).sum())
+
+        def error(step):
+            return self.fit(features_at(gamma(step), self.n_particles // 2))[0].error
+
+        return gamma(readout.descend(error))
+
+    def predict(self, ridge, features):
+        scores = features(self.new) @ ridge.weights + ridge.intercept
+        if self.classes is None:
+            return scores[:, 0] * self.targets.scale + self.targets.centre
+        mix = calibration.fit(ridge.scores, *self.checks[1:], self.targets.priors)
+        return self.classes[calibration.probabilities(scores, self.targets.priors, mix).argmax(1)]
+
+
+def random_features(*problem):
+    model = SameReadout(*problem)
+
+    def features_at(gamma, n_particles):
+        sampler = RBFSampler(gamma=gamma, n_components=2 * n_particles, random_state=0)
+        return sampler.fit(model.rows.x).transform
+
+    return model.predict(*model.fit(features_at(model.tuned_gamma(features_at), model.n_particles)))
+
+
+def sinha_duchi(*problem):
+    """The weights that maximise the alignment in a χ² ball are its excess over a threshold.
+
+    The ball is as large as leaves our number of frequencies; the pool is 2 or 8 times that.
+    """
+    model = SameReadout(*problem)
+    mean = model.rows.y.mean(axis=0)
+
+    def features_at(gamma, n_particles, surplus=2):
+        shape = surplus * n_particles, model.rows.x.shape[1]
+        pool = fs.ParticleKernel(np.random.default_rng(0).normal(0, (2 * gamma) ** 0.5, shape))
+        sums = sum(pool.features(x).T @ (y - mean) for x, y, _ in model.rows.chunks())
+        alignments = np.sum(sums**2, axis=1).reshape(2, -1).sum(axis=0)
+        *kept, threshold = np.argsort(-alignments)[: n_particles + 1]
+        weights = alignments[kept] - alignments[threshold]
+        kernel = fs.ParticleKernel(pool.frequencies[kept])
+        return lambda x: kernel.features(x) * np.tile(np.sqrt(weights / weights.mean()), 2)
+
+    tuned = partial(features_at, model.tuned_gamma(features_at), model.n_particles)
+    fits = (model.fit(tuned(surplus)) for surplus in (2, 8))
+    return model.predict(*min(fits, key=lambda fit: fit[0].error))
+
+
+def searched_svm(train, y, test, is_regression):
+    x, new = matrices(train, test)
+    usual = 1 / x.var(axis=0).sum()
+    grid = {"C": [0.3, 3, 30], "gamma": [usual / 4, usual, usual * 4]}
+    search = GridSearchCV((SVR if is_regression else SVC)(cache_size=1000), grid, cv=3)
+    if not is_regression:
+        return search.fit(x, y).predict(new)
+    return search.fit(x, (y - y.mean()) / y.std()).predict(new) * y.std() + y.mean()
+
+
+def boosted_trees(train, y, test, is_regression):
+    frame = pd.concat([train, test])
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
+    trees = HistGradientBoostingRegressor if is_regression else HistGradientBoostingClassifier
+    return trees(random_state=0).fit(frame[: len(train)], y).predict(frame[len(train) :])
+
+
+def xrfm(train, y, test, is_regression):
+    """With its defaults, and a fifth of the rows as the validation set that it asks for."""
+    import torch
+    from xrfm import xRFM
+
+    x, new = (torch.tensor(part, dtype=torch.float32) for part in matrices(train, test))
+    if is_regression:
+        target = torch.tensor((y - y.mean()) / y.std(), dtype=torch.float32)[:, None]
+    else:
+        classes, codes = np.unique(y, return_inverse=True)
+        target = torch.tensor(codes)
+    metric, n = "mse" if is_regression else "accuracy", len(x) // 5
+    model = xRFM(device="cpu", tuning_metric=metric, verbose=False, random_state=0)
+    model.fit(x[n:], target[n:], x[:n], target[:n])
+    guess = np.asarray(model.predict(new)).ravel()
+    return guess * y.std() + y.mean() if is_regression else classes[guess]
