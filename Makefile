@@ -1,14 +1,16 @@
 # Each target sets up what it needs in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+# Modules are compiled when first imported, and the result must be kept for the next process.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint paper bench
+.PHONY: demo test lint docs paper bench
 
 demo: .venv/.installed
 	$(BIN)/fourierswarm demo
 
-test: lint
-	$(BIN)/pytest
+test: lint docs
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -16,19 +18,24 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/.dev
+	$(BIN)/mkdocs build
+
 paper: .venv/.installed
 	$(BIN)/python -m experiments.paper $(ARGS)
 
 bench: .venv/.installed
-	$(BIN)/python -m benchmarks.engine $(ARGS)
+	$(BIN)/pip install --quiet --no-compile goodpoints
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 # torch goes first, at the tested version: a bare "torch" can pull gigabytes of GPU libraries.
+# Compiling every module would take longer than compiling the few that get imported.
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --editable '.[torch]'
+	$(BIN)/pip install --quiet --no-compile torch==2.13.0
+	$(BIN)/pip install --quiet --no-compile --editable '.[torch]'
 	touch $@
 
 .venv/.dev: .venv/.installed
-	$(BIN)/pip install --quiet --editable '.[all,dev]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[all,dev]'
 	touch $@

@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
+from typer.main import get_command
 
+import fourierswarm
+from fourierswarm.cli import app
 from fourierswarm.core import kernel
 
 ROOT = Path(__file__).parent.parent
@@ -20,6 +23,17 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypa
     for link in re.findall(r"\]\((?!http)([^)#]+\.\w+)", text):
         assert (page.parent / link).exists(), link
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+
+
+def test_the_reference_has_every_public_name_and_command():
+    api, commands = ((ROOT / "docs" / name).read_text() for name in ("api.md", "commands.md"))
+    assert set(re.findall(r"::: fourierswarm\.(\w+)", api)) >= set(dir(fourierswarm))
+    assert set(re.findall(r"help: (\w+)", commands)) == set(get_command(app).commands)
+
+
+def test_the_learned_kernel_beats_the_svms_own_in_the_example():
+    scores = runpy.run_path(str(ROOT / "examples" / "svm_kernel.py"))["scores"]
+    assert scores["learned"] > 0.9 > 0.8 > scores["rbf"]
 
 
 def test_the_docstring_example():

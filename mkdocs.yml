@@ -1,0 +1,45 @@
+site_name: fourierswarm
+theme: readthedocs
+strict: true
+hooks: [docs/hooks.py]
+exclude_docs: "*.py*"
+validation:
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: { warnings: false }
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+nav:
+  - index.md
+  - Guides:
+      - compare.md
+      - predict.md
+      - synthetic.md
+      - generate.md
+      - meanfield.md
+      - kernels.md
+      - reading.md
+      - scale.md
+  - Reference:
+      - api.md
+      - commands.md
+      - limits.md
+      - benchmarks.md
+  - Background:
+      - method.md
+      - paper.md
+      - architecture.md
