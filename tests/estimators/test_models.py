@@ -125,6 +125,17 @@ def test_the_standard_deviation_covers_the_error_and_grows_away_from_the_rows(rn
     assert (model.predict([[9.0, -9.0]], return_std=True)[1] > 1.2 * errors.mean(axis=0)).all()
 
 
+def test_a_wild_target_is_clipped_and_a_rare_large_one_is_not(rng, recwarn):
+    x = rng.standard_normal((800, 2))
+    y = x[:, 0] * x[:, 1]
+    fs.ParticleRegressor(**SMALL).fit(x, np.where(x[:, 0] > 2, 1e6 * y, 0))
+    fs.ParticleRegressor(**SMALL).fit(x, np.exp(x[:, 0]))
+    assert not recwarn
+    with pytest.warns(fs.Notice, match=r"wild in 2 row\(s\), such as -9999"):
+        model = fs.ParticleRegressor(**SMALL).fit(x[:500], np.r_[-9999, 1e12, y[2:500]])
+    assert model.score(x[500:], y[500:]) > 0.85
+
+
 def test_weights_choose_between_rows_that_disagree(rng):
     x = rng.standard_normal((600, 2))
     trusted = np.arange(600) % 2 == 0

@@ -1,12 +1,15 @@
 """Targets as the readout sees them: `at` maps row numbers to an array of shape (rows, m)."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from fourierswarm.core.targets import check_not_row_ids
+from fourierswarm.data import notify
 
 MAX_CLASSES = 2000
+_FEWEST_VALUES, _TAIL, _WILD = 20, 0.01, 10  # wild is this many usual ranges beyond the usual
 
 
 class OneHot(NamedTuple):
@@ -43,6 +46,7 @@ class Standardised(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray, weights: np.ndarray) -> "Standardised":
+        values = np.column_stack(list(map(_tamed, values.T)))
         centre = np.average(values, axis=0, weights=weights)
         reach = np.abs(values - centre).max(axis=0)
         reach[reach == 0] = 1  # dividing by it first keeps the squares from overflowing
@@ -51,6 +55,23 @@ class Standardised(NamedTuple):
 
     def at(self, rows: np.ndarray) -> np.ndarray:
         return (self.values[rows] - self.centre) / self.scale
+
+
+def _tamed(target: np.ndarray) -> np.ndarray:
+    """Under a squared error, one slip of the keyboard would outweigh all the other rows."""
+    distinct = np.unique(target)
+    if len(distinct) < _FEWEST_VALUES:
+        return target
+    tail = math.ceil(_TAIL * len(distinct))
+    low, high = distinct[tail].item(), distinct[-1 - tail].item()
+    is_wild = (target < low - _WILD * (high - low)) | (target > high + _WILD * (high - low))
+    if not is_wild.any():
+        return target
+    notify(
+        f"the target is wild in {is_wild.sum():,} row(s), such as {target[is_wild][0]:g} where "
+        f"nearly all lie from {low:g} to {high:g}: those count as the nearest value that is not"
+    )
+    return target.clip(target[~is_wild].min(), target[~is_wild].max())
 
 
 Outputs = OneHot | Standardised
