@@ -4,10 +4,8 @@ import time
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-
-from fourierswarm.generators.tables.start import normal_scores
 
 
 def _as_numbers(frame):
@@ -29,9 +27,11 @@ def _cells(frame, donors):
 def copula(train, n, seed):
     """A Gaussian copula, with each column's own values as its margin."""
     rng, x = np.random.default_rng(seed), _as_numbers(train)
-    draws = rng.multivariate_normal(np.zeros(x.shape[1]), np.corrcoef(normal_scores(x, rng).T), n)
+    order = np.lexsort((rng.random(x.shape), x), axis=0)  # ties fall at random
+    scores = ndtri((order.argsort(axis=0) + 0.5) / len(x))
+    draws = rng.multivariate_normal(np.zeros(x.shape[1]), np.corrcoef(scores.T), n)
     ranks = (ndtr(draws) * len(x)).astype(int)
-    return _cells(train, np.take_along_axis(x.argsort(axis=0), ranks, axis=0))
+    return _cells(train, np.take_along_axis(order, ranks, axis=0))
 
 
 def cart(train, n, seed):

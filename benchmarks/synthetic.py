@@ -18,12 +18,19 @@ from benchmarks import synthesizers, tabular
 from benchmarks.harness import hardware, part_options, publish, remembered, table
 
 TABLES = ("adult", "magic", "california_housing", "hypothyroid", "abalone")
-UNTUNED = ("wine_quality", "cpu_act", "phoneme")
+OTHERS = ("wine_quality", "cpu_act", "protein_casp", "electricity", "letter")
 SEEDS = range(3)
+LINEAR = {"guess": "linear", "n_steps": 1500, "learning_rate": 4e-3}
+ARMS = {
+    "learned": {},
+    "fixed": {"kernel": "fixed"},
+    "linear-learned": LINEAR,
+    "linear-fixed": LINEAR | {"kernel": "fixed"},
+}
 
 
-def ours(train, n, seed, kernel="learned"):
-    return fs.TableGenerator(kernel=kernel, random_state=seed).fit(train).sample(n)
+def ours(train, n, seed, **settings):
+    return fs.TableGenerator(random_state=seed, **settings).fit(train).sample(n)
 
 
 def scored(data, name, method, seed=0):
@@ -35,7 +42,7 @@ def scored(data, name, method, seed=0):
             seconds = scored(data, name, "learned")["seconds"]
             make = partial(synthesizers.sdv_model, method, seconds)
         else:
-            make = getattr(synthesizers, method, partial(ours, kernel=method))
+            make = getattr(synthesizers, method, None) or partial(ours, **ARMS[method])
         with warnings.catch_warnings(action="ignore"):
             began = time.process_time()
             rows = make(train, len(train), seed)
@@ -52,7 +59,7 @@ def scored(data, name, method, seed=0):
 def rivals(data):
     labels = {"learned": "fourierswarm", "cart": "sequential CART", "copula": "Gaussian copula"}
     rows = []
-    for name in TABLES + UNTUNED:
+    for name in TABLES + OTHERS:
         methods = (*labels, "CTGAN", "TVAE") if name in TABLES else ("learned", "cart")
         found = {labels.get(method, method): scored(data, name, method) for method in methods}
         found = {"real rows": found["fourierswarm"]["real"]} | found
@@ -72,24 +79,15 @@ def rivals(data):
 def particles(data):
     rows = []
     for name in TABLES:
-        learned, fixed = (
-            [scored(data, name, k, seed) for seed in SEEDS] for k in ("learned", "fixed")
-        )
-        aucs = (", ".join(f"{run['detector']:.3f}" for run in runs) for runs in (learned, fixed))
-        lost = np.mean([run["real"]["utility"] - run["utility"] for run in learned])
-        copies = np.mean([[run["copies"], run["real"]["copies"]] for run in learned], axis=0)
-        seconds = np.mean([run["seconds"] for run in learned])
-        rows.append(
-            [name, *aucs, f"{lost:.3f}", "{:.2%} ({:.2%})".format(*copies), f"{seconds:.0f}"]
-        )
-    header = [
-        "table",
-        "detector: learned",
-        "fixed",
-        "utility lost",
-        "copies (real rows')",
-        "seconds",
-    ]
+        runs = {arm: [scored(data, name, arm, seed) for seed in SEEDS] for arm in ARMS}
+        aucs = (", ".join(f"{run['detector']:.3f}" for run in runs[arm]) for arm in ARMS)
+        lost = np.mean([run["real"]["utility"] - run["utility"] for run in runs["learned"]])
+        copies = np.mean([[run["copies"], run["real"]["copies"]] for run in runs["learned"]], 0)
+        seconds = np.mean([run["seconds"] for run in runs["learned"]])
+        costs = f"{lost:.3f}", "{:.2%} ({:.2%})".format(*copies), f"{seconds:.0f}"
+        rows.append([name, *costs, *aucs])
+    header = ["table", "utility lost", "copies (real rows')", "seconds", "detector"]
+    header += ["with fixed particles", "linear guess", "linear guess, fixed particles"]
     return f"{table(header, rows)}\n\nMachine: {hardware()}."
 
 

@@ -44,8 +44,9 @@ def test_the_table_models_of_format_1_still_open():
     np.testing.assert_allclose(regressor.predict(x, return_std=True), rows[["mean", "std"]].T)
     np.testing.assert_allclose(features.transform(x)[:, 0], rows.feature)
     np.testing.assert_allclose(kernel.features(x)[:, 0], rows.feature)
-    made = fs.load(FIXTURES / "table-generator-1.safetensors").sample(len(rows))
-    pd.testing.assert_frame_equal(made, x, check_dtype=False, atol=0.011)
+    saved = pd.read_csv(FIXTURES / "table-generator-1.csv")
+    made = fs.load(FIXTURES / "table-generator-1.safetensors").sample(len(saved))
+    pd.testing.assert_frame_equal(made, saved, check_dtype=False, atol=0.011)
 
 
 def test_a_failed_write_leaves_the_earlier_file(tmp_path):

@@ -3,20 +3,20 @@ import signal
 import subprocess
 import sys
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import polars
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.stats import ks_2samp
+from scipy.spatial.distance import cdist
+from scipy.stats import ks_2samp, kstest
 
 import fourierswarm as fs
 from fourierswarm import storage
-from fourierswarm.data.rulers import Ruler
-from fourierswarm.generators.tables import start
+from fourierswarm.generators.tables.guess import Guess
+from fourierswarm.generators.tables.rows import Batch
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
 SMALL = {"width": 32, "batch_size": 128, "n_particles": 64, "random_state": 0}
@@ -144,25 +144,53 @@ def test_300_000_distinct_strings_take_little_room(rng, tmp_path, repeats):
     assert not model.sample(100).name.isin(names).any()
 
 
-def test_the_particles_teach_what_the_first_guess_lacks(rng):
-    def table(n):
-        x = rng.uniform(-1, 1, (n, 4))
-        return pd.DataFrame(np.c_[x, x[:, 0] ** 2 + 0.05 * rng.standard_normal(n)])
+def test_the_particles_teach_what_a_linear_guess_lacks(rng):
+    x = rng.uniform(-1, 1, (1000, 4))
+    table = pd.DataFrame(np.c_[x, x[:, 0] ** 2 + 0.05 * rng.standard_normal(1000)])
 
-    def miss(**options):
-        settings = SMALL | {"n_modes": 1, "learning_rate": 5e-3} | options
-        rows = fs.TableGenerator(**settings).fit(table(1000)).sample(1000)
+    def miss(n_steps):
+        model = fs.TableGenerator(n_steps=n_steps, guess="linear", learning_rate=0.02, **SMALL)
+        rows = model.fit(table).sample(1000)
         return (rows[4] - rows[0] ** 2).std()
 
-    assert miss(n_steps=700) < 0.4 * miss(n_steps=1)
+    assert miss(400) < 0.4 * miss(1)
 
 
-def test_sites_are_found_on_a_map_and_not_on_a_cloud(rng):
-    towns = rng.standard_normal((60, 2))[rng.integers(60, size=3000)]
-    cloud = rng.standard_normal((3000, 3)) @ [[1, 0.9, 0], [0, 0.3, 0], [0, 0, 1]]
-    mapped = np.c_[cloud[:, :1], towns + 0.01 * cloud[:, 1:]]
-    assert start._map(start.normal_scores(mapped, rng), rng) == [1, 2]
-    assert start._map(start.normal_scores(cloud, rng), rng) == []
+def test_towns_on_a_map_are_kept_apart_and_no_row_is_learned_by_heart(rng):
+    towns = rng.uniform(-1, 1, (12, 2))
+    real, unseen = towns[rng.integers(12, size=(2, 2000))] + rng.normal(0, 0.01, (2, 2000, 2))
+    made = fs.TableGenerator(n_steps=600, **SMALL).fit(real).sample(2000).to_numpy()
+    assert np.mean(cdist(made, towns).min(axis=1) < 0.04) > 0.75  # 0.1 if the columns were apart
+    nearer = cdist(made, real).min(axis=1) < cdist(made, unseen).min(axis=1)
+    assert nearer.mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_the_guess_draws_from_the_density_that_it_is_trained_on(rng):
+    def batch(scores):
+        scores = torch.tensor(scores, dtype=torch.float32)
+        return Batch(torch.ones(len(scores), 1), scores, torch.ones_like(scores))
+
+    torch.manual_seed(0)
+    guess = Guess(2, n_levels=1).requires_grad_(False)
+    guess.start_from(batch(rng.standard_normal((500, 2)) @ [[0.8, 0.5], [0, 0.4]]))
+    guess.weights[2].normal_(0, 0.05)
+    made, _ = guess.draw(batch(np.zeros((4000, 2))), torch.randn(2, 2, 4000))
+
+    grid = np.linspace(-4.5, 4.5, 61)
+    points = np.stack(np.meshgrid(grid, grid, indexing="ij"), axis=-1).reshape(-1, 1, 2)
+    masses = np.array([(-guess.surprise(batch(point)).sum()).exp() for point in points])
+    masses = masses.reshape(61, 61) * guess.whitening.det().item() * 0.15**2
+    assert masses.sum() == pytest.approx(1, abs=0.01)
+    for column in (0, 1):
+        below = masses.sum(axis=1 - column).cumsum()
+        assert kstest(made[:, column], partial(np.interp, xp=grid + 0.075, fp=below)).pvalue > 0.01
+
+
+def test_a_wide_table_keeps_a_tie_between_its_first_and_last_columns(rng):
+    x = rng.standard_normal((600, 50))
+    x[:, -1] = np.abs(x[:, 0]) * np.sign(x[:, -1]) + 0.05 * rng.standard_normal(600)
+    made = fs.TableGenerator(n_steps=150, **SMALL).fit(x).sample(500).abs()
+    assert made[0].corr(made[49]) > 0.7
 
 
 @pytest.mark.parametrize("names", [["kind", "member"], ["huge"], ["void", 7], ["email"]])
@@ -192,7 +220,7 @@ def test_seven_rows_get_a_clear_error():
         fs.TableGenerator().fit(trap()[:7])
 
 
-@pytest.mark.parametrize("step", [3, 40])
+@pytest.mark.parametrize("step", [3, 25, 45])
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, step):
     def interrupt(model):
         if model.progress_.step == step:
@@ -219,16 +247,6 @@ def test_one_seed_gives_the_same_rows_in_two_processes(tmp_path):
         [sys.executable, "-c", code, tmp_path / "table"], capture_output=True, text=True, check=True
     )
     assert other.stdout == fs.TableGenerator(n_steps=50, **SMALL).fit(trap(200)).sample(50).to_csv()
-
-
-@given(
-    st.lists(st.integers(-(2**52), 2**52), min_size=1)
-    | st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1)
-    | st.lists(st.integers(-(10**9), 10**9).map(lambda n: n / 1000), min_size=1)
-)
-def test_a_ruler_gives_back_the_values_that_it_measured(values):
-    ruler = Ruler.of(column := pd.Series(values))
-    assert list(ruler.values(ruler.marks(column))) == values
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

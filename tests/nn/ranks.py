@@ -30,8 +30,8 @@ def compute(checkpoint):
     table = pd.DataFrame(
         {"x": rng.random(60), "y": rng.random(60), "z": rng.choice(["a", "b"], 60)}
     )
-    rows = fs.TableGenerator(n_steps=12, **small).fit(table, checkpoint=checkpoint)
-    found["table gradient"] = rows._game.numbers.correction[-1].weight.grad
+    rows = fs.TableGenerator(n_steps=16, **small).fit(table, checkpoint=checkpoint)
+    found["table gradient"] = rows._game.correction.network[-1].weight.grad
     found["table particles"] = rows.kernel_.frequencies
     for options in ({}, {"preset": "paper", "encoder_steps": 1}):
         pictures = fs.ImageGenerator(0.005, **small, **options).fit(rng.random((20, 8, 8)))

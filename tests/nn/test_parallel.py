@@ -18,4 +18,4 @@ def test_two_processes_give_the_gradient_of_one_and_keep_the_same_particles(tmp_
             np.testing.assert_allclose(
                 first[name], alone, atol=2e-3 * np.abs(first[name]).max(), err_msg=name
             )
-    assert fs.load(tmp_path / "model").progress_.step == 12
+    assert fs.load(tmp_path / "model").progress_.step == 16

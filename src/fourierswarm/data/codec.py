@@ -16,10 +16,11 @@ from scipy.ndimage import median_filter
 from fourierswarm.data import listed
 from fourierswarm.data.cells import TRUTHS
 from fourierswarm.data.identifiers import as_labels, first_unused, identifies, levels_and_rare
+from fourierswarm.data.margins import Margin
 from fourierswarm.data.rulers import Ruler
 from fourierswarm.data.together import folded
 
-_FEW_VALUES, _MAX_MASSES, _KNOTS = 20, 32, 1024
+_FEW_VALUES, _MAX_MASSES = 20, 32
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class Codec:
     ----------
     levels : list
         Labels, or marks on the `ruler`. None is a missing cell.
-    knots : list of float
-        Evenly spaced quantiles of the marks that are no level.
+    margin : Margin or None
+        The distribution of the marks that are no level.
     rare : list of (label or None, count)
         The labels that are no level. None stands for those that are replaced by made-up ones.
     replaced : str or None
@@ -46,7 +47,7 @@ class Codec:
     dtype: str
     levels: list[Any]
     ruler: Ruler | None = None
-    knots: list[float] = field(default_factory=list)
+    margin: Margin | None = None
     rare: list[Any] = field(default_factory=list)
     replaced: str | None = None
     first_id: int | None = None
@@ -62,8 +63,10 @@ class Codec:
             first = None if ruler is None else first_unused(present)
             return cls(*common, gap, rare=[(None, 1)], replaced=reason, first_id=first)
         if ruler is not None:
-            masses, knots = _masses_and_knots(ruler.marks(present))
-            return cls(*common, gap + masses, ruler, knots)
+            masses = _masses(marks := ruler.marks(present))
+            rest = marks[~np.isin(marks, masses)]
+            margin = Margin.of(rest, masses, ruler.step is not None) if len(rest) else None
+            return cls(*common, gap + masses.tolist(), ruler, margin)
         levels, rare = levels_and_rare(as_labels(present).value_counts(sort=False))
         codec = cls(*common, gap + levels, rare=rare)
         if rare and rare[-1][0] is None:
@@ -78,11 +81,13 @@ class Codec:
         """From `dataclasses.asdict`, through JSON."""
         codec = cls(**described)
         name = tuple(codec.name) if isinstance(codec.name, list) else codec.name
-        return replace(codec, name=name, ruler=codec.ruler and Ruler(**described["ruler"]))
+        ruler = codec.ruler and Ruler(**described["ruler"])
+        margin = codec.margin and Margin(**described["margin"])
+        return replace(codec, name=name, ruler=ruler, margin=margin)
 
     @property
     def n_codes(self) -> int:
-        return len(self.levels) + bool(self.knots or self.rare)
+        return len(self.levels) + bool(self.margin or self.rare)
 
     def codes(self, column: pd.Series) -> np.ndarray:
         present = column.notna().to_numpy()
@@ -154,14 +159,11 @@ def _dtype_name(dtype: Any) -> str:
     return "utf8[pyarrow]" if is_arrows else str(dtype)
 
 
-def _masses_and_knots(marks: np.ndarray) -> tuple[list[float], list[float]]:
+def _masses(marks: np.ndarray) -> np.ndarray:
     values, counts = np.unique(marks, return_counts=True)
     if len(values) <= max(min(_FEW_VALUES, len(marks) / 3), 1):
-        return values.tolist(), []
+        return values
     around = median_filter(counts, 9, mode="mirror")
     is_mass = (counts >= max(0.01 * (len(marks) - counts.max()), 8)) & (counts > 4 * around)
     is_mass[np.argsort(-counts * is_mass, kind="stable")[_MAX_MASSES:]] = False
-    masses = values[is_mass | np.isinf(values)]
-    rest = np.sort(marks[~np.isin(marks, masses)])
-    places = np.linspace(0, len(rest) - 1, min(len(rest), _KNOTS)).round().astype(int)
-    return masses.tolist(), rest[places].tolist()
+    return values[is_mass | np.isinf(values)]

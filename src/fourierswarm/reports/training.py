@@ -12,7 +12,8 @@ from fourierswarm.reports.pictures import grid, write_picture
 
 _TITLES = {
     "reconstruction": "Auto-encoder: mean error of a pixel",
-    "surprise": "Categories: log loss",
+    "codes": "Categories: log loss",
+    "guess": "Numbers: log loss",
     "mmd2": "Generator: MMD²",
 }
 

@@ -1,10 +1,8 @@
-"""Algorithm 1 for tables: particles hunt for what the generated numbers still get wrong."""
+"""The three networks that make a row, and their turns at training."""
 
-import copy
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,76 +11,53 @@ from torch import Tensor, nn
 from fourierswarm.core.arrays import check_choice, check_count, check_positive, to_numpy
 from fourierswarm.data.codec import Codec
 from fourierswarm.generators.checkpoint import Optimisers
-from fourierswarm.generators.steps import descend, draw, follow, noise, schedule
-from fourierswarm.generators.tables.networks import Codes, Numbers
-from fourierswarm.generators.tables.start import Mixture
+from fourierswarm.generators.steps import draw, noise, schedule
+from fourierswarm.generators.tables.codes import Codes
+from fourierswarm.generators.tables.correction import Correction, Draft
+from fourierswarm.generators.tables.guess import Guess
+from fourierswarm.generators.tables.pupil import Pupil
+from fourierswarm.generators.tables.rows import Batch, Rows, places
 from fourierswarm.nn import parallel
 from fourierswarm.nn.loss import MMDLoss
 
-_CODES_SHARE, _CODES_RATE = 0.45, 6.0  # of the budget, and in units of the learning rate
-_HELD_SHARE, _MAX_HELD, _CHECK_EVERY = 0.1, 2000, 20
+_SHARES = {"codes": 0.35, "guess": 0.45, "correction": 0.2}  # of the budget, where all three run
+_RATES = {"codes": 4.0, "guess": 20.0, "correction": 0.3}  # in units of the learning rate
+_SPARSITY, _GUESS_DECAY, _CODES_DECAY = 100.0, 400.0, 10_000.0  # each over the number of rows
+_SAMPLE_ROWS, _DRAFT_CELLS, _DRAFTS_PER_ROW, _CHUNK_ROWS = 10_000, 2**22, 10, 4096
 
 
 @dataclass(frozen=True)
 class TableRecipe:
     """Every setting of a run. A model file keeps it, so new defaults never change an old model."""
 
-    n_modes: int
     kernel: str = "learned"
+    guess: str = "learned"
     n_particles: int = 512
     width: int = 192
-    batch_size: int = 512
+    batch_size: int = 256
     learning_rate: float = 1e-3
 
     def __post_init__(self) -> None:
         check_choice(self.kernel, "kernel", ("learned", "fixed"))
-        for name in ("n_modes", "n_particles", "width"):
+        check_choice(self.guess, "guess", ("learned", "linear"))
+        for name in ("n_particles", "width"):
             check_count(getattr(self, name), name)
         check_count(self.batch_size, "batch_size", minimum=2)
         check_positive(self.learning_rate, "learning_rate")
 
 
-class Table(NamedTuple):
-    """Shuffled rows: their codes, then their site and mode; and the scores of their numbers."""
-
-    codes: Tensor
-    scores: Tensor
-
-
-def places(codecs: Sequence[Codec]) -> tuple[list[int], list[int]]:
-    """The columns that have a choice of codes, and those that have scores."""
-    coded = [place for place, codec in enumerate(codecs) if codec.n_codes > 1]
-    return coded, [place for place, codec in enumerate(codecs) if codec.knots]
-
-
 class TableGame(nn.Module):
-    """All the players, and one step of their game."""
+    """Makes a row's codes, guesses its numbers, and corrects them. The three learn in turn."""
 
-    n_updates: Tensor  # of the codes' network, and of the numbers'
-    least_surprise: Tensor
-    whitening: Tensor
-    mean_codes: Codes  # of the recent weights
-    best_codes: Codes
-    mean_numbers: Numbers
-
-    def __init__(
-        self, codecs: Sequence[Codec], recipe: TableRecipe, n_sites: int, seed: int
-    ) -> None:
+    def __init__(self, codecs: Sequence[Codec], recipe: TableRecipe, seed: int) -> None:
         super().__init__()
-        self.recipe = recipe
+        self.recipe, self.seed = recipe, seed
         self.coded, self.scored = places(codecs)
-        sizes = [codecs[place].n_codes for place in self.coded]
+        sizes, size = [codecs[place].n_codes for place in self.coded], len(self.scored)
         # A score counts only where its column has its last code: the one for "no level".
         ends = dict(zip(self.coded, np.cumsum(sizes).tolist(), strict=True))
         self.switches = [ends.get(place, 0) for place in self.scored]
-        # A table with no numbers, or no codes, has empty layers, and torch warns of those.
-        with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
-            torch.default_generator.manual_seed(seed)
-            self.codes = Codes([*sizes, n_sites, recipe.n_modes], recipe.width)
-            self.numbers = Numbers(len(self.scored), self.codes.sizes, recipe.width)
-        self.mean_codes, self.best_codes = _frozen(self.codes), _frozen(self.codes)
-        self.mean_numbers = _frozen(self.numbers)
-        self.mmd2 = MMDLoss(
+        mmd2 = MMDLoss(
             recipe.n_particles,
             radius=3.0,
             step_size=0.03,
@@ -90,100 +65,104 @@ class TableGame(nn.Module):
             distributed=True,
             random_state=seed,
         )
-        self.optimisers: Optimisers = {
-            "codes": torch.optim.AdamW(self.codes.parameters(), weight_decay=0.1, fused=True),
-            "numbers": torch.optim.Adam(self.numbers.parameters(), betas=(0.5, 0.99), fused=True),
-        }
-        self.register_buffer("n_updates", torch.zeros(2, dtype=torch.long))
-        self.register_buffer("least_surprise", torch.tensor(1e30))
-        self.register_buffer("whitening", torch.eye(len(self.scored)))
+        # A table with no numbers, or no codes, has empty layers, and torch warns of those.
+        with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
+            torch.default_generator.manual_seed(seed)
+            self.codes = Pupil(Codes(sizes, recipe.width))
+            self.guess = Pupil(Guess(size, sum(sizes)), n_parts=size)
+            self.correction = Correction(size, sum(sizes), recipe.width, mmd2)
+        self.optimisers: Optimisers = {name: getattr(self, name).optimiser for name in _SHARES}
+        self._drafts: list[Tensor] = []
 
-    def prepare(self, codes: np.ndarray, scores: np.ndarray, start: Sequence[Mixture]) -> Table:
-        """Take in the first guess, which no later step changes, and give the rows to train on."""
-        device = self.whitening.device
-        table = Table(
-            torch.tensor(np.column_stack([codes, *(each.of_row for each in start)]), device=device),
-            torch.tensor(scores, dtype=torch.float32, device=device),
-        )
-        sizes, axes = np.linalg.eigh(scores.T @ scores / len(scores))
-        self.whitening.copy_(torch.tensor(axes / np.sqrt(np.maximum(sizes, 0) + 0.01)))
-        for numbers in (self.numbers, self.mean_numbers):
-            numbers.sites.start_from(start[0])
-            numbers.modes.start_from(start[1])
-        for network in (self.codes, self.mean_codes, self.best_codes):
-            network.start_from(table.codes)
-        return table
+    @property
+    def mmd2(self) -> MMDLoss:
+        return self.correction.mmd2
+
+    def start_from(self, rows: Rows, rng: np.random.Generator) -> None:
+        """Take in what needs no training: the codes' shares, and the numbers' linear ties."""
+        self.codes.network.start_from(rows.codes)
+        sample = rows.take(np.arange(rows.n_held, len(rows))[:_SAMPLE_ROWS], rng)
+        self.guess.network.start_from(self._batch(*sample))
+        parallel.follow_the_leader(list(self.state_dict().values()))
+        self.codes.begin()
+        self.guess.begin()
 
     @torch.enable_grad()
-    def step(self, table: Table, fraction: float, rng: np.random.Generator) -> dict[str, float]:
+    def step(self, rows: Rows, fraction: float, rng: np.random.Generator) -> dict[str, float]:
         """Play one round, a `fraction` of the way through the budget, and return the losses."""
-        share = 1.0 if not self.scored else _CODES_SHARE
-        if fraction < share:
-            return {"surprise": self._teach_codes(table.codes, fraction / share, rng)}
-        return {"mmd2": self._teach_numbers(table, (fraction - share) / (1 - share), rng)}
-
-    def _teach_codes(self, codes: Tensor, fraction: float, rng: np.random.Generator) -> float:
-        n_held = min(int(_HELD_SHARE * len(codes)), _MAX_HELD)
-        size = self.recipe.batch_size
-        known = parallel.shard(self._known((size, codes.shape[1]), rng))
-        loss = self.codes.surprise(draw(codes[n_held:], size, rng), known)
-        rate = _CODES_RATE * self.recipe.learning_rate * schedule(fraction)
-        descend(self.optimisers["codes"], loss, rate)
-        self.n_updates[0] += 1
-        follow(self.mean_codes, self.codes, int(self.n_updates[0]))
-        if n_held and self.n_updates[0] % _CHECK_EVERY == 0:
-            self._keep_the_best(codes[:n_held].repeat(_MAX_HELD // n_held, 1))
-        return loss.item()
-
-    @torch.no_grad()
-    def _keep_the_best(self, held: Tensor) -> None:
-        """Past its best on held-out rows, the network would only learn the others by heart."""
-        surprise = self.mean_codes.surprise(held, self._known(held.shape, np.random.default_rng(0)))
-        if surprise < self.least_surprise:
-            self.least_surprise.copy_(surprise)
-            self.best_codes.load_state_dict(self.mean_codes.state_dict())
-
-    def _known(self, shape: Sequence[int], rng: np.random.Generator) -> Tensor:
-        """For each row, the columns that come before a random one in a random order."""
-        keys = rng.random(tuple(shape))
-        known = keys < keys[np.arange(len(keys)), rng.integers(shape[1], size=len(keys)), None]
-        return torch.from_numpy(known).to(self.whitening.device)
-
-    def _teach_numbers(self, table: Table, fraction: float, rng: np.random.Generator) -> float:
-        size, rows = self.recipe.batch_size, torch.arange(len(table.codes))
-        real, borrowed = draw(rows, size, rng), table.codes[draw(rows, size, rng)]
-        start = parallel.shard(noise((size, len(self.scored)), rng, self.whitening.device))
-        made = self.numbers(borrowed, self.codes.one_hot(borrowed), start)
-        loss = self.mmd2(
-            self._view(borrowed, made), self._view(table.codes[real], table.scores[real])
-        )
-        descend(self.optimisers["numbers"], loss, self.recipe.learning_rate * schedule(fraction))
-        self.n_updates[1] += 1
-        follow(self.mean_numbers, self.numbers, int(self.n_updates[1]))
-        return loss.item()
-
-    def counts(self, codes: Tensor) -> Tensor:
-        """Whether each score counts, in rows with these codes."""
-        return nn.functional.pad(self.codes.one_hot(codes), (1, 0), value=1)[:, self.switches]
-
-    def _view(self, codes: Tensor, scores: Tensor) -> Tensor:
-        """What the particles see. Whitening shows them how closely columns are tied."""
-        scores = scores * self.counts(codes)
-        visible = self.codes.one_hot(codes)[:, : self.numbers.n_visible]
-        return torch.cat([scores, scores @ self.whitening, visible], dim=1)
+        turns = {"codes": self._teach_codes} if len(self.coded) > 1 else {}
+        if self.scored and self.recipe.guess == "learned":
+            turns["guess"] = self._teach_guess
+        if self.scored:
+            turns["correction"] = self._teach_correction
+        fraction *= sum(_SHARES[name] for name in turns)
+        for name, teach in turns.items():
+            if fraction < _SHARES[name]:
+                rate = _RATES[name] * self.recipe.learning_rate * schedule(fraction / _SHARES[name])
+                return teach(rows, rate, rng)
+            fraction -= _SHARES[name]
+        return {}
 
     @torch.no_grad()
     def draw_codes(self, n: int, given: dict[int, int], rng: np.random.Generator) -> Tensor:
-        uniform = torch.from_numpy(rng.random((n, len(self.codes.sizes)), np.float32))
-        return self.best_codes.draw(given, uniform.to(self.whitening.device))
+        return self.codes.best.draw(given, self._uniform(n, rng))
 
     @torch.no_grad()
     def draw_scores(self, codes: Tensor, rng: np.random.Generator) -> np.ndarray:
         """Scores for rows with these codes: NaN where they do not count."""
-        start = noise((len(codes), len(self.whitening)), rng, codes.device)
-        scores = self.mean_numbers(codes, self.codes.one_hot(codes), start)
-        return to_numpy(scores.masked_fill(self.counts(codes) == 0, torch.nan))
+        draft = self._draft(codes, rng)
+        scores = self.correction(draft, self.guess.best.whitening)
+        return to_numpy(scores.masked_fill(draft.rows.counts == 0, torch.nan))
 
+    def _teach_codes(self, rows: Rows, rate: float, rng: np.random.Generator) -> dict[str, float]:
+        def judge(network: Codes) -> Tensor:
+            codes, _ = rows.held(same := np.random.default_rng(0))
+            return network.surprise(codes, self._uniform(len(codes), same, extra=2))
 
-def _frozen(network: nn.Module) -> Any:
-    return copy.deepcopy(network).requires_grad_(False)
+        codes, _ = rows.batch(self.recipe.batch_size, rng, first=rows.n_held)
+        uniform = parallel.shard(self._uniform(self.recipe.batch_size, rng, extra=2))
+        loss = self.codes.network.surprise(codes, uniform)
+        self.codes.learn(loss, rate, _CODES_DECAY / len(rows), judge)
+        return {"codes": loss.item()}
+
+    def _teach_guess(self, rows: Rows, rate: float, rng: np.random.Generator) -> dict[str, float]:
+        def judge(network: Guess) -> Tensor:
+            return network.surprise(self._batch(*rows.held(np.random.default_rng(0))))
+
+        batch = self._batch(*rows.batch(self.recipe.batch_size, rng, first=rows.n_held))
+        losses = self.guess.network.surprise(batch)
+        penalty = _SPARSITY / len(rows) * self.guess.network.gates.abs().sum()
+        self.guess.learn(losses.sum() + penalty, rate, _GUESS_DECAY / len(rows), judge)
+        return {"guess": losses.mean().item()}
+
+    def _teach_correction(
+        self, rows: Rows, rate: float, rng: np.random.Generator
+    ) -> dict[str, float]:
+        self._drafts = self._drafts or self._many_drafts(rows)
+        chosen = draw(torch.arange(len(self._drafts[0])), self.recipe.batch_size, rng)
+        codes, scores, spreads = (part[chosen] for part in self._drafts)
+        draft = Draft(self._batch(codes, scores), spreads)
+        real = self._batch(*rows.batch(self.recipe.batch_size, rng))
+        return {"mmd2": self.correction.learn(draft, real, self.guess.best.whitening, rate)}
+
+    def _many_drafts(self, rows: Rows) -> list[Tensor]:
+        """The guess is settled, and slow, so it is drawn once: codes, scores and spreads."""
+        n = min(_DRAFT_CELLS // (len(self.coded) + len(self.scored)), _DRAFTS_PER_ROW * len(rows))
+        codes, rng = rows.codes[np.arange(n) % len(rows)], np.random.default_rng(self.seed)
+        drafts = (self._draft(part, rng) for part in codes.split(_CHUNK_ROWS))
+        parts = [(draft.rows.scores, draft.spreads) for draft in drafts]
+        return [codes, *map(torch.cat, zip(*parts, strict=True))]
+
+    def _draft(self, codes: Tensor, rng: np.random.Generator) -> Draft:
+        start = noise((2, len(self.scored), len(codes)), rng, codes.device)
+        blank = self._batch(codes, torch.zeros_like(start[0].T))
+        scores, spreads = self.guess.best.draw(blank, start)
+        return Draft(blank._replace(scores=scores), spreads)
+
+    def _batch(self, codes: Tensor, scores: Tensor) -> Batch:
+        levels = self.codes.best.one_hot(codes)
+        return Batch(levels, scores, nn.functional.pad(levels, (1, 0), value=1)[:, self.switches])
+
+    def _uniform(self, n: int, rng: np.random.Generator, extra: int = 0) -> Tensor:
+        uniform = rng.random((n, len(self.coded) + extra), np.float32)
+        return torch.from_numpy(uniform).to(self.codes.n_updates.device)

@@ -20,8 +20,8 @@ from fourierswarm.data.frames import as_frame
 from fourierswarm.data.tables import read_table
 from fourierswarm.data.together import named
 from fourierswarm.generators.base import Generator
-from fourierswarm.generators.tables import start
-from fourierswarm.generators.tables.game import Table, TableGame, TableRecipe, places
+from fourierswarm.generators.tables.game import TableGame, TableRecipe
+from fourierswarm.generators.tables.rows import Rows, encode
 from fourierswarm.generators.tables.sampling import Bound, Sampler, find_bounds
 from fourierswarm.generators.training import Progress
 from fourierswarm.nn import parallel
@@ -35,14 +35,15 @@ class TableGenerator(Generator):
     Parameters
     ----------
     max_minutes, n_steps : optional
-        The budget; training ends at whichever comes first. With neither, from 400 to 4,000 steps,
-        by the number of rows. Only a budget in steps makes a seed give the same model twice.
+        The budget; training ends at whichever comes first. With neither, from 500 to 12,000 steps,
+        by the table's size. Only a budget in steps makes a seed give the same model twice.
     kernel : {"learned", "fixed"}
         Fixed particles are a baseline.
+    guess : {"learned", "linear"}
+        The numbers that the MMD starts from. ``"linear"`` is about a Gaussian copula, which leaves
+        all else to the particles; it gives worse rows.
     n_particles, width, batch_size, learning_rate : optional
-        `width` is that of the networks' hidden layers.
-    n_modes : int, optional
-        The Gaussians in the mixture that the numbers start from; by default up to 256.
+        `width` is that of the hidden layers for the codes and for the correction.
     device : str
         A torch device.
     random_state : int, optional
@@ -65,17 +66,17 @@ class TableGenerator(Generator):
         *,
         n_steps: int | None = None,
         kernel: str | None = None,
+        guess: str | None = None,
         n_particles: int | None = None,
         width: int | None = None,
         batch_size: int | None = None,
         learning_rate: float | None = None,
-        n_modes: int | None = None,
         device: str = "cpu",
         random_state: int | None = None,
     ) -> None:
         super().__init__(max_minutes, n_steps, device, random_state)
-        self.kernel, self.n_particles, self.width = kernel, n_particles, width
-        self.batch_size, self.learning_rate, self.n_modes = batch_size, learning_rate, n_modes
+        self.kernel, self.guess, self.n_particles = kernel, guess, n_particles
+        self.width, self.batch_size, self.learning_rate = width, batch_size, learning_rate
 
     def fit(
         self,
@@ -102,9 +103,7 @@ class TableGenerator(Generator):
         else:
             self._game = None
             self._describe(frame)
-            self._begin(
-                _digest(frame), Progress(None, int(np.clip(20 * len(frame) ** 0.5, 400, 4000)))
-            )
+            self._begin(_digest(frame), Progress(None, _usual_steps(*frame.shape)))
         self._train(self._prepared(frame), checkpoint, callback)
         return self
 
@@ -141,48 +140,27 @@ class TableGenerator(Generator):
         for note in notes:
             notify(note)
 
-    def _prepared(self, frame: pd.DataFrame) -> Table:
+    def _prepared(self, frame: pd.DataFrame) -> Rows:
         """The rows to train on. A resumed run makes the same ones again, from its seed."""
-        rng, (coded, scored) = np.random.default_rng(self._seed), places(self._codecs)
-        frame = frame.iloc[sample_rows(len(frame), _MAX_ROWS, rng)]
-        codes, marks = np.empty((len(frame), len(coded)), int), np.empty((len(frame), len(scored)))
-        for column, place in zip(codes.T, coded, strict=True):
-            column[:] = self._codecs[place].codes(frame.iloc[:, place])
-        for column, place in zip(marks.T, scored, strict=True):
-            column[:] = self._codecs[place].marks(frame.iloc[:, place])
-        self._bounds = find_bounds(codes, marks)
-
-        scores = start.normal_scores(marks, rng)
-        usual: Any = {"n_modes": parallel.as_the_leader(start.usual_modes(scores, rng))}
-        recipe = self._game.recipe if self._game else TableRecipe(**usual | self._given())
-        if recipe.n_modes > len(frame):
-            raise ValueError(f"n_modes is {recipe.n_modes:,}, and there are {len(frame):,} rows")
-        sites, modes = parallel.as_the_leader(start.guess(scores, codes, recipe.n_modes, rng))
-        self._game = self._game or TableGame(self._codecs, recipe, len(sites.means), self._seed)
-        return self._game.to(self.device).prepare(codes, scores, (sites, modes))
+        rng = np.random.default_rng(self._seed)
+        codes, marks = encode(self._codecs, frame.iloc[sample_rows(len(frame), _MAX_ROWS, rng)])
+        rows = Rows(self._codecs, codes, marks, self.device)
+        if self._game is None:
+            self._bounds = find_bounds(codes, marks)
+            game = TableGame(self._codecs, TableRecipe(**self._given()), self._seed)
+            game.to(self.device).start_from(rows, rng)
+            self._game = game
+        return rows
 
     def _described(self) -> dict[str, Any]:
         columns = list(map(asdict, self._codecs))
-        return {
-            "columns": columns,
-            "bounds": self._bounds,
-            "truths": self._truths,
-            "n_sites": self._game.codes.sizes[-2],
-        }
+        return {"columns": columns, "bounds": self._bounds, "truths": self._truths}
 
     def _builder(self, metadata: Mapping[str, Any]) -> Callable[[], TableGame]:
         self._codecs = list(map(Codec.restored, metadata["columns"]))
-        self._bounds, self._truths = (
-            [Bound(*each) for each in metadata["bounds"]],
-            metadata["truths"],
-        )
-        return partial(
-            TableGame,
-            self._codecs,
-            TableRecipe(**metadata["recipe"]),
-            metadata["n_sites"],
-            self._seed,
-        )
+        self._bounds = [Bound(*each) for each in metadata["bounds"]]
+        self._truths = metadata["truths"]
+        return partial(TableGame, self._codecs, TableRecipe(**metadata["recipe"]), self._seed)
 
 
 def _check_size(frame: pd.DataFrame) -> None:
@@ -196,6 +174,11 @@ def _check_size(frame: pd.DataFrame) -> None:
             f"a generator takes from 1 to {_MAX_COLUMNS:,} columns, and the table has "
             f"{frame.shape[1]:,}"
         )
+
+
+def _usual_steps(n_rows: int, n_columns: int) -> int:
+    """More rows repay more steps, but a step's time grows with the columns."""
+    return int(np.clip(min(50 * n_rows**0.5, 200_000 / n_columns), 500, 12_000))
 
 
 def _digest(frame: pd.DataFrame) -> str:

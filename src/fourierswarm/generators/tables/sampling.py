@@ -1,21 +1,21 @@
-"""From a trained game to rows: exact margins, and numbers inside the range that a code allows."""
+"""From a trained game to rows: with numbers inside the range that a code allows."""
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import ndtri
+from scipy.special import ndtr
 
 from fourierswarm.core.arrays import to_numpy
 from fourierswarm.data.codec import Codec
+from fourierswarm.generators.tables.codes import LEAST_SURPRISE
 from fourierswarm.generators.tables.game import TableGame
-from fourierswarm.generators.tables.networks import LEAST_SURPRISE
+from fourierswarm.generators.tables.rows import margins
 
-_BATCH, _PROBE_ROWS, _REDRAWS = 4096, 16_384, 4
+_BATCH, _REDRAWS = 4096, 4
 _FEWEST_ROWS, _MAX_BOUNDS = 30, 2000
 
 
@@ -59,7 +59,7 @@ class Sampler:
         codes, marks = np.zeros((2, len(self.codecs), n))
         for start in range(0, n, _BATCH):
             drawn = game.draw_codes(min(_BATCH, n - start), fixed, rng)
-            codes[game.coded, start : start + _BATCH] = to_numpy(drawn[:, :-2]).T
+            codes[game.coded, start : start + _BATCH] = to_numpy(drawn).T
             marks[game.scored, start : start + _BATCH] = self._bounded_marks(drawn, rng).T
         columns = [
             codec.decode(own.astype(int), places, rng)
@@ -82,22 +82,6 @@ class Sampler:
 
     def _marks(self, codes: torch.Tensor, rng: np.random.Generator) -> np.ndarray:
         scores = self.game.draw_scores(codes, rng).astype(np.float64)
-        for column, place, usual in zip(
-            scores.T, self.game.scored, self._usual_scores, strict=True
-        ):
-            shares = np.interp(column, usual, np.linspace(0, 1, len(usual)))
-            knots = self.codecs[place].knots
-            column[:] = np.interp(shares, np.linspace(0, 1, len(knots)), knots)
+        for column, margin in zip(scores.T, margins(self.codecs), strict=True):
+            column[:] = margin.marks(ndtr(column))
         return scores
-
-    @cached_property
-    def _usual_scores(self) -> list[np.ndarray]:
-        """Each column's sorted scores. Ranking against them gives it the real column's shape."""
-        rng = np.random.default_rng(0)
-        batches = (self.game.draw_codes(_BATCH, {}, rng) for _ in range(_PROBE_ROWS // _BATCH))
-        scores = np.concatenate([self.game.draw_scores(codes, rng) for codes in batches])
-        normal = ndtri(np.linspace(1e-5, 1 - 1e-5, _PROBE_ROWS))
-        return [
-            normal if mapped else np.sort(np.append(column[~np.isnan(column)], [-4, 4]))
-            for column, mapped in zip(scores.T, self.game.numbers.mapped, strict=True)
-        ]

@@ -1,4 +1,4 @@
-"""The two networks that make a row: first its codes, then its numbers given those."""
+"""The network that makes a row's codes: its categories, gaps and point masses."""
 
 from collections.abc import Sequence
 
@@ -6,21 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fourierswarm.generators.tables.start import Mixture
+from fourierswarm.generators.networks import perceptron
 
 LEAST_SURPRISE = 25.0  # −log of the chance that a pattern is an accident, for it to become a rule
 _CLASH, _MAX_PAIRED, _ROWS_PER_LEVEL = 15.0, 1500, 10
-
-
-def _perceptron(inputs: int, width: int, outputs: int, depth: int) -> nn.Sequential:
-    """Its output starts at zero."""
-    layers: list[nn.Module] = []
-    for size in [inputs] + [width] * (depth - 1):
-        layers += [nn.Linear(size, width), nn.SiLU()]
-    last = nn.Linear(width, outputs)
-    nn.init.zeros_(last.weight)
-    nn.init.zeros_(last.bias)
-    return nn.Sequential(*layers, last)
 
 
 class Codes(nn.Module):
@@ -36,12 +25,12 @@ class Codes(nn.Module):
     def __init__(self, sizes: Sequence[int], width: int) -> None:
         super().__init__()
         self.sizes = list(sizes)
-        starts = torch.tensor(np.cumsum([0, *sizes[:-1]]).tolist())
+        starts = torch.tensor(np.cumsum([0, *sizes])[:-1].tolist(), dtype=torch.long)
         self.register_buffer("starts", starts, persistent=False)
         self.register_buffer("log_shares", torch.zeros(sum(sizes)))
         paired = sum(sizes) if sum(sizes) <= _MAX_PAIRED else 0
         self.register_buffer("clashes", torch.zeros(paired, paired, dtype=torch.bool))
-        self.network = _perceptron(sum(sizes), width, sum(sizes), depth=2)
+        self.network = perceptron(sum(sizes), width, sum(sizes), depth=2)
 
     def start_from(self, codes: Tensor) -> None:
         """Begin with columns that are independent, but for their clashes."""
@@ -71,8 +60,15 @@ class Codes(nn.Module):
             logits = logits - _CLASH * (inputs @ self.clashes.to(inputs))
         return logits.split(self.sizes, dim=1)
 
-    def surprise(self, codes: Tensor, known: Tensor) -> Tensor:
-        """The mean negative log likelihood of an unknown code."""
+    def surprise(self, codes: Tensor, uniform: Tensor) -> Tensor:
+        """The mean negative log likelihood of a code, given those before a random one.
+
+        Half of the rows have their columns in the usual order, and the others in a random one.
+        `uniform` noise, with two more columns than `codes`, settles all that.
+        """
+        keys, (usual, place) = uniform[:, 2:], uniform[:, :2, None].unbind(dim=1)
+        order = torch.arange(len(self.sizes), device=keys.device)
+        known = torch.where(usual < 0.5, order, keys.argsort()) < (place * len(order)).long()
         pairs = zip(self.logits(codes, known), codes.T, strict=True)
         losses = [nn.functional.cross_entropy(*pair, reduction="none") for pair in pairs]
         return ((torch.stack(losses, dim=1) * ~known).sum(dim=1) / (~known).sum(dim=1)).mean()
@@ -83,54 +79,9 @@ class Codes(nn.Module):
         known = torch.zeros_like(uniform, dtype=torch.bool)
         for column, code in given.items():
             codes[:, column], known[:, column] = code, True
-        for column in [
-            column for column in reversed(range(len(self.sizes))) if column not in given
-        ]:
+        for column in sorted(set(range(len(self.sizes))) - set(given)):
             bounds = self.logits(codes, known)[column].softmax(dim=1).cumsum(dim=1)
-            codes[:, column] = (bounds[:, :-1] < uniform[:, column, None] * bounds[:, -1:]).sum(
-                dim=1
-            )
+            passed = bounds[:, :-1] < uniform[:, column, None] * bounds[:, -1:]
+            codes[:, column] = passed.sum(dim=1)
             known[:, column] = True
         return codes
-
-
-class Gaussians(nn.Module):
-    """A mixture that training does not change."""
-
-    means: Tensor
-    roots: Tensor
-
-    def __init__(self, count: int, size: int) -> None:
-        super().__init__()
-        self.register_buffer("means", torch.zeros(count, size))
-        self.register_buffer("roots", torch.zeros(count, size, size))
-
-    def start_from(self, mixture: Mixture) -> None:
-        self.means.copy_(torch.tensor(mixture.means))
-        self.roots.copy_(torch.tensor(mixture.roots))
-
-    def forward(self, components: Tensor, noise: Tensor) -> Tensor:
-        return self.means[components] + (noise[:, None] @ self.roots[components].mT)[:, 0]
-
-
-class Numbers(nn.Module):
-    """A draw from the first guess, plus a correction that the MMD teaches."""
-
-    def __init__(self, size: int, sizes: Sequence[int], width: int) -> None:
-        super().__init__()
-        *visible, n_sites, n_modes = sizes
-        self.n_visible = sum(visible)
-        self.sites, self.modes = Gaussians(n_sites, size), Gaussians(n_modes, size)
-        self.correction = _perceptron(size + self.n_visible, width, size, depth=3)
-
-    def forward(self, codes: Tensor, one_hot: Tensor, noise: Tensor) -> Tensor:
-        site, modes = self.sites(codes[:, -2], noise), codes[:, -1]
-        guess = site + self.modes(modes, noise)
-        correction = self.correction(torch.cat([guess, one_hot[:, : self.n_visible]], dim=1))
-        # Correcting the noise, and not the guess, leaves a thin Gaussian thin and a map alone.
-        return site + self.modes(modes, noise + correction)
-
-    @property
-    def mapped(self) -> Tensor:
-        """The columns that the sites cover. Their detail is finer than any correction's noise."""
-        return self.sites.roots[0].diagonal() != 0

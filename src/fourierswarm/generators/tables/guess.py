@@ -1,0 +1,131 @@
+"""A first guess at a row's numbers: one after another, each from a mixture of Gaussians.
+
+Each column has a small network of its own, which sets the mixture from the row's codes and its
+earlier numbers. All of them run as one batched product, with the rows along the last axis.
+"""
+
+import math
+import warnings
+
+import numpy as np
+import torch
+from sklearn.linear_model import orthogonal_mp_gram
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fourierswarm.core.arrays import to_numpy
+from fourierswarm.generators.tables.rows import Batch
+
+_OCTAVES = (3.0, 6.0, 12.0)  # waves on each score let a network follow a coast or a comb
+_VIEWS = 2 + 2 * len(_OCTAVES)
+_CLEAR_TIE = 30.0  # a χ² of two degrees; an input with less starts with its gate half shut
+_MAX_INPUTS, _MAX_REGRESSORS, _WIDTH, _MODES, _REACH = 256, 48, 32, 8, 4.5
+
+
+class Guess(nn.Module):
+    """Models each score's *news*: the part that no linear function of the earlier ones predicts.
+
+    Columns that are closely tied thus start out tied, and the networks learn only the rest. Each
+    input has a gate, which a penalty closes unless the rows need it.
+    """
+
+    whitening: Tensor  # lower triangular: news = whitening @ scores
+    inputs: Tensor  # for each column, the features that it sees; 0 is a blank one
+
+    def __init__(self, size: int, n_levels: int) -> None:
+        super().__init__()
+        n_inputs = min(1 + n_levels + _VIEWS * max(size - 1, 0), _MAX_INPUTS)
+        self.register_buffer("whitening", torch.eye(size))
+        self.register_buffer("inputs", torch.zeros(size, n_inputs, dtype=torch.long))
+        self.gates = nn.Parameter(torch.zeros(size, 1, n_inputs))
+        shapes = [(_WIDTH, n_inputs, 0.15), (_WIDTH, _WIDTH, _WIDTH**-0.5), (3 * _MODES, _WIDTH, 0)]
+        self.weights = nn.ParameterList(torch.randn(size, a, b) * spread for a, b, spread in shapes)
+        # Logits, means and log spreads that add up to about a standard normal.
+        modes = torch.zeros(_MODES), torch.linspace(-0.8, 0.8, _MODES), torch.full([_MODES], -0.16)
+        mixture = torch.cat(modes)[:, None].repeat(size, 1, 1)
+        hidden = torch.randn(size, _WIDTH, 1) / 2
+        self.biases = nn.ParameterList([hidden, torch.zeros_like(hidden), mixture])
+
+    @torch.no_grad()
+    def start_from(self, rows: Batch) -> None:
+        """Fit the linear part, and give each column the earlier features most tied to its news."""
+        scores, (n, size) = rows.scores, rows.scores.shape
+        self.whitening.copy_(torch.from_numpy(_sparse_whitening(to_numpy(scores).astype(float))))
+        news, features = self.whitening @ scores.T, _units(self._features(rows))
+        ties = n * sum((_units(side) @ features.T) ** 2 for side in (news, news.abs()))
+        first = len(features) - _VIEWS * size  # a score's views stand or fall together
+        views = ties[:, first:].view(size, size, _VIEWS)
+        views[:] = views.amax(dim=2, keepdim=True)
+        place = torch.arange(len(features), device=scores.device) - first
+        is_earlier = place < _VIEWS * torch.arange(size, device=scores.device)[:, None]
+        ties, chosen = torch.where(is_earlier, ties, -1).topk(self.inputs.shape[1])
+        self.inputs.copy_(chosen * (ties >= 0))
+        is_wave = (self.inputs >= first) & (place[self.inputs] % _VIEWS >= 2)
+        self.gates[:, 0] = (ties / _CLEAR_TIE).clamp(0, 1) ** 2 * torch.where(is_wave, 0.1, 1.0)
+
+    def surprise(self, rows: Batch) -> Tensor:
+        """Each column's mean negative log likelihood, over the scores that count."""
+        logits, means, log_spreads = self._mixtures(self._features(rows), slice(None))
+        misses = ((self.whitening @ rows.scores.T)[:, None] - means) * (-log_spreads).exp()
+        logs = (logits.log_softmax(dim=1) - log_spreads - misses**2 / 2).logsumexp(dim=1)
+        return ((math.log(math.tau) / 2 - logs) * rows.counts.T).mean(dim=1)
+
+    @torch.no_grad()
+    def draw(self, rows: Batch, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """New scores, and the spread of each one's Gaussian, from `noise` of shape (2, d, n)."""
+        (levels, _, counts), features = rows, self._features(rows)
+        scores, spreads = torch.zeros_like(noise)
+        views = features[1 + levels.shape[1] :].view(len(scores), _VIEWS, len(levels))
+        for j, (choice, offset) in enumerate(zip(*noise, strict=True)):
+            logits, means, log_spreads = (p[0] for p in self._mixtures(features, slice(j, j + 1)))
+            bounds = logits.softmax(dim=0).cumsum(dim=0)[:-1]
+            mode = (bounds < torch.special.ndtr(choice)).sum(dim=0, keepdim=True)
+            spreads[j] = log_spreads.gather(0, mode)[0].exp()
+            news = means.gather(0, mode)[0] + spreads[j] * offset
+            known, own = self.whitening[j, :j] @ scores[:j], self.whitening[j, j]
+            scores[j] = ((news - known) / own).clamp(-_REACH, _REACH) * counts[:, j]
+            views[j] = _views(scores[j], known + own * scores[j])
+        return scores.T, spreads.T
+
+    def _features(self, rows: Batch) -> Tensor:
+        """A blank, the codes' indicators, then the views of each score: shape (features, n)."""
+        levels, scores, _ = rows
+        views = _views(scores.T, self.whitening @ scores.T).flatten(end_dim=1)
+        return torch.cat([levels.new_zeros(1, len(levels)), levels.T, views])
+
+    def _mixtures(self, features: Tensor, columns: slice) -> tuple[Tensor, Tensor, Tensor]:
+        """Logits, means and log spreads, each of shape (columns, modes, n)."""
+        weights, biases = ([each[columns] for each in part] for part in (self.weights, self.biases))
+        seen = functional.embedding(self.inputs[columns], features)
+        hidden = functional.silu(biases[0].baddbmm(weights[0] * self.gates[columns], seen))
+        hidden = hidden + functional.silu(biases[1].baddbmm(weights[1], hidden))
+        logits, means, log_spreads = biases[2].baddbmm(weights[2], hidden).chunk(3, dim=1)
+        return logits, means, log_spreads.clamp(-5, 2)
+
+
+def _sparse_whitening(scores: np.ndarray) -> np.ndarray:
+    """Regress each score on those earlier ones that repay their cost; the rest would add noise."""
+    n, size = scores.shape
+    moments = scores.T @ scores / n + 1e-4 * np.eye(size)
+    scales = np.sqrt(moments.diagonal())
+    ties, whitening = moments / np.outer(scales, scales), np.eye(size)
+    for j in range(1, size):
+        most = min(j, n // 4, _MAX_REGRESSORS)
+        with warnings.catch_warnings(action="ignore"):  # the path ends where nothing is left
+            path = orthogonal_mp_gram(
+                ties[:j, :j], ties[:j, j], n_nonzero_coefs=most, return_path=True
+            )
+        path = np.column_stack([np.zeros(j), path.reshape(j, -1)])
+        left = 1 - ties[j, :j] @ path
+        best = np.argmin(n * np.log(left) + 2 * math.log(j + 1) * np.arange(len(left)))
+        whitening[j, : j + 1] = np.append(-path[:, best], 1) / math.sqrt(left[best])
+    return whitening / scales
+
+
+def _views(scores: Tensor, news: Tensor) -> Tensor:
+    waves = [wave(octave * scores) for octave in _OCTAVES for wave in (torch.cos, torch.sin)]
+    return torch.stack([scores, news, *waves], dim=-2)
+
+
+def _units(rows: Tensor) -> Tensor:
+    return functional.normalize(rows - rows.mean(dim=1, keepdim=True), dim=1)

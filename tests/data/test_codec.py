@@ -1,0 +1,50 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import lognorm
+
+from fourierswarm.data.margins import Margin
+from fourierswarm.data.rulers import Ruler
+
+NO_HOLES = np.empty(0)
+
+
+@given(
+    st.lists(st.integers(-(2**52), 2**52), min_size=1)
+    | st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1)
+    | st.lists(st.integers(-(10**9), 10**9).map(lambda n: n / 1000), min_size=1)
+)
+def test_a_ruler_gives_back_the_values_that_it_measured(values):
+    ruler = Ruler.of(column := pd.Series(values))
+    assert list(ruler.values(ruler.marks(column))) == values
+
+
+@given(st.lists(st.integers(0, 60) | st.integers(0, 10**12), min_size=1, max_size=200))
+def test_a_margin_gives_back_a_mark_from_the_middle_of_its_span(values):
+    marks = np.array(values, float)
+    margin = Margin.of(marks, NO_HOLES, on_grid=True)
+    np.testing.assert_array_equal(margin.marks(margin.spans(marks).mean(axis=0)), marks)
+    assert margin.marks(np.array([0.0, 1.0])).tolist() == [min(values), max(values)]
+
+
+def test_a_smooth_column_needs_few_knots_and_they_follow_its_law(rng):
+    margin = Margin.of(rng.lognormal(size=10_000), NO_HOLES, on_grid=False)
+    assert len(margin.knots) < 100
+    shares = np.linspace(0.001, 0.999, 500)
+    np.testing.assert_allclose(lognorm(1).cdf(margin.marks(shares)), shares, atol=0.02)
+
+
+@pytest.mark.parametrize("on_grid", [True, False])
+def test_heaps_on_round_numbers_survive(rng, on_grid):
+    prices = rng.integers(1, 5000, 6000).astype(float)
+    prices[:3000] = np.ceil(prices[:3000] / 100) * 100
+    made = Margin.of(prices, NO_HOLES, on_grid).marks(rng.random(20_000))
+    assert np.mean(made % 100 == 0) == pytest.approx(np.mean(prices % 100 == 0), abs=0.02)
+
+
+def test_a_gap_and_a_hole_stay_empty(rng):
+    marks = np.r_[rng.integers(100, size=1000), rng.integers(900, 1000, size=1000)].astype(float)
+    made = Margin.of(marks[marks != 40], np.array([40.0]), on_grid=True).marks(rng.random(20_000))
+    assert not np.any((made == 40) | ((made > 100) & (made < 900)))
