@@ -47,6 +47,17 @@ def test_without_held_out_rows_a_real_row_is_not_its_own_copy(rng):
     assert result.generated.utility < 0.1 < 0.4 < result.floor.utility
 
 
+def test_dates_that_differ_are_told_as_dates(rng):
+    def dated(first):
+        days = rng.permutation(np.resize(pd.date_range(first, periods=201), 603))
+        return table(rng, 603).assign(day=pd.Series(days).dt.strftime("%Y-%m-%d"))
+
+    real, late = dated("2024-01-01"), dated("2024-03-01")
+    result = fs.evaluate_table(real, late, held_out=dated("2024-01-01"), random_state=0)
+    assert result.comparison.columns.change["day"] == "median 2024-04-10 → 2024-06-09"
+    assert "2024-06-09" in result.to_html()
+
+
 def test_a_missing_column_is_named(rng):
     with pytest.raises(ValueError, match="'x' is missing from the generated rows"):
         fs.evaluate_table(table(rng), table(rng).drop(columns="x"))

@@ -208,6 +208,16 @@ def test_a_few_remarks_and_twice_seen_names_are_not_copied_out():
     assert not rows.name.isin(table.name).any()
 
 
+def test_bands_keep_their_intervals_and_years_are_no_identifiers(rng, tmp_path):
+    table = pd.DataFrame({"year": range(1900, 2000), "band": pd.qcut(rng.random(100), 3)})
+    table["month"] = pd.Categorical(rng.choice(pd.period_range("2024", periods=2, freq="M"), 100))
+    fs.TableGenerator(n_steps=2, **SMALL).fit(table, checkpoint=tmp_path / "model")
+    rows = fs.load(tmp_path / "model").sample(50, given={"band": table.band[0]})
+    pd.testing.assert_series_equal(rows.dtypes, table.dtypes)
+    assert (rows.band == table.band[0]).all()
+    assert rows.year.between(1900, 1999).all()
+
+
 def test_polars_goes_in(rng):
     rows = (
         fs.TableGenerator(n_steps=2, **SMALL).fit(polars.DataFrame({"x": rng.random(30)})).sample(2)

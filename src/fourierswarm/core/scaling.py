@@ -16,6 +16,11 @@ class Scaling(NamedTuple):
     scale: np.ndarray
 
 
+def two_valued(x: np.ndarray) -> np.ndarray:
+    """Whether each column holds at most two values, as an indicator does."""
+    return ((x == x.min(axis=0)) | (x == x.max(axis=0))).all(axis=0)
+
+
 def column_scaling(x: Array, sample: np.ndarray) -> Scaling:
     """Means and standard deviations of `sample`, a part of `x`, with its tails clipped.
 

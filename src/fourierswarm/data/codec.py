@@ -5,6 +5,7 @@ often than its neighbours, or nothing. One more code stands for all the rest. Fo
 mark on a ruler then says which of the rest the cell holds.
 """
 
+import base64
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import median_filter
 
-from fourierswarm.data import listed
+from fourierswarm.data import formats, listed
 from fourierswarm.data.cells import TRUTHS
 from fourierswarm.data.identifiers import as_labels, first_unused, identifies, levels_and_rare
 from fourierswarm.data.margins import Margin
@@ -21,6 +22,7 @@ from fourierswarm.data.rulers import Ruler
 from fourierswarm.data.together import folded
 
 _FEW_VALUES, _MAX_MASSES = 20, 32
+_SPANS = pd.IntervalDtype, pd.PeriodDtype
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Codec:
         Where made-up identifiers start, if they are numbers.
     categories : list or None
         Those of a categorical dtype, which is `ordered` or not.
+    originals : str or None
+        The same as Parquet in base 64, if they are intervals or dates, which JSON cannot hold.
     """
 
     name: Any
@@ -53,12 +57,13 @@ class Codec:
     first_id: int | None = None
     categories: list[Any] | None = None
     ordered: bool = False
+    originals: str | None = None
 
     @classmethod
     def of(cls, name: Hashable, column: pd.Series, notes: list[str]) -> "Codec":
         present, gap = column.dropna(), [None] * column.hasnans
         ruler, common = Ruler.of(present), (name, _dtype_name(column.dtype))
-        if reason := identifies(name, present):
+        if reason := identifies(name, present, ruler):
             notes.append(f"column {name!r} holds {reason}, so made-up values take its place")
             first = None if ruler is None else first_unused(present)
             return cls(*common, gap, rare=[(None, 1)], replaced=reason, first_id=first)
@@ -72,8 +77,9 @@ class Codec:
         if rare and rare[-1][0] is None:
             notes.append(f"in column {name!r}, the rarest labels are replaced by made-up ones")
         elif column.dtype == "category":
-            categories = as_labels(column.cat.categories.to_series()).tolist()
-            return replace(codec, categories=categories, ordered=column.cat.ordered)
+            own, ordered = column.cat.categories.to_series(), column.cat.ordered
+            categories = as_labels(own).tolist()
+            return replace(codec, categories=categories, ordered=ordered, originals=_packed(own))
         return codec
 
     @classmethod
@@ -144,13 +150,26 @@ class Codec:
 
     def _typed(self, cells: pd.Series) -> pd.Series:
         if self.categories is not None:
-            return cells.astype(pd.CategoricalDtype(self.categories, self.ordered))
+            typed = cells.astype(pd.CategoricalDtype(self.categories, self.ordered))
+            return (
+                typed.cat.rename_categories(_unpacked(self.originals)) if self.originals else typed
+            )
         dtype = pd.api.types.pandas_dtype(self.dtype)
         if isinstance(dtype, pd.DatetimeTZDtype) and self.ruler is not None:
             return cells.dt.tz_localize("UTC").astype(dtype)
         if self.first_id is not None and dtype.kind in "iu":  # new identifiers may need more room
             return cells.astype(dtype if cells.max() <= np.iinfo(dtype.type).max else "Int64")
         return cells.astype(dtype)
+
+
+def _packed(categories: pd.Series) -> str | None:
+    if not (categories.dtype.kind in "mM" or isinstance(categories.dtype, _SPANS)):
+        return None
+    return base64.b64encode(categories.to_frame("labels").to_parquet(index=False)).decode()
+
+
+def _unpacked(text: str) -> pd.Index:
+    return pd.Index(formats.parquet(base64.b64decode(text))["labels"].array)
 
 
 def _dtype_name(dtype: Any) -> str:

@@ -11,7 +11,7 @@ from fourierswarm.data.kinds import always_differs
 from fourierswarm.data.rulers import Ruler
 
 _FEW_LEVELS, _MAX_LEVELS, _MAX_RARE, _FEWEST_ROWS = 20, 100, 20_000, 5
-_SENTENCE_WORDS = 4
+_SENTENCE_WORDS, _YEARS = 4, (1500, 2200)
 _KEY_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid)$|[a-z]I[dD]$")
 
 
@@ -25,9 +25,8 @@ def as_labels(present: pd.Series) -> pd.Series:
     return pd.Series(labels, cells.index, object)
 
 
-def identifies(name: Hashable, present: pd.Series) -> str | None:
+def identifies(name: Hashable, present: pd.Series, ruler: Ruler | None) -> str | None:
     """What a column holds, if all its values are to be replaced."""
-    ruler = Ruler.of(present)
     is_whole = ruler and ruler.form in ("integer", "float") and ruler.step and not ruler.decimals
     if present.empty or (ruler and not is_whole):
         return None
@@ -35,7 +34,8 @@ def identifies(name: Hashable, present: pd.Series) -> str | None:
     if _KEY_NAME.search(str(name)) and len(counts) > min(_FEW_LEVELS, len(present) / 2 + 1):
         return "identifiers"
     if ruler:
-        return "identifiers" if always_differs(name, [present]) == "row identifiers" else None
+        counts_rows = always_differs(name, [present]) == "row identifiers"
+        return "identifiers" if counts_rows and not present.between(*_YEARS).all() else None
     some = list(map(str, counts.index[:200]))
     mostly_single = (counts == 1).sum() > max(len(present) / 2, 1)
     is_wordy = np.mean([len(text.split()) for text in some]) >= _SENTENCE_WORDS

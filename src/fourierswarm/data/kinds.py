@@ -40,6 +40,11 @@ def as_numbers(column: pd.Series) -> pd.Series | None:
     return None
 
 
+def to_dates(seconds: pd.Series) -> pd.Series:
+    """Dates that `as_numbers` made numbers of, to the second."""
+    return pd.to_datetime(seconds.round(), unit="s")
+
+
 def numbers_in(column: pd.Series, first_row: int = 0, dates: str | None = None) -> np.ndarray:
     """The floats of a column that is known to hold numbers, or `dates` in this format."""
     numbers = column if column.dtype == np.float64 else as_numbers(column)

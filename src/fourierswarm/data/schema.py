@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fourierswarm.core.scaling import column_scaling
+from fourierswarm.core.scaling import column_scaling, two_valued
 from fourierswarm.data import listed, notify
 from fourierswarm.data.cells import ALWAYS_MISSING
 from fourierswarm.data.kinds import always_differs, as_numbers, as_text, named_as_id, numbers_in
@@ -46,7 +46,7 @@ class Numbers:
         if len(values) == 0 or values.min() == values.max():
             return cls(0.0, None, [], [], bool(gaps), dates)
         low, high, sample = values.min(), values.max(), values[:: len(values) // _SAMPLE_ROWS + 1]
-        if ((values == low) | (values == high)).all():  # as far apart as two categories
+        if two_valued(values):  # as far apart as two categories
             return cls(low / 2 + high / 2, (high - low) / math.sqrt(2), [], [], bool(gaps), dates)
         (centre,), (scale,) = column_scaling(values[:, None], sample[:, None])
         sample = np.sort(sample)

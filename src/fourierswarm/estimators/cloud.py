@@ -9,6 +9,7 @@ import numpy as np
 
 from fourierswarm.core import bases, flow, fused, shared
 from fourierswarm.core.objectives import Objective
+from fourierswarm.core.scaling import two_valued
 from fourierswarm.core.targets import real_targets
 from fourierswarm.core.threads import serial_blas
 from fourierswarm.estimators import readout
@@ -33,9 +34,7 @@ class Cloud(NamedTuple):
 def draw(x: np.ndarray, n_particles: int, base: str, rng: np.random.Generator) -> np.ndarray:
     """Particles from the `base`, and a share on single axes, over several octaves."""
     particles = bases.draw(base, x, n_particles, rng)
-    few = x[:2000]
-    two_valued = ((few == few.min(axis=0)) | (few == few.max(axis=0))).all(axis=0)
-    odds = np.where(two_valued, 0.1, 1.0)  # one frequency says all there is of an indicator
+    odds = np.where(two_valued(x[:2000]), 0.1, 1.0)  # one frequency says all of an indicator
     count = int(_AXIS_SHARE * n_particles)
     places, axes = (
         rng.choice(n_particles, count, replace=False),

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from fourierswarm.core.arrays import Seed, check_count
-from fourierswarm.core.bases import sample_rows
 from fourierswarm.data import listed, notify
 from fourierswarm.data.frames import as_frame
 from fourierswarm.data.identifiers import identifies
-from fourierswarm.data.rulers import as_dates, date_format
+from fourierswarm.data.kinds import to_dates
+from fourierswarm.data.rulers import Ruler, as_dates, date_format
 from fourierswarm.data.together import named, same_names, typed_together
 from fourierswarm.evaluation import table_scores
 from fourierswarm.twosample.compare import compare
@@ -147,8 +147,9 @@ def evaluate_table(
             float(np.median(distances[side])),
         )
 
+    shown = [_readable(rows, as_frame(real, "real")) for rows in (unseen, made)]
     with warnings.catch_warnings(action="ignore"):  # its notes are in its result
-        comparison = compare(unseen, made, columns=list(training), random_state=rng)
+        comparison = compare(*shown, columns=list(training), random_state=rng)
     for note in notes:
         notify(note)
     return TableEvaluation(
@@ -161,7 +162,7 @@ def evaluate_table(
         n=size,
         comparison=comparison,
         notes=notes,
-        _samples=(_plotted(given["real"], training, rng), _plotted(given["real"], made, rng)),
+        _samples=(shown[0][:_PLOTTED_ROWS], shown[1][:_PLOTTED_ROWS]),
         _distances=distances,
     )
 
@@ -171,12 +172,12 @@ def _halves(n_rows: int, most: int) -> tuple[slice, slice]:
     return slice(middle), slice(middle, None)
 
 
-def _plotted(original: Any, rows: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """A sample in which dates and booleans are themselves again."""
-    rows = rows.iloc[sample_rows(len(rows), _PLOTTED_ROWS, rng)].reset_index(drop=True)
-    for name, column in as_frame(original, "real")[list(rows)].items():
+def _readable(rows: pd.DataFrame, original: pd.DataFrame) -> pd.DataFrame:
+    """The rows with their dates and booleans as themselves again."""
+    rows = rows.reset_index(drop=True)
+    for name, column in original[list(rows)].items():
         if date_format(column) and rows[name].dtype.kind == "f":
-            rows[name] = pd.to_datetime(rows[name].round(), unit="s")
+            rows[name] = to_dates(rows[name])
         elif column.dtype.kind == "b" and rows[name].dtype.kind == "f":
             rows[name] = rows[name].map({0: "False", 1: "True"})
     return rows
@@ -194,7 +195,7 @@ def _lined_up(given: dict[str, Any], notes: list[str]) -> list[pd.DataFrame]:
         frames[label] = same_names(frame, real, notes)
     columns = {}
     for name, column in real.items():
-        if reason := identifies(name, column.dropna()):
+        if reason := identifies(name, present := column.dropna(), Ruler.of(present)):
             notes.append(f"column {name!r} is set aside: it holds {reason}")
         elif lacking := [label for label, frame in frames.items() if name not in frame]:
             raise ValueError(f"column {name!r} is missing from the {listed(lacking)} rows")

@@ -1,19 +1,24 @@
 """The three spaces in which generated pictures can be set against real ones."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fourierswarm.core.arrays import to_numpy
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.generators import networks
 from fourierswarm.generators.recipe import Recipe
 from fourierswarm.generators.steps import descend, draw, noise, schedule
 from fourierswarm.nn import parallel
+from fourierswarm.nn.exact import GaussianMMDLoss
+from fourierswarm.nn.loss import MMDLoss
 
-Distance = Callable[[Tensor, Tensor], Tensor]
+Distance = MMDLoss | GaussianMMDLoss
+Batches = Callable[[], tuple[Tensor, Tensor]]  # a generated one and a real one
 
 
 def to_pixels(images: Tensor) -> Tensor:
@@ -52,6 +57,20 @@ class Pixels(nn.Module):
         """What the generator minimises, given the codes; and the squared MMD."""
         value = mmd2(generated, real)
         return value, value
+
+    def warm_up(self, images: Tensor, fraction: float, rng: np.random.Generator) -> float:
+        """One step before the generator starts, in a space with a `warm_up_share`."""
+        raise NotImplementedError
+
+    def start(self, generator: Any, images: Tensor, rng: np.random.Generator) -> None:
+        """Ready the generator for its first step."""
+
+    def before_step(self, mmd2: Distance, batches: Batches, rate: float) -> None:
+        """The opponents' moves that need batches of their own."""
+
+    def after_step(self, mmd2: Distance, generated: Tensor, real: Tensor) -> None:
+        """Move the particles. The generator's codes keep their meaning, so they serve again."""
+        mmd2.adapt(generated, real)
 
 
 class Frozen(Pixels):
@@ -92,6 +111,10 @@ class Frozen(Pixels):
             self.recipe.latent_size, self.recipe.width, self.recipe.n_modes
         )
 
+    def start(self, generator: Any, images: Tensor, rng: np.random.Generator) -> None:
+        generator.start_from(to_numpy(self.codes(images)), rng)
+        parallel.follow_the_leader(list(generator.buffers()))
+
     @torch.no_grad()
     def codes(self, images: Tensor) -> Tensor:
         """The codes that stand for the real pictures. The first call freezes the encoder.
@@ -127,7 +150,16 @@ class Adversarial(Pixels):
         self.optimiser = recipe.optimiser(self)
         self._clip()
 
-    def compete(self, mmd2: Distance, generated: Tensor, real: Tensor, rate: float) -> None:
+    def before_step(self, mmd2: Distance, batches: Batches, rate: float) -> None:
+        for _ in range(self.recipe.encoder_steps):
+            self._compete(mmd2, *batches(), rate)
+        with torch.no_grad():
+            mmd2.adapt(*map(self.encode, batches()))
+
+    def after_step(self, mmd2: Distance, generated: Tensor, real: Tensor) -> None:
+        """Nothing: the particles have moved already."""
+
+    def _compete(self, mmd2: Distance, generated: Tensor, real: Tensor, rate: float) -> None:
         """One step of the auto-encoder, to widen the gap and still reconstruct both sides."""
         codes = self.encoder(generated), self.encoder(real)
         errors = map(functional.mse_loss, map(self.decoder, codes), (generated, real))

@@ -6,10 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fourierswarm.core.arrays import to_numpy
 from fourierswarm.generators.checkpoint import Optimisers
-from fourierswarm.generators.encoders import SPACES, Adversarial, Frozen
-from fourierswarm.generators.networks import LatentGenerator, Shape
+from fourierswarm.generators.encoders import SPACES
+from fourierswarm.generators.networks import Shape
 from fourierswarm.generators.recipe import Recipe
 from fourierswarm.generators.steps import descend, follow, noise
 from fourierswarm.nn import parallel
@@ -43,29 +42,22 @@ class Game(nn.Module):
     def step(self, images: Tensor, fraction: float, rng: np.random.Generator) -> dict[str, float]:
         """Play one round, a `fraction` of the way through the budget, and return the losses."""
         space, share = self.space, self.space.warm_up_share
-        if isinstance(space, Frozen) and self.n_updates == 0:
+        if self.n_updates == 0:
             if fraction < share:
                 return {"reconstruction": space.warm_up(images, fraction / share, rng)}
-            assert isinstance(self.generator, LatentGenerator)
-            self.generator.start_from(to_numpy(space.codes(images)), rng)
-            parallel.follow_the_leader(list(self.generator.buffers()))
+            space.start(self.generator, images, rng)
         rate = self.recipe.rate(max(fraction - share, 0) / (1 - share))
 
         def batches() -> tuple[Tensor, Tensor]:
             start = parallel.shard(self._noise(self.recipe.batch_size, rng))
             return self.generator(start), space.real(images, rng)
 
-        if isinstance(space, Adversarial):
-            for _ in range(self.recipe.encoder_steps):
-                space.compete(self.mmd2, *torch.no_grad()(batches)(), rate)
-            with torch.no_grad():
-                self.mmd2.adapt(*map(space.encode, batches()))
+        space.before_step(self.mmd2, torch.no_grad()(batches), rate)
         generated, real = batches()
         codes = space.encode(generated), torch.no_grad()(space.encode)(real)
         loss, mmd2 = space.gap(self.mmd2, *codes)
         descend(self.optimiser, loss, rate)
-        if not isinstance(space, Adversarial):  # the codes keep their meaning, so they serve again
-            self.mmd2.adapt(*codes)
+        space.after_step(self.mmd2, *codes)
         self.n_updates += 1
         follow(self.average, self.generator, int(self.n_updates))
         return {"mmd2": mmd2.item()}

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from pandas.api.types import is_numeric_dtype
 
@@ -36,10 +37,9 @@ def plot(sides: Sequence[pd.Series], partners: Sequence[pd.Series] | None = None
         axes.spines[["top", "right"]].set_visible(False)
         if partners is not None:
             _scatter(axes, sides, partners)
-        elif all(side.dtype.kind == "M" for side in sides):
-            _histograms(axes, [pd.Series(dates.date2num(side.to_numpy())) for side in sides])
-            axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(maxticks=6))
-            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        elif _are_dates(sides):
+            _histograms(axes, _as_days(sides))
+            _mark_dates(axes.xaxis)
         elif (
             is_numeric_dtype(sides[0])
             and pd.concat(sides).replace([np.inf, -np.inf], np.nan).nunique() > _BARS
@@ -50,6 +50,19 @@ def plot(sides: Sequence[pd.Series], partners: Sequence[pd.Series] | None = None
         file = io.BytesIO()
         figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def _are_dates(sides: Sequence[pd.Series]) -> bool:
+    return all(side.dtype.kind == "M" for side in sides)
+
+
+def _as_days(sides: Sequence[pd.Series]) -> list[pd.Series]:
+    return [pd.Series(dates.date2num(side.to_numpy())) for side in sides]
+
+
+def _mark_dates(axis: Axis) -> None:
+    axis.set_major_locator(locator := dates.AutoDateLocator(maxticks=6))
+    axis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
 
 def _label(value: object) -> str:
@@ -106,6 +119,9 @@ def _scatter(axes: Axes, sides: Sequence[pd.Series], partners: Sequence[pd.Serie
         (partners, axes.yaxis, axes.set_ylim),
     ):
         axis.set_label_text(_label(columns[0].name))
+        if _are_dates(columns) and pd.concat(columns).nunique() > _BARS:
+            columns = _as_days(columns)
+            _mark_dates(axis)
         if is_numeric_dtype(columns[0]) and pd.concat(columns).nunique() > _BARS:
             low, high = _span(columns)
             limit(low - (high - low) / 10, high + (high - low) / 10)

@@ -15,9 +15,9 @@ _MAX_ROWS = 50_000
 _FEWEST_REPEATS = 8  # a number seen less often than this is no finding
 
 
-def own_change(a: pd.Series, b: pd.Series) -> str:
-    """The plainest thing that changed in one column."""
-    size, text = max([(0.0, ""), *_share_changes(a, b), *_quantile_changes(a, b)])
+def own_change(a: pd.Series, b: pd.Series, *, is_date: bool = False) -> str:
+    """The plainest thing that changed in one column. Dates come as seconds since 1970."""
+    size, text = max([(0.0, ""), *_share_changes(a, b, is_date), *_quantile_changes(a, b, is_date)])
     beyond_chance = size**2 * min(len(a), len(b)) > 12
     return text if beyond_chance else "the shape of its distribution"
 
@@ -34,17 +34,20 @@ def relation(own: list[pd.Series], other: list[pd.Series], partner: Hashable) ->
     return text
 
 
-def _share_changes(a: pd.Series, b: pd.Series) -> list[tuple[float, str]]:
+def _share_changes(a: pd.Series, b: pd.Series, is_date: bool) -> list[tuple[float, str]]:
     counts = pd.concat([side.value_counts(dropna=False).head(1000) for side in (a, b)], axis=1)
     if is_numeric_dtype(a):
         counts = counts[counts.max(axis=1) >= _FEWEST_REPEATS]
     changes = []
     for value in counts.index[np.argsort(-_gaps(counts.fillna(0) / [len(a), len(b)]))[:1]]:
         shares = [(side.isna() if pd.isna(value) else side == value).mean() for side in (a, b)]
-        label = f"the value {value:g}" if is_numeric_dtype(a) else repr(value)
-        text = (
-            f"{'missing' if pd.isna(value) else label}: {shares[0]:.1%} → {shares[1]:.1%} of rows"
-        )
+        if pd.isna(value):
+            label = "missing"
+        elif is_numeric_dtype(a):
+            label = _date(value) if is_date else f"the value {value:g}"
+        else:
+            label = repr(value)
+        text = f"{label}: {shares[0]:.1%} → {shares[1]:.1%} of rows"
         size = float(_gaps([shares])[0])
         if is_numeric_dtype(a) and not pd.isna(value):  # any shift empties the values at one end
             size = min(size, 4 * abs(shares[1] - shares[0]))
@@ -58,7 +61,7 @@ def _gaps(shares: object) -> np.ndarray:
     return np.abs(angles[:, 1] - angles[:, 0])
 
 
-def _quantile_changes(a: pd.Series, b: pd.Series) -> list[tuple[float, str]]:
+def _quantile_changes(a: pd.Series, b: pd.Series, is_date: bool) -> list[tuple[float, str]]:
     if not is_numeric_dtype(a):
         return []
     finite = [side[np.isfinite(side)].to_numpy(np.float64) for side in (a, b)]
@@ -68,10 +71,16 @@ def _quantile_changes(a: pd.Series, b: pd.Series) -> list[tuple[float, str]]:
     widths = highs - lows
     if not widths.any():
         return []
+    moved = " → ".join(map(_date, medians)) if is_date else _from_to(*medians)
+    widened = f"{_from_to(*widths / 86_400)} days" if is_date else _from_to(*widths)
     return [
-        (5 * np.ptp(medians) / widths.sum(), f"median {_from_to(*medians)}"),
-        (3 * np.ptp(widths) / widths.sum(), f"width of the middle 80% {_from_to(*widths)}"),
+        (5 * np.ptp(medians) / widths.sum(), f"median {moved}"),
+        (3 * np.ptp(widths) / widths.sum(), f"width of the middle 80% {widened}"),
     ]
+
+
+def _date(seconds: float) -> str:
+    return str(np.datetime64(round(seconds), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 
 def _ranks(column: pd.Series) -> pd.Series:

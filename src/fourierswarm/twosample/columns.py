@@ -28,7 +28,7 @@ def rank_columns(sides: Sides, scored: Scored, level: float) -> pd.DataFrame:
         if adjusted(related[column]) <= level:
             partner = names[partners[column]]
         if place < _DESCRIBED and adjusted(own[0, column]) <= level:
-            changes.append(own_change(*sides.columns[name]))
+            changes.append(own_change(*sides.columns[name], is_date=name in sides.dates))
         if place < _DESCRIBED and partner is not None:
             changes.append(relation(sides.columns[name], sides.columns[partner], partner))
         rows.append(

@@ -10,6 +10,7 @@ from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.core.threads import serial_blas
 from fourierswarm.data import notify
+from fourierswarm.data.kinds import to_dates
 from fourierswarm.data.pieces import Pieces
 from fourierswarm.twosample import pool, serial, witness
 from fourierswarm.twosample.columns import rank_columns
@@ -208,6 +209,5 @@ def _sample(
     top = ranking.head(_PLOTTED_COLUMNS)
     rows = sample_rows(len(sides.frames[side]), _PLOTTED_ROWS, rng)
     names = [*top.index, *top["partner"].dropna()]
-    return pd.DataFrame(
-        {name: sides.columns[name][side].iloc[rows].reset_index(drop=True) for name in names}
-    )
+    sample = {name: sides.columns[name][side].iloc[rows].reset_index(drop=True) for name in names}
+    return pd.DataFrame(sample | {name: to_dates(sample[name]) for name in sides.dates & {*names}})

@@ -26,6 +26,8 @@ class Sides:
         As given.
     columns : dict
         For each compared column, its two sides as numbers or as text.
+    dates : set
+        The compared columns whose numbers are seconds since 1970.
     only, set_aside
         The columns that one side lacks, and those left out with the reason for each.
     notes : list of str
@@ -82,6 +84,9 @@ class Sides:
                 f"every column was set aside: {reasons}. Name the columns to compare them anyway"
             )
 
+        self.dates = {
+            name for name in self.columns if all(f[name].dtype.kind == "M" for f in self.frames)
+        }
         self._order = sorted((0, 1), key=self._digest)
         sizes = [len(self.frames[side]) for side in self._order]
         self.first = np.repeat([True, False], sizes)

@@ -52,7 +52,7 @@ class Guess(nn.Module):
         scores, (n, size) = rows.scores, rows.scores.shape
         self.whitening.copy_(torch.from_numpy(_sparse_whitening(to_numpy(scores).astype(float))))
         news, features = self.whitening @ scores.T, _units(self._features(rows))
-        ties = n * sum((_units(side) @ features.T) ** 2 for side in (news, news.abs()))
+        ties = n * (_units(torch.stack([news, news.abs()])) @ features.T).square().sum(dim=0)
         first = len(features) - _VIEWS * size  # a score's views stand or fall together
         views = ties[:, first:].view(size, size, _VIEWS)
         views[:] = views.amax(dim=2, keepdim=True)
@@ -128,4 +128,4 @@ def _views(scores: Tensor, news: Tensor) -> Tensor:
 
 
 def _units(rows: Tensor) -> Tensor:
-    return functional.normalize(rows - rows.mean(dim=1, keepdim=True), dim=1)
+    return functional.normalize(rows - rows.mean(dim=-1, keepdim=True), dim=-1)

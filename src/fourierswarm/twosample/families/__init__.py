@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from fourierswarm.core.bases import sample_rows
+from fourierswarm.core.scaling import two_valued
 from fourierswarm.data.encode import Encoded
 from fourierswarm.twosample.families.base import Family, Part
 from fourierswarm.twosample.families.local import atoms, axes, pairs, residuals
@@ -38,8 +39,8 @@ def build(x: Encoded, n_particles: int, rng: np.random.Generator) -> list[Family
     Any weights give a valid test; these were tuned for power in ``benchmarks/problems.py``.
     """
     sample = x[sample_rows(len(x), _SAMPLE_ROWS, rng)]
-    two_valued = ((sample == sample.min(axis=0)) | (sample == sample.max(axis=0))).all(axis=0)
-    numbers, indicators = np.flatnonzero(~two_valued), np.flatnonzero(two_valued)
+    is_indicator = two_valued(sample)
+    numbers, indicators = np.flatnonzero(~is_indicator), np.flatnonzero(is_indicator)
     width, each = sample.shape[1], n_particles // 3
     families = [atoms(sample, numbers, indicators), joint(sample, 0.5, (0.5, 0.25), each, rng)]
     for frequencies, weight, most_columns in _AXES:
