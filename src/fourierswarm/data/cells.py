@@ -67,6 +67,11 @@ def is_value(cell: str) -> bool:
     return any(plain_number(cell, decimal) for decimal in ".,") or DATE.fullmatch(cell) is not None
 
 
+def is_special(cell: str) -> bool:
+    """Whether a cell could mean more than the word that it is."""
+    return cell != cell.strip() or cell.startswith("'") or is_missing(cell) or is_value(cell)
+
+
 def plain_number(cell: str, decimal: str) -> str | None:
     """The cell as Python would spell it, or None if it is no number with this `decimal` mark."""
     if re.fullmatch(r"[-+]?inf(inity)?", cell, re.IGNORECASE):

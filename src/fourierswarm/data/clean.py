@@ -19,7 +19,8 @@ from fourierswarm.data.together import folded
 
 _NAME = re.compile(r'(?P<quote>"?)(?P<name>[^\W\d][^,;|\t"]*(?<! ))(?P=quote)')
 _LABELS = pa.dictionary(pa.int32(), pa.string())
-_FEW_WORDS, _CHUNK_BYTES = 500, 2**18
+_NUMBER = re.compile(rb'"?([-+]?(\d*\.?\d*(e[-+]?\d+)?|inf|infinity|nan))"?', re.IGNORECASE)
+_FEW_WORDS, _CHUNK_BYTES = 500, 2**17
 
 
 def read_clean(data: bytes) -> dict[str, np.ndarray | pd.Series | pa.Array] | None:
@@ -28,7 +29,9 @@ def read_clean(data: bytes) -> dict[str, np.ndarray | pd.Series | pa.Array] | No
     separator = "\t" if "\t" in header else ","
     found = list(map(_NAME.fullmatch, header.split(separator)))
     names = [match["name"] for match in found if match]
-    if not 1 < len(found) == len(set(names)) <= MAX_COLUMNS or any(map(_is_special, names)):
+    if not 1 < len(found) == len(set(names)) <= MAX_COLUMNS or any(map(cells.is_special, names)):
+        return None
+    if (n_lines := _plain_lines(data, separator)) is None:
         return None
     try:
         table = arrow_csv.read_csv(
@@ -39,7 +42,7 @@ def read_clean(data: bytes) -> dict[str, np.ndarray | pd.Series | pa.Array] | No
         )
     except pa.ArrowInvalid:
         return None
-    if table.num_rows < 3 or table.num_rows + 1 != _plain_lines(data, separator):
+    if table.num_rows < 3 or table.num_rows + 1 != n_lines:
         return None
     columns = dict(zip(names, map(_column, table.columns), strict=True))
     numbers = [column for column in columns.values() if isinstance(column, np.ndarray)]
@@ -52,14 +55,17 @@ def read_clean(data: bytes) -> dict[str, np.ndarray | pd.Series | pa.Array] | No
 
 
 def _conversions(names: list[str], start: bytes, separator: str) -> arrow_csv.ConvertOptions:
-    """Words in the first row mark labels, which spares Arrow from trying every other type."""
-    first = start.strip(b"\n").partition(b"\n")[0].split(separator.encode())
-    worded = [
-        name for name, cell in zip(names, first, strict=False) if cell.strip(b'"+-.0123456789eE')
-    ]
+    """Words in the first rows mark text, which spares Arrow from trying every other type."""
+    rows = (line.split(separator.encode()) for line in start.split(b"\n", 50)[1:-1])
+    columns = zip(*(row for row in rows if len(row) == len(names)), strict=True)
+    kinds = {
+        name: _LABELS if len(set(own)) < 0.8 * len(own) else pa.string()
+        for name, own in zip(names, columns, strict=False)
+        if not _NUMBER.fullmatch(own[0])
+    }
     return arrow_csv.ConvertOptions(
         check_utf8=False,
-        column_types=dict.fromkeys(worded if len(first) == len(names) else [], _LABELS),
+        column_types=kinds,
         null_values=[""],
         true_values=[],
         false_values=[],
@@ -69,16 +75,17 @@ def _conversions(names: list[str], start: bytes, separator: str) -> arrow_csv.Co
 def _plain_lines(data: bytes, separator: str) -> int | None:
     """The number of lines; or None if a cell starts with a space, or as a code such as 007 does."""
     text, count = np.frombuffer(data, np.uint8), int(not data.endswith(b"\n"))
+    has_quotes = b'"' in data
     for start in range(0, len(text), _CHUNK_BYTES):
         part = text[start : start + _CHUNK_BYTES + 2]
         ends = part == ord("\n")
         count += int(np.count_nonzero(ends[:_CHUNK_BYTES]))
-        opens = (ends | (part == ord(separator)) | (part == ord('"')))[:-2]
-        first, second = part[1:-1], part[2:]
-        is_code = (first == ord("0")) & ((second - ord("0") < 10) | (second | 32 == ord("x")))
-        if (opens & (is_code | (first == ord(" ")))).any():
+        opens = ends | (part == ord(separator))
+        opens = opens | (part == ord('"')) if has_quotes else opens
+        is_code = (part[1:-1] == ord("0")) & (part[2:] >= ord("0"))
+        if (opens[:-2] & (is_code | (part[1:-1] == ord(" ")))).any():
             return None
-    return None if data.count(b'"') % 2 else count
+    return None if has_quotes and data.count(b'"') % 2 else count
 
 
 def _column(column: pa.ChunkedArray) -> np.ndarray | pd.Series | pa.Array | None:
@@ -86,25 +93,20 @@ def _column(column: pa.ChunkedArray) -> np.ndarray | pd.Series | pa.Array | None
         values = np.require(column.to_numpy(), requirements="W")
         exact = column.type == pa.int64() and not column.null_count
         return values if exact or not (np.abs(values) >= 2**53).any() else None
-    if column.type not in (_LABELS, pa.string()):
+    if column.type == pa.string():
+        return compute.utf8_trim_whitespace(column).combine_chunks()
+    if column.type != _LABELS:
         return None
-    coded = column.dictionary_encode().combine_chunks()
+    coded = column.combine_chunks()
     words = coded.dictionary.to_pylist() if len(coded.dictionary) <= _FEW_WORDS else None
-    if words is None or not _are_plain([word for word in words if word]):
+    if words is None or any(word != word.strip() for word in words):
         return compute.utf8_trim_whitespace(coded.dictionary).take(coded.indices)
-    return (
-        pa.array([word or None for word in words], pa.large_string())
-        .take(coded.indices)
-        .to_pandas()
-    )
+    if not _are_plain([word for word in words if word]):
+        return coded
+    labels = pa.array([word or None for word in words], pa.large_string())
+    return compute.take(labels, coded.indices, boundscheck=False).to_pandas()
 
 
 def _are_plain(words: list[str]) -> bool:
     distinct = len(set(map(folded, words))) == len(words) > 0
-    return distinct and not (any(map(_is_special, words)) or cells.truth(words))
-
-
-def _is_special(word: str) -> bool:
-    """Whether a word could mean more than itself."""
-    spaced = word != word.strip() or word.startswith("'")
-    return spaced or cells.is_missing(word) or cells.is_value(word)
+    return distinct and not (any(map(cells.is_special, words)) or cells.truth(words))

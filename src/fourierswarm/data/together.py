@@ -58,6 +58,11 @@ def same_names(frame: pd.DataFrame, model: Collection[Hashable], notes: list[str
 
 def one_spelling(name: Hashable, sides: Sequence[pd.Series], notes: list[str]) -> list[pd.Series]:
     """Give labels that differ only in case or padding their most common spelling."""
+    if (
+        len(sides[0]) > 4 * _MAX_LABELS
+        and sides[0].iloc[: _MAX_LABELS + 500].nunique() > _MAX_LABELS
+    ):
+        return list(sides)
     counts = pd.concat([side.value_counts(sort=False) for side in sides])
     if len(counts) > _MAX_LABELS or len(set(map(folded, counts.index))) == counts.index.nunique():
         return list(sides)

@@ -10,10 +10,11 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
-from fourierswarm.data import cells, listed
+from fourierswarm.data import cells, listed, uniform
 from fourierswarm.data.kinds import has_strays
+from fourierswarm.data.uniform import PROBE_CELLS
 
-_PROBE_CELLS = 300
+_COUNTRY = re.compile("[A-Z]{2}")  # among such codes, NA is Namibia
 
 
 @dataclass
@@ -37,10 +38,15 @@ class Typist:
     def typed(self, name: str) -> pd.Series:
         """One column, in the narrowest kind that holds every cell."""
         column = self.columns[name]
-        if name not in self.text and (numbers := self._plain_numbers(name)) is not None:
-            return numbers
-        codes, words = pd.factorize(column.to_pandas())
-        words = pd.Series(words, dtype=object)
+        if not pa.types.is_dictionary(column.type):
+            if name not in self.text and (found := self._by_short_cut(column)) is not None:
+                return found
+            column = column.dictionary_encode()
+        coded = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        codes, words = (
+            np.asarray(coded.indices),
+            pd.Series(coded.dictionary.to_pylist(), dtype=object),
+        )
         words = words[~words.isin(["", *self.na])]
         if name not in self.text:
             present = words[np.array([not cells.is_missing(word) for word in words], bool)]
@@ -48,7 +54,7 @@ class Typist:
                 if len(present) and (values := read(name, present, codes)) is not None:
                     self._note_missing(name, words.drop(present.index))
                     return _spread(values, codes)
-            is_code = len(words) > 5 and words.str.fullmatch("[A-Z]{2}").all()  # NA is Namibia
+            is_code = len(words) > 5 and all(map(_COUNTRY.fullmatch, words))
             gaps = words.isin(cells.ALWAYS_MISSING) & (not is_code)
             self._note_missing(name, words[gaps])
             words = words[~gaps]
@@ -56,29 +62,10 @@ class Typist:
             words = words.map(cells.unguarded)
         return _spread(words.infer_objects() if len(words) else words.astype(float), codes)
 
-    def _plain_numbers(self, name: str) -> pd.Series | None:
-        """The fast way, for a column that any program would read as numbers."""
-        column = self.columns[name]
-        empty = compute.equal(column, "")
-        column = compute.if_else(empty, None, column) if compute.any(empty).as_py() else column
-        numbers = _cast(column, pa.int64())
-        if numbers is None and self.file_decimal == ".":  # otherwise 1.234 may be a thousand
-            numbers = _cast(column, pa.float64())
-        if numbers is None:
-            return None
-        values = numbers.to_pandas()
-        some = values.to_numpy()[:: len(values) // _PROBE_CELLS + 1]
-        if (np.abs(some) > np.abs(np.trunc(some))).any():
-            return values
-        # Whole numbers may be codes, with leading zeros or too many digits for a float.
-        long = compute.greater(compute.binary_length(column), 1)
-        zeros = column.filter(compute.and_(long, compute.starts_with(column, "0")))
-        is_code = compute.any(compute.match_substring_regex(zeros, "^0[0-9xX]")).as_py()
-        return (
-            None
-            if is_code or (values.dtype.kind == "f" and values.abs().max() >= 2**53)
-            else values
-        )
+    def _by_short_cut(self, column: pa.Array) -> pd.Series | None:
+        found = uniform.numbers(column, self.file_decimal == ".")  # or 1.234 may be a thousand
+        found = uniform.dates(column) if found is None and not self.na else found
+        return uniform.names(column, self.na) if found is None else found
 
     def _booleans(self, name: str, words: pd.Series, codes: np.ndarray) -> pd.Series | None:
         meanings = cells.truth(list(words)) if len(words) <= 6 else None
@@ -89,7 +76,7 @@ class Typist:
         return words.map(meanings).astype("boolean")
 
     def _dates(self, name: str, words: pd.Series, codes: np.ndarray) -> pd.Series | None:
-        if np.mean([bool(cells.DATE.fullmatch(word)) for word in words[:_PROBE_CELLS]]) < 0.8:
+        if np.mean([bool(cells.DATE.fullmatch(word)) for word in words[:PROBE_CELLS]]) < 0.8:
             return None
         readings = cells.date_readings(words, self.dayfirst)
         if len(readings) == 1:
@@ -102,9 +89,7 @@ class Typist:
         return None
 
     def _numbers(self, name: str, words: pd.Series, codes: np.ndarray) -> pd.Series | None:
-        if not any(
-            cells.plain_number(word, mark) for word in words[:_PROBE_CELLS] for mark in ".,"
-        ):
+        if not any(cells.plain_number(word, mark) for word in words[:PROBE_CELLS] for mark in ".,"):
             return None
         if words.str.fullmatch(r"0\d+|\d{19,}").any() and words.str.fullmatch(r"\d+").all():
             return None  # codes
@@ -147,7 +132,7 @@ class Typist:
         needed = set()
         marks = "," if self.likely_decimal == "." else ".,"  # only the unlikely mark is news
         for column in self.columns.values():
-            probe = column[:_PROBE_CELLS]
+            probe = column[:PROBE_CELLS].cast(pa.string())
             for word in probe.filter(compute.match_substring_regex(probe, rf"\d[{marks}]\d"))[
                 :20
             ].to_pylist():
@@ -191,14 +176,6 @@ def as_written(frame: pd.DataFrame, truths: Mapping[str, list[str]]) -> pd.DataF
             frame[name].astype(object).map(dict(zip((False, True), truths[name], strict=True)))
         )
     return frame
-
-
-def _cast(column: pa.Array, kind: pa.DataType) -> pa.Array | None:
-    try:
-        column[:_PROBE_CELLS].cast(kind)  # a cast that fails is slow, so try a few cells first
-        return column.cast(kind)
-    except pa.ArrowInvalid:
-        return None
 
 
 def _spread(values: pd.Series, codes: np.ndarray) -> pd.Series:
