@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import lognorm
 
+from fourierswarm.data.codec import codecs_of
 from fourierswarm.data.margins import Margin
 from fourierswarm.data.rulers import Ruler
 
@@ -48,3 +49,9 @@ def test_a_gap_and_a_hole_stay_empty(rng):
     marks = np.r_[rng.integers(100, size=1000), rng.integers(900, 1000, size=1000)].astype(float)
     made = Margin.of(marks[marks != 40], np.array([40.0]), on_grid=True).marks(rng.random(20_000))
     assert not np.any((made == 40) | ((made > 100) & (made < 900)))
+
+
+@pytest.mark.parametrize(("n_columns", "n_levels"), [(2, 16), (6, 0)])
+def test_a_few_short_scales_are_levels_and_many_are_numbers(rng, n_columns, n_levels):
+    table = pd.DataFrame(rng.integers(16, size=(400, n_columns))).assign(digit=np.arange(400) % 10)
+    assert [len(codec.levels) for codec in codecs_of(table, [])] == [n_levels] * n_columns + [10]

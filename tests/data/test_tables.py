@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import fourierswarm as fs
 from fourierswarm.data import Notice
 from fourierswarm.data.clean import read_clean
+from fourierswarm.data.typed import Typist
 from fourierswarm.data.writing import as_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.data.Notice")
@@ -342,6 +343,18 @@ def test_the_short_cut_for_clean_files_changes_nothing(read, data, separator):
         return values(frame), frame.dtypes.tolist(), frame.attrs | {"notes": notes}
 
     assert outcome() == outcome(sheet="")  # any option takes the long way
+
+
+@pytest.mark.parametrize("last", ["", "NA", "'=1", "u7", "U7", "2024-01-02", "2024-01-02 03:04Z"])
+@pytest.mark.parametrize(
+    "spelling", ["u%f", "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S.%f", "%Y-%m-%d %H:%M+02"]
+)
+def test_the_short_cuts_for_columns_change_nothing(read, monkeypatch, spelling, last):
+    cells = pd.date_range("2020", periods=400, freq="90061000001us").strftime(spelling)
+    content = "x,y\n" + "".join(f"{cell},1\n" for cell in [*cells, last])
+    quick = read(content)
+    monkeypatch.setattr(Typist, "_by_short_cut", lambda *_: None)
+    pd.testing.assert_frame_equal(quick, read(content))
 
 
 def test_a_clean_file_takes_the_short_cut():

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 BLOCK_ROWS = 64  # a block of angles stays in the L2 cache between BLAS and the sines
+_TILE = 256  # rows and particles: where no row is written out, a square block suits BLAS best
 
 Series = tuple[tuple[Any, ...], tuple[Any, ...]]
 
@@ -82,30 +83,35 @@ def centre_rows(x: np.ndarray, spans: np.ndarray, out: np.ndarray) -> tuple[np.n
 
 
 @_compiled()
+def _sum_waves(turns: np.ndarray, phase: np.ndarray, series: Series) -> np.ndarray:
+    sums = np.zeros((2, len(phase)), turns.dtype)
+    cosines, sines = sums[0], sums[1]
+    # Two rows at a time give the processor independent work while each polynomial waits.
+    for i in range(1, len(turns), 2):
+        for k in range(len(phase)):
+            sine, cosine = _sincos(turns[i - 1, k] + phase[k], series)
+            next_sine, next_cosine = _sincos(turns[i, k] + phase[k], series)
+            cosines[k] += cosine + next_cosine
+            sines[k] += sine + next_sine
+    for k in range(len(phase) * (len(turns) % 2)):
+        sine, cosine = _sincos(turns[-1, k] + phase[k], series)
+        cosines[k] += cosine
+        sines[k] += sine
+    return sums
+
+
+@_compiled()
 def sum_features(x: np.ndarray, waves: np.ndarray, phase: np.ndarray, series: Series) -> np.ndarray:
     """Sum the cosines and the sines of ``x @ waves + phase`` over the rows: shape (2, N)."""
-    n = waves.shape[1]
-    total = np.zeros((2, n))
-    buffer = np.empty((BLOCK_ROWS, n), x.dtype)
-    for start in range(0, len(x), BLOCK_ROWS):
-        rows = x[start : start + BLOCK_ROWS]
-        turns = np.dot(rows, waves, buffer[: len(rows)])
-        # Short sums in the working precision, long ones in float64.
-        cosines, sines = np.zeros(n, x.dtype), np.zeros(n, x.dtype)
-        # Two rows at a time give the processor independent work while each polynomial waits.
-        for i in range(1, len(rows), 2):
-            for k in range(n):
-                sine, cosine = _sincos(turns[i - 1, k] + phase[k], series)
-                next_sine, next_cosine = _sincos(turns[i, k] + phase[k], series)
-                cosines[k] += cosine + next_cosine
-                sines[k] += sine + next_sine
-        for k in range(n * (len(rows) % 2)):
-            sine, cosine = _sincos(turns[-1, k] + phase[k], series)
-            cosines[k] += cosine
-            sines[k] += sine
-        for k in range(n):
-            total[0, k] += cosines[k]
-            total[1, k] += sines[k]
+    total = np.zeros((2, waves.shape[1]))
+    for first in range(0, waves.shape[1], _TILE):
+        own = slice(first, first + _TILE)
+        tile = np.ascontiguousarray(waves[:, own])
+        buffer = np.empty((_TILE, tile.shape[1]), x.dtype)
+        for start in range(0, len(x), _TILE):
+            rows = x[start : start + _TILE]
+            # Short sums in the working precision, long ones in float64.
+            total[:, own] += _sum_waves(np.dot(rows, tile, buffer[: len(rows)]), phase[own], series)
     return total
 
 

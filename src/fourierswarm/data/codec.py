@@ -21,7 +21,7 @@ from fourierswarm.data.margins import Margin
 from fourierswarm.data.rulers import Ruler
 from fourierswarm.data.together import folded
 
-_FEW_VALUES, _MAX_MASSES = 20, 32
+_FEW_VALUES, _FEWER_VALUES, _FEW_SCALES, _MAX_MASSES = 20, 10, 4, 32
 _SPANS = pd.IntervalDtype, pd.PeriodDtype
 
 
@@ -60,7 +60,8 @@ class Codec:
     originals: str | None = None
 
     @classmethod
-    def of(cls, name: Hashable, column: pd.Series, notes: list[str]) -> "Codec":
+    def of(cls, name: Hashable, column: pd.Series, notes: list[str], few: int) -> "Codec":
+        """Numbers with so `few` values are all levels."""
         present, gap = column.dropna(), [None] * column.hasnans
         ruler, common = Ruler.of(present), (name, _dtype_name(column.dtype))
         if reason := identifies(name, present, ruler):
@@ -68,7 +69,7 @@ class Codec:
             first = None if ruler is None else first_unused(present)
             return cls(*common, gap, rare=[(None, 1)], replaced=reason, first_id=first)
         if ruler is not None:
-            masses = _masses(marks := ruler.marks(present))
+            masses = _masses(marks := ruler.marks(present), few)
             rest = marks[~np.isin(marks, masses)]
             margin = Margin.of(rest, masses, ruler.step is not None) if len(rest) else None
             return cls(*common, gap + masses.tolist(), ruler, margin)
@@ -121,9 +122,8 @@ class Codec:
         for spell in (lambda each: each, lambda each: folded(each).removesuffix(".0")):
             if spell(wanted) in (spelled := list(map(spell, levels))):
                 return spelled.index(spell(wanted))
-        known = (
-            f"it can be {listed(list(map(repr, levels)), 10)}" if levels else "it has no categories"
-        )
+        known = f"it can be {listed(list(map(repr, levels)), 10)}" if levels else "it has no levels"
+        known += "; to give any number, train with the column as a category" * bool(self.margin)
         raise ValueError(f"column {self.name!r} cannot be given as {value!r}: {known}")
 
     def decode(self, codes: np.ndarray, marks: np.ndarray, rng: np.random.Generator) -> pd.Series:
@@ -162,6 +162,13 @@ class Codec:
         return cells.astype(dtype)
 
 
+def codecs_of(frame: pd.DataFrame, notes: list[str]) -> list[Codec]:
+    """A column with a dozen numbers may hold classes; many such are scales, with an order."""
+    n_scales = frame.select_dtypes("number").nunique().between(_FEWER_VALUES + 1, _FEW_VALUES).sum()
+    few = _FEWER_VALUES if n_scales > _FEW_SCALES else _FEW_VALUES
+    return [Codec.of(name, column, notes, few) for name, column in frame.items()]
+
+
 def _packed(categories: pd.Series) -> str | None:
     if not (categories.dtype.kind in "mM" or isinstance(categories.dtype, _SPANS)):
         return None
@@ -178,9 +185,9 @@ def _dtype_name(dtype: Any) -> str:
     return "utf8[pyarrow]" if is_arrows else str(dtype)
 
 
-def _masses(marks: np.ndarray) -> np.ndarray:
+def _masses(marks: np.ndarray, few: int) -> np.ndarray:
     values, counts = np.unique(marks, return_counts=True)
-    if len(values) <= max(min(_FEW_VALUES, len(marks) / 3), 1):
+    if len(values) <= max(min(few, len(marks) / 3), 1):
         return values
     around = median_filter(counts, 9, mode="mirror")
     is_mass = (counts >= max(0.01 * (len(marks) - counts.max()), 8)) & (counts > 4 * around)

@@ -15,7 +15,7 @@ from fourierswarm._limits import check_memory
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.data import notify
-from fourierswarm.data.codec import Codec
+from fourierswarm.data.codec import Codec, codecs_of
 from fourierswarm.data.frames import as_frame
 from fourierswarm.data.tables import read_table
 from fourierswarm.data.together import named
@@ -135,7 +135,7 @@ class TableGenerator(Generator):
 
     def _describe(self, frame: pd.DataFrame) -> None:
         notes: list[str] = []
-        self._codecs = [Codec.of(name, column, notes) for name, column in frame.items()]
+        self._codecs = codecs_of(frame, notes)
         self._truths = frame.attrs.get("truths", {})
         for note in notes:
             notify(note)
