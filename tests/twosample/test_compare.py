@@ -278,3 +278,12 @@ FRAME = pd.DataFrame(
 def test_bad_input_names_its_fault(b, options, message):
     with pytest.raises(ValueError, match=message):
         compare(FRAME, b, **options)
+
+
+def test_a_spreadsheets_day_numbers_are_not_set_against_dates(rng):
+    days = rng.integers(45_000, 45_020, 100)
+    a = pd.DataFrame(
+        {"x": rng.random(100), "day": pd.to_datetime(days, unit="D", origin="1899-12-30")}
+    )
+    with pytest.raises(ValueError, match="'day' should hold dates, but b has numbers such as 450"):
+        fs.compare(a, a.assign(day=days))

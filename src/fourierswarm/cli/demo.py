@@ -19,7 +19,7 @@ def demo(
     max_minutes: Annotated[float, Option(help="How long the generator trains.")] = 1.25,
     seed: Seed = 0,
 ) -> None:
-    """Compare, predict and generate, on data that comes with scikit-learn."""
+    """Compare, predict and generate, on scikit-learn's own data."""
     say("1. Do benign and malignant tumours differ? (Wisconsin breast cancer data)\n")
     _compare_cohorts(seed)
     say("\n2. Can a tumour's kind be predicted, with nothing to tune?\n")

@@ -49,7 +49,7 @@ def evaluate(
     *,
     reading: Reading,
 ) -> None:
-    """Score generated rows or pictures against real ones, and look for copies."""
+    """Score generated rows or pictures, and look for copies."""
     if holds_a_table(real, kind):
         if encoder or inception_weights or nearest:
             flags = "--encoder, --inception-weights and --nearest"

@@ -40,7 +40,7 @@ def fit(
     *,
     reading: Reading,
 ) -> None:
-    """Learn to predict a column; print a held-out score and the columns that matter."""
+    """Learn to predict a column; say how well, and from what."""
     import numpy as np
 
     from fourierswarm.core.arrays import check_choice

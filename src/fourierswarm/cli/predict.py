@@ -26,7 +26,7 @@ def predict(
     *,
     reading: Reading,
 ) -> None:
-    """Predict each row, in order, with its classes' probabilities or its standard error."""
+    """Predict each row, with probabilities or a standard error."""
     from fourierswarm.data.together import named
     from fourierswarm.data.writing import format_of, write_table
 

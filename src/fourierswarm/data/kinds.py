@@ -45,8 +45,19 @@ def to_dates(seconds: pd.Series) -> pd.Series:
     return pd.to_datetime(seconds.round(), unit="s")
 
 
+def check_no_day_numbers(column: pd.Series, where: str) -> None:
+    """Refuse numbers in a column that holds dates elsewhere: they could count from any day."""
+    if column.dtype.kind in "iuf" and column.count():
+        raise ValueError(
+            f"column {column.name!r} should hold dates, but {where} has numbers such as "
+            f"{column.dropna().iloc[0]:.10g}, as a spreadsheet can save them: write them as dates"
+        )
+
+
 def numbers_in(column: pd.Series, first_row: int = 0, dates: str | None = None) -> np.ndarray:
     """The floats of a column that is known to hold numbers, or `dates` in this format."""
+    if dates is not None:
+        check_no_day_numbers(column, "this table")
     numbers = column if column.dtype == np.float64 else as_numbers(column)
     if numbers is not None:
         return numbers.to_numpy(np.float64)

@@ -10,7 +10,13 @@ import pandas as pd
 
 from fourierswarm.data import listed
 from fourierswarm.data.cells import TRUE_AND_FALSE
-from fourierswarm.data.kinds import as_numbers, as_text, has_strays, spells_numbers
+from fourierswarm.data.kinds import (
+    as_numbers,
+    as_text,
+    check_no_day_numbers,
+    has_strays,
+    spells_numbers,
+)
 
 _MAX_LABELS = 10_000  # more are identifiers, whose case matters
 
@@ -80,6 +86,9 @@ def typed_together(
     name: Hashable, sides: Mapping[str, pd.Series], notes: list[str]
 ) -> list[pd.Series]:
     """One column of several tables, as numbers in all of them or as labels in all of them."""
+    if any(side.dtype.kind == "M" for side in sides.values()):
+        for label, side in sides.items():
+            check_no_day_numbers(side, label)
     numbers = {label: as_numbers(side) for label, side in sides.items()}
     texts = {label: as_text(sides[label]) for label, side in numbers.items() if side is None}
     others = [side.dropna() for side in numbers.values() if side is not None]
