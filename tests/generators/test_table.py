@@ -193,6 +193,13 @@ def test_a_wide_table_keeps_a_tie_between_its_first_and_last_columns(rng):
     assert made[0].corr(made[49]) > 0.7
 
 
+def test_the_correction_invents_no_ties_in_a_wide_table(rng):
+    model = fs.TableGenerator(n_steps=150, guess="linear", **SMALL | {"width": 192})
+    made = model.fit(rng.standard_normal((500, 80))).sample(4000)
+    edges = (1 + np.array([-1, 1]) * (80 / 4000) ** 0.5) ** 2  # of the Marchenko-Pastur law
+    assert np.linalg.eigvalsh(made.corr())[[0, -1]] == pytest.approx(edges, abs=0.25)
+
+
 @pytest.mark.parametrize("names", [["kind", "member"], ["huge"], ["void", 7], ["email"]])
 def test_a_table_of_one_sort_of_column(names):
     rows = fs.TableGenerator(n_steps=4, **SMALL).fit(trap(200)[names]).sample(3)

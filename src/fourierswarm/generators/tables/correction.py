@@ -11,6 +11,8 @@ from fourierswarm.generators.steps import descend, follow
 from fourierswarm.generators.tables.rows import Batch
 from fourierswarm.nn.loss import MMDLoss
 
+_FEW_SCORES = 8  # a step's noise grows with the scores, so more of them get a lower rate
+
 
 class Draft(NamedTuple):
     """Guessed rows, with the spread of the Gaussian behind each score."""
@@ -39,7 +41,7 @@ class Correction(nn.Module):
         """Move the network and then the particles; give the squared MMD before that."""
         made = _corrected(self.network, draft, whitening)
         loss = self.mmd2(_view(made, whitening), _view(real, whitening))
-        descend(self.optimiser, loss, rate)
+        descend(self.optimiser, loss, rate * min(_FEW_SCORES / len(whitening), 1))
         self.n_updates += 1
         follow(self.mean, self.network, int(self.n_updates))
         return loss.item()
