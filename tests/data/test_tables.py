@@ -291,6 +291,11 @@ def test_no_written_cell_starts_a_formula(cells):
         assert not cell.lstrip().startswith(tuple("=+-@")) or not cell.strip()[1:].strip("1")
 
 
+def test_whole_numbers_with_gaps_are_written_whole():
+    frame = pd.DataFrame({"grams": [3750, None], "mm": [39.5, 40], "far": [1e300, np.inf]})
+    assert as_csv(frame) == "grams,mm,far\n3750,39.5,1e+300\n,40.0,inf\n"
+
+
 CELLS = [
     "1",
     "-2",

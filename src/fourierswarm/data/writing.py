@@ -39,6 +39,9 @@ def as_csv(frame: pd.DataFrame, separator: str = ",") -> str:
     safe = frame.copy(deep=False)
     for name in frame.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
         safe[name] = frame[name].astype(object).map(_inert)
+    for name, numbers in frame.select_dtypes("floating").astype(float).items():
+        if ((numbers.abs() < 2**53) & (numbers % 1 == 0) | numbers.isna()).all():
+            safe[name] = numbers.astype("Int64")  # a gap makes floats of a column of counts
     # A lone carriage return is quoted only if it is part of the line ending.
     has_return = safe.select_dtypes(["object", "string"]).map(lambda cell: "\r" in str(cell))
     ending = "\r\n" if has_return.any(axis=None) or "\r" in "".join(map(str, frame)) else "\n"
