@@ -136,7 +136,7 @@ class ParticleEstimator(BaseEstimator):
         if n_particles == "auto":
             n_particles = int(np.clip(n_rows // 2, _FEWEST_PARTICLES, _MOST_PARTICLES))
         if n_steps == "auto":
-            n_steps = int(np.clip(2.5 * n_rows**0.5, 30, 200))
+            n_steps = int(np.clip(max(2.5 * n_rows**0.5, n_rows / 16), 30, 400))
         check_count(n_particles, "n_particles")
         check_count(n_steps, "n_steps", minimum=0)
         check_count(self.batch_size, "batch_size", minimum=4)
