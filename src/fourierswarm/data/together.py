@@ -64,10 +64,8 @@ def same_names(frame: pd.DataFrame, model: Collection[Hashable], notes: list[str
 
 def one_spelling(name: Hashable, sides: Sequence[pd.Series], notes: list[str]) -> list[pd.Series]:
     """Give labels that differ only in case or padding their most common spelling."""
-    if (
-        len(sides[0]) > 4 * _MAX_LABELS
-        and sides[0].iloc[: _MAX_LABELS + 500].nunique() > _MAX_LABELS
-    ):
+    start = sides[0].iloc[: _MAX_LABELS + 500]  # enough to spot identifiers, without counting all
+    if len(sides[0]) > 4 * _MAX_LABELS and start.nunique() > _MAX_LABELS:
         return list(sides)
     counts = pd.concat([side.value_counts(sort=False) for side in sides])
     if len(counts) > _MAX_LABELS or len(set(map(folded, counts.index))) == counts.index.nunique():

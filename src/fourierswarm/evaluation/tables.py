@@ -147,7 +147,8 @@ def evaluate_table(
             float(np.median(distances[side])),
         )
 
-    shown = [_readable(rows, as_frame(real, "real")) for rows in (unseen, made)]
+    original = as_frame(real, "real")
+    shown = [_readable(rows, original) for rows in (unseen, made)]
     with warnings.catch_warnings(action="ignore"):  # its notes are in its result
         comparison = compare(*shown, columns=list(training), random_state=rng)
     for note in notes:
