@@ -69,6 +69,24 @@ def test_gradients_match_finite_differences(rng, problem, wrap, name, counts):
     np.testing.assert_allclose(np.asarray(gradient).ravel(), expected, atol=2e-6)
 
 
+@pytest.mark.parametrize("wrap", [np.asarray, torch.tensor])
+@pytest.mark.parametrize("name", ["alignment", "risk"])
+def test_examples_with_positions_match_the_sum_over_pairs_and_its_gradient(rng, wrap, name):
+    frequencies, x, y = (rng.standard_normal(shape) for shape in [(6, 2), (8, 3, 2), (8, 1)])
+
+    def by_hand(flat):
+        kernel = np.array([[gram(flat.reshape(6, 2), a, b).mean() for a in x] for b in x])
+        terms = 4 * y * y.T * kernel if name == "alignment" else 2 * (2 * y * y.T - kernel) ** 2
+        return terms[~np.eye(8, dtype=bool)].mean()
+
+    found, gradient = flow.value_and_gradient(
+        wrap(frequencies), wrap(x), real_targets(y), objective_named(name, 2)
+    )
+    assert found == pytest.approx(by_hand(frequencies))
+    expected = approx_fprime(frequencies.ravel(), by_hand)
+    np.testing.assert_allclose(np.asarray(gradient).ravel(), expected, atol=2e-6)
+
+
 def test_a_step_leaves_its_input_alone(problem):
     frequencies, x = problem
     state = flow.init(frequencies.copy())

@@ -1,11 +1,14 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
+from scipy.stats import ks_2samp, sem
 from sklearn.metrics.pairwise import rbf_kernel
 
 import fourierswarm as fs
 from fourierswarm.nn.exact import GaussianMMDLoss
-from tests.core.test_kernel import three_term_mmd2
+from tests.core.test_kernel import gram, three_term_mmd2
 
 
 @pytest.fixture
@@ -103,3 +106,67 @@ def test_a_gpu_gives_the_same_losses(sides):
         assert on_gpu(*(s.cuda() for s in sides)).item() == pytest.approx(
             on_cpu(*sides).item(), abs=1e-4
         )
+
+
+def local_mmd2(kernel, x, y):
+    """The mean of `kernel` over the positions of every two distinct maps, one pair at a time."""
+
+    def mean(first, second):
+        pairs = [(a, b) for a in first for b in second if a is not b]
+        return np.mean([kernel(a, b).mean() for a, b in pairs])
+
+    x, y = ([each.flatten(1).T.numpy() for each in side] for side in (x, y))
+    return mean(x, x) + mean(y, y) - 2 * mean(x, y)
+
+
+@pytest.fixture
+def maps(rng):
+    return torch.tensor(rng.normal(5, 3, (4, 3, 2, 3))), torch.tensor(rng.normal(6, 2, (7, 3, 5)))
+
+
+def test_the_local_loss_leaves_out_pairs_within_one_map(maps):
+    loss = fs.nn.MMDLoss(32, local=True, random_state=0).eval()
+    value = loss(*maps).item()
+    assert value == pytest.approx(local_mmd2(partial(gram, loss.kernel.frequencies), *maps), 1e-4)
+    assert GaussianMMDLoss([2], local=True)(*maps).item() == pytest.approx(
+        local_mmd2(partial(rbf_kernel, gamma=1 / 8), *maps)
+    )
+    assert torch.autograd.gradcheck(
+        loss, [side.requires_grad_() for side in maps], eps=1e-2, atol=1e-4
+    )
+
+
+def test_the_local_loss_is_unbiased_where_positions_are_nearly_copies(rng):
+    def draw():
+        return torch.tensor(rng.normal(size=(6, 2, 1)) + 0.1 * rng.normal(size=(6, 2, 9)))
+
+    local = fs.nn.MMDLoss(32, local=True, renewal=0.05, random_state=0)
+    naive = fs.nn.MMDLoss(32, random_state=0).eval()
+    batches = [(draw(), draw()) for _ in range(400)]
+    values = [local(*batch).item() for batch in batches]
+    biased = [naive(*(side.mT.flatten(0, 1) for side in batch)).item() for batch in batches]
+    assert abs(np.mean(values)) < 3 * sem(values) < np.mean(biased) / 4
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "pair", "n_steps": 100, "step_size": 1.0}])
+def test_local_particles_climb(rng, options):
+    generated = torch.tensor(rng.normal(0, [[1], [1], [2]], (20, 3, 30)))
+    real = torch.tensor(rng.normal(size=(30, 3, 12)))
+    loss = fs.nn.MMDLoss(32, local=True, renewal=1e-4, random_state=0, **options)
+    values = [loss(generated, real) for _ in range(80)]
+    assert values[-1] > 1.5 * values[0] > 0
+
+
+def test_renewal_draws_from_the_first_base_measure_and_survives_a_state_dict(sides):
+    first, second = (fs.nn.MMDLoss(2000, base="laplacian", renewal=1, random_state=seed) for seed in range(2))
+    first.eval()(*sides)
+    start = first.kernel.frequencies
+    second.load_state_dict(first.state_dict())
+    second(*(100 * side for side in sides))
+    assert np.isin(second.kernel.frequencies, start).mean() < 0.01
+    assert ks_2samp(second.kernel.frequencies.ravel(), start.ravel()).statistic < 0.04
+
+
+def test_local_features_need_positions(sides):
+    with pytest.raises(ValueError, match=r"feature maps of shape \(n, channels, ...\)"):
+        fs.nn.MMDLoss(local=True)(*(side.flatten(1) for side in sides))

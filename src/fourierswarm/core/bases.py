@@ -12,6 +12,7 @@ multiscale  normal, a ladder of σ   a mixture of Gaussian kernels
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import pdist
@@ -23,48 +24,65 @@ BASES = ("multiscale", "gaussian", "laplacian", "matern", "uniform")
 _PROBE_ROWS = 256  # enough rows to see the typical distances
 
 
-def draw(
+class BaseMeasure(NamedTuple):
+    """A base measure whose scale is settled, so that it can be drawn from again.
+
+    `finest` is the smallest bandwidth of ``"multiscale"``, as a share of `bandwidth`.
+    """
+
+    name: str
+    bandwidth: float
+    finest: float
+    smoothness: float = 1.5
+
+    def draw(self, places: np.ndarray, width: int, rng: np.random.Generator) -> np.ndarray:
+        """One frequency for each of the `places`, which `places_in_cloud` gives."""
+        shape = (len(places), width)
+        if self.name == "laplacian":
+            unit = rng.standard_cauchy(shape)
+        elif self.name == "uniform":
+            unit = rng.uniform(-1, 1, shape)
+        else:
+            unit = rng.standard_normal(shape)
+        if self.name == "matern":
+            unit /= np.sqrt(rng.gamma(self.smoothness, 1 / self.smoothness, (len(places), 1)))
+        elif self.name == "multiscale":
+            # Most are coarse, since a particle far out feels no gradient from smooth differences.
+            unit /= self.finest ** (places[:, None] ** 2)
+        return unit / self.bandwidth
+
+    def start(self, n_particles: int, width: int, rng: np.random.Generator) -> np.ndarray:
+        """A whole cloud, of shape (N, d)."""
+        check_count(n_particles, "n_particles")
+        needed = int(n_particles) * (64 * width + 16)  # the flow keeps several such arrays
+        check_memory(needed, f"{n_particles:,} particles", "lower n_particles")
+        return self.draw(places_in_cloud(n_particles), width, rng)
+
+
+def places_in_cloud(n_particles: int) -> np.ndarray:
+    """Evenly spaced points of (0, 1), by which ``"multiscale"`` stratifies its bandwidths."""
+    return (np.arange(n_particles) + 0.5) / n_particles
+
+
+def fit(
     base: str,
     x: np.ndarray,
-    n_particles: int,
     rng: np.random.Generator,
     bandwidth: float | None = None,
     smoothness: float = 1.5,
-) -> np.ndarray:
-    """Draw frequencies of shape (N, d). With no `bandwidth`, the rows `x` set the scale."""
+) -> BaseMeasure:
+    """The base measure called `base`. With no `bandwidth`, the rows `x` set the scale."""
     check_choice(base, "base", BASES)
-    check_count(n_particles, "n_particles")
     check_positive(smoothness, "smoothness")
     if bandwidth is not None:
         check_positive(bandwidth, "bandwidth")
-    shape = (n_particles, x.shape[1])
-    # The flow keeps several arrays of this shape.
-    needed = int(n_particles) * (64 * x.shape[1] + 16)
-    check_memory(needed, f"{n_particles:,} particles", "lower n_particles")
     distances = _distances(x, rng, "cityblock" if base == "laplacian" else "euclidean")
     median = float(np.median(distances))
-    if base == "laplacian":
-        unit = rng.standard_cauchy(shape)
-    elif base == "uniform":
-        unit = rng.uniform(-1, 1, shape)
+    # In many dimensions all distances are alike, so the bandwidths always reach a quarter.
+    finest = float(np.clip(np.quantile(distances, 0.01) / median, 1e-3, 1 / 4))
+    if base == "uniform":
         median /= math.sqrt(3)  # the spread of the other bases
-    else:
-        unit = rng.standard_normal(shape)
-    if base == "matern":
-        unit /= np.sqrt(rng.gamma(smoothness, 1 / smoothness, (n_particles, 1)))
-    elif base == "multiscale":
-        unit /= _ladder(n_particles, float(np.quantile(distances, 0.01)) / median)
-    return unit / (bandwidth or median)
-
-
-def _ladder(n_particles: int, near: float) -> np.ndarray:
-    """Bandwidths in median distances, from 1 down to `near`, the gap between close rows.
-
-    Most rungs are coarse, since a particle far out feels no gradient from smooth differences.
-    In many dimensions all distances are alike, so the ladder always reaches a quarter.
-    """
-    rungs = (np.arange(n_particles)[:, None] + 0.5) / n_particles
-    return np.clip(near, 1e-3, 1 / 4) ** (rungs**2)
+    return BaseMeasure(base, bandwidth or median, finest, smoothness)
 
 
 def _distances(x: np.ndarray, rng: np.random.Generator, metric: str) -> np.ndarray:

@@ -33,11 +33,21 @@ def init(frequencies: Array) -> FlowState:
 def value_and_gradient(
     frequencies: Array, x: Array, targets: Targets, objective: Objective
 ) -> tuple[float, Array]:
-    """The objective on the rows `x`, and its gradient in the frequencies."""
-    path = path_for(x)
-    z = path.features(x, frequencies)
-    value, by_feature = objective.evaluate(z, targets.like(z))
-    return value, path.pull_back(x, z, by_feature)
+    """The objective on the examples `x`, and its gradient in the frequencies.
+
+    `x` is (n, d), or (n, p, d) where an example has p positions. Its features are then the mean
+    of theirs.
+    """
+    xp, path = array_namespace(x), path_for(x)
+    rows = x.reshape(-1, x.shape[-1])
+    z = path.features(rows, frequencies)
+    if x.ndim == 2:
+        value, by_feature = objective.evaluate(z, targets.like(z))
+    else:
+        n, p, _ = x.shape
+        value, by_mean = objective.evaluate(xp.mean(z.reshape(n, p, -1), axis=1), targets.like(z))
+        by_feature = xp.broadcast_to(by_mean[:, None] / p, (n, p, z.shape[1])).reshape(z.shape)
+    return value, path.pull_back(rows, z, by_feature)
 
 
 def step(

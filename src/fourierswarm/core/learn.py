@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from array_api_compat import is_torch_array
 
-from fourierswarm.core import bases, flow
+from fourierswarm.core import bases, flow, pairs
 from fourierswarm.core.arrays import (
     Array,
     Seed,
@@ -20,7 +20,7 @@ from fourierswarm.core.arrays import (
 from fourierswarm.core.ball import Ball
 from fourierswarm.core.kernel import ParticleKernel
 from fourierswarm.core.objectives import Objective, objective_named, pair_objective
-from fourierswarm.core.paths import path_for
+from fourierswarm.core.renewal import Draw, Renewal, check_chance
 from fourierswarm.core.scaling import Scaling, column_scaling
 from fourierswarm.core.targets import Labels, read_labels
 from fourierswarm.core.threads import serial_blas
@@ -44,6 +44,7 @@ def learn_kernel(
     bandwidth: float | None = None,
     smoothness: float = 1.5,
     radius: float | None = None,
+    renewal: float = 0.0,
     method: str = "minibatch",
     n_steps: int | None = None,
     step_size: float | None = None,
@@ -73,6 +74,9 @@ def learn_kernel(
         See `random_kernel`.
     radius : float, optional
         Keeps ``√(mean_k ‖ξ_k − ξ0_k‖²)`` at most this, in the units of the result's frequencies.
+    renewal : float
+        Each particle's chance, after each step, of being replaced by a fresh draw from `base`,
+        which is then its start ξ0. It keeps the cloud from gathering in one place.
     method : {"minibatch", "pair"}
         ``"pair"`` is the paper's SGD, with one pair of rows a step.
     n_steps : int, optional
@@ -108,22 +112,20 @@ def learn_kernel(
         check_positive(step_size, "step_size")
     if radius is not None:
         check_positive(radius, "radius", or_zero=True)
+    check_chance(renewal)
     goal = objective_named(objective or ("risk" if method == "pair" else "centered"), alpha, method)
 
     rng = np.random.default_rng(random_state)
     space = _Space(on_device(x, device), standardize, rng)
-    frequencies = space.start(base, n_particles, rng, bandwidth, smoothness)
+    frequencies, draw = space.start(base, n_particles, rng, bandwidth, smoothness)
     ball = None if radius is None else Ball(frequencies, radius, space.scale)
+    run = (space, drawn, frequencies, ball, Renewal(renewal, draw), rng)
     if method == "pair":
         n_steps = 100 * len(frequencies) if n_steps is None else n_steps
-        records = _by_pairs(
-            space, drawn, frequencies, ball, rng, n_steps, step_size or 1.0, goal.alpha
-        )
+        records = _by_pairs(*run, n_steps, step_size or 1.0, goal.alpha)
     else:
         n_steps = 200 if n_steps is None else n_steps
-        records = _by_minibatches(
-            space, drawn, frequencies, ball, rng, n_steps, step_size or 0.15, goal, batch_size
-        )
+        records = _by_minibatches(*run, n_steps, step_size or 0.15, goal, batch_size)
 
     history: list[float] = []
 
@@ -165,7 +167,8 @@ def random_kernel(
     """
     rng = np.random.default_rng(random_state)
     space = _Space(as_rows(x, "x"), standardize=True, rng=rng)
-    return ParticleKernel(space.start(base, n_particles, rng, bandwidth, smoothness) / space.scale)
+    frequencies, _ = space.start(base, n_particles, rng, bandwidth, smoothness)
+    return ParticleKernel(frequencies / space.scale)
 
 
 class _Space:
@@ -190,16 +193,19 @@ class _Space:
         rng: np.random.Generator,
         bandwidth: float | None,
         smoothness: float,
-    ) -> Array:
+    ) -> tuple[Array, Draw]:
+        """The first particles, and how to draw more from the same measure."""
         centre, scale = self.scaling
         if not isinstance(base, str):
             start = to_numpy(as_rows(base, "base", width=len(scale))) * scale
-        elif bandwidth is not None:
-            start = bases.draw(base, self.sample, n_particles, rng, bandwidth, smoothness) * scale
-        else:
-            standard = (self.sample - centre) / scale
-            start = bases.draw(base, standard, n_particles, rng, smoothness=smoothness)
-        return like(start, self.model)
+            return like(start, self.model), lambda places, rng: rng.choice(start, len(places))
+        if bandwidth is None:
+            rows, unit = (self.sample - centre) / scale, np.ones_like(scale)
+        else:  # a bandwidth is in the input's units
+            rows, unit = self.sample, scale
+        measure = bases.fit(base, rows, rng, bandwidth, smoothness)
+        start = measure.start(n_particles, len(unit), rng) * unit
+        return like(start, self.model), lambda at, rng: measure.draw(at, len(unit), rng) * unit
 
 
 def _by_minibatches(
@@ -207,6 +213,7 @@ def _by_minibatches(
     labels: Labels,
     frequencies: Array,
     ball: Ball | None,
+    renewal: Renewal,
     rng: np.random.Generator,
     n_steps: int,
     step_size: float,
@@ -221,6 +228,7 @@ def _by_minibatches(
             rows = rows.astype(np.float32)
         distance = step_size * flow.decay(done / n_steps)
         state, value = flow.step(state, rows, targets, objective, distance, ball)
+        state, ball = renewal.apply(state, ball, rng)
         yield done + 1, state.frequencies, value
 
 
@@ -229,16 +237,18 @@ def _by_pairs(
     labels: Labels,
     frequencies: Array,
     ball: Ball | None,
+    renewal: Renewal,
     rng: np.random.Generator,
     n_steps: int,
     step_size: float,
     alpha: float,
 ) -> Records:
+    state = flow.init(frequencies)
     for done in range(0, n_steps, _PAIRS_PER_RECORD):
         (first, second), agreements = labels.pairs(min(_PAIRS_PER_RECORD, n_steps - done), rng)
         differences = space.rows(first) - space.rows(second)
-        frequencies, similarities = path_for(differences).pair_steps(
-            frequencies, differences, like(agreements, differences), step_size, alpha, ball
+        state, ball, similarities = pairs.steps(
+            state, differences, agreements, step_size, alpha, ball, renewal, rng
         )
-        value = pair_objective(agreements, to_numpy(similarities), alpha)
-        yield done + len(agreements), frequencies, value
+        value = pair_objective(agreements, similarities, alpha)
+        yield done + len(agreements), state.frequencies, value

@@ -1,7 +1,8 @@
 """How well a kernel fits its targets.
 
 Each objective takes the features `z`, of shape (b, 2N), and returns its value with its gradient
-in `z`. Means are over pairs i ≠ j, and ``K_ij = z_i·z_j``.
+in `z`. Means are over pairs i ≠ j, and ``K_ij = z_i·z_j``. A row of `z` can be a mean of
+several feature vectors, so K_ii need not be 1.
 """
 
 import math
@@ -20,18 +21,23 @@ _TINY = 1e-6  # keeps the centred alignment finite where the features are consta
 
 def alignment(z: Array, targets: Targets) -> tuple[float, Array]:
     """``A = 4 mean[y_i·y_j K_ij]``. For two classes it is the unbiased MMD²."""
-    total, gradient, diagonal = _sum_of_products(z, targets)
-    return 4 * (total - diagonal.sum().item()), gradient  # K_ii = 1, whatever the frequencies
+    xp = array_namespace(z)
+    coupled = targets.factors @ targets.coupling
+    sums = targets.factors.T @ z
+    own = xp.sum(8 * coupled * targets.factors, axis=1, keepdims=True) * z  # the pairs i = j
+    gradient = (8 * coupled) @ sums
+    gradient -= own
+    return _inner(gradient, z) / 2, gradient  # A is quadratic in z
 
 
 def risk(z: Array, targets: Targets, alpha: float) -> tuple[float, Array]:
     """``F = (4/α) mean[(α y_i·y_j − K_ij)²]``: the alignment, and a repulsion."""
     aligned, towards = alignment(z, targets)
     squares, away = _sum_of_squares(z, targets.weights)
-    diagonal = _inner(targets.weights, targets.weights)
-    repulsion = 4 / (alpha * (1 - diagonal))
-    value = 4 * alpha * targets.energy - 2 * aligned + repulsion * (squares - diagonal)
-    return value, repulsion * away - 2 * towards
+    own = targets.weights**2 * array_namespace(z).sum(z * z, axis=1, keepdims=True) * z
+    repulsion = 4 / (alpha * (1 - _inner(targets.weights, targets.weights)))
+    value = 4 * alpha * targets.energy - 2 * aligned + repulsion * (squares - _inner(own, z))
+    return value, repulsion * (away - 4 * own) - 2 * towards
 
 
 def centered_alignment(z: Array, targets: Targets) -> tuple[float, Array]:
@@ -41,9 +47,7 @@ def centered_alignment(z: Array, targets: Targets) -> tuple[float, Array]:
     """
     xp = array_namespace(z)
     centred = z - targets.weights.T @ z
-    total, towards, diagonal = _sum_of_products(centred, targets)
-    own = diagonal * centred
-    aligned, towards = 4 * (total - _inner(own, centred)), towards - 8 * own
+    aligned, towards = alignment(centred, targets)
     squares, away = _sum_of_squares(centred, targets.weights)
     squares += _TINY**2
     norm = 4 * math.sqrt(squares * max(targets.energy, _TINY))
@@ -72,12 +76,17 @@ def ridge(z: Array, targets: Targets, alpha: float) -> tuple[float, Array]:
     return xp.sum(losses).item(), gradient
 
 
-def mmd2(embedding_x: Array, n_x: int, embedding_y: Array, n_y: int) -> Array:
-    """The alignment of two samples, from their mean embeddings of shape (..., 2N) alone."""
+def mmd2(
+    embedding_x: Array, n_x: int, embedding_y: Array, n_y: int, own: tuple[Array, Array] = (1, 1)
+) -> Array:
+    """The alignment of two samples, from their mean embeddings of shape (..., 2N) alone.
+
+    `own` is each sample's mean K_ii.
+    """
     xp = array_namespace(embedding_x)
     coupling = class_coupling([n_x, n_y])
     sums = xp.stack([n_x * embedding_x, n_y * embedding_y], axis=-2)
-    diagonal = float(np.diag(coupling) @ [n_x, n_y])
+    diagonal = float(coupling[0, 0] * n_x) * own[0] + float(coupling[1, 1] * n_y) * own[1]
     return 4 * (xp.sum(sums * (like(coupling, sums) @ sums), axis=(-2, -1)) - diagonal)
 
 
@@ -86,15 +95,6 @@ def pair_objective(agreements: np.ndarray, similarities: np.ndarray, alpha: floa
     if math.isinf(alpha):
         return float(4 * np.mean(agreements * similarities))
     return float(4 / alpha * np.mean((alpha * agreements - similarities) ** 2))
-
-
-def _sum_of_products(z: Array, targets: Targets) -> tuple[float, Array, Array]:
-    """``Σ_ij T_ij K_ij`` for the weighted targets T; four times its gradient; and T's diagonal."""
-    xp = array_namespace(z)
-    coupled = targets.factors @ targets.coupling
-    sums = targets.factors.T @ z
-    diagonal = xp.sum(coupled * targets.factors, axis=1, keepdims=True)
-    return _inner(targets.coupling @ sums, sums), (8 * coupled) @ sums, diagonal
 
 
 def _sum_of_squares(z: Array, weights: Array) -> tuple[float, Array]:

@@ -30,8 +30,8 @@ def embed(x: Array, frequencies: Array, origin: Array = 0.0) -> Array:
 
 def by_angle(z: Array, gradient: Array) -> Array:
     """The chain rule: carry a gradient in the features back to the angles, of shape (n, N)."""
-    n = z.shape[1] // 2
-    return gradient[:, n:] * z[:, :n] - gradient[:, :n] * z[:, n:]
+    n = z.shape[-1] // 2
+    return gradient[..., n:] * z[..., :n] - gradient[..., :n] * z[..., n:]
 
 
 def pull_back(x: Array, z: Array, gradient: Array) -> Array:

@@ -33,7 +33,7 @@ class Cloud(NamedTuple):
 
 def draw(x: np.ndarray, n_particles: int, base: str, rng: np.random.Generator) -> np.ndarray:
     """Particles from the `base`, and a share on single axes, over several octaves."""
-    particles = bases.draw(base, x, n_particles, rng)
+    particles = bases.fit(base, x, rng).start(n_particles, x.shape[1], rng)
     odds = np.where(two_valued(x[:2000]), 0.1, 1.0)  # one frequency says all of an indicator
     count = int(_AXIS_SHARE * n_particles)
     places, axes = (

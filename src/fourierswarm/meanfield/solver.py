@@ -1,9 +1,10 @@
-"""The McKean–Vlasov equation ``∂p/∂t = η div(p ∇V[p])``, by finite volumes.
+"""The McKean–Vlasov equation ``∂p/∂t = η div(p ∇V[p]) + r (p0 − p)``, by finite volumes.
 
 Mass crosses each face between two cells at the velocity ``−η ∇V``, taken from the cell that it
 leaves, with a limited slope for second-order accuracy (Carrillo, Chertock and Huang 2015).
 What leaves one cell enters the next, so mass is conserved; no step lets a cell lose more than it
-has, so none goes negative; and mass only ever moves downhill in V.
+has, so none goes negative; and mass only ever moves downhill in V. The renewal term has an exact
+solution, which is applied for half a time step on each side of the transport (Strang splitting).
 """
 
 import math
@@ -20,6 +21,7 @@ from fourierswarm.meanfield.grid import Grid
 _EDGE_MASS = 1e-4
 _SAFETY = 0.8
 _MAX_STEPS = 10**7
+_MAX_RENEWED = 0.05  # of the mass, in a time step; the splitting's error grows with its square
 
 
 class EdgeWarning(UserWarning):
@@ -60,6 +62,7 @@ def solve(
     times: Any,
     alpha: float = 1.0,
     step_size: float = 1.0,
+    renewal: float = 0.0,
 ) -> Solution:
     """Follow the density of infinitely many particles under one-pair SGD.
 
@@ -76,6 +79,10 @@ def solve(
     alpha : float
     step_size : float
         The SGD's η. The solver picks its own time step.
+    renewal : float
+        The rate r, for each unit of time, at which particles are replaced by fresh draws from
+        `density`. N particles match it with ``learn_kernel(renewal=r / N)``. With renewal the
+        risk can rise.
 
     Warns
     -----
@@ -85,8 +92,9 @@ def solve(
     cells = Grid(grid)
     if len(cells.axes) > 2:
         raise ValueError(f"grid has {len(cells.axes)} axes, and the solver takes one or two")
-    masses = cells.masses(density)
+    masses = start = cells.masses(density)
     check_positive(step_size, "step_size")
+    check_positive(renewal, "renewal", or_zero=True)
     times = np.atleast_1d(np.asarray(times, np.float64))
     if times.ndim != 1 or not times.size or not np.isfinite(times).all():
         raise ValueError("times must be a list of finite numbers")
@@ -94,17 +102,19 @@ def solve(
         raise ValueError("times must start at 0 or later, and must not decrease")
 
     field = GridField(char_p, char_q, alpha, cells)
-    longest = _longest_step(field)
+    rate = renewal / step_size  # time is counted in units of 1/η
+    longest = min(_longest_step(field), _MAX_RENEWED / rate if rate else math.inf)
     states, now, n_steps, edge_mass = [], 0.0, 0, _on_edge(masses)
     for until in step_size * times:  # η only rescales time
         while now < until:
-            masses, taken = _heun(field, masses, min(longest, until - now))
+            masses, taken = _split_step(field, masses, start, rate, min(longest, until - now))
             now, n_steps = min(now + taken, until), n_steps + 1
             edge_mass = max(edge_mass, _on_edge(masses))
             if n_steps == 1 and now < until and step_size * times[-1] > _MAX_STEPS * taken:
                 raise ValueError(
                     f"this would take about {step_size * times[-1] / taken:.0e} time steps: "
-                    "use a coarser grid, a shorter time, a smaller step_size or a larger alpha"
+                    "use a coarser grid, a shorter time, a smaller step_size or renewal, "
+                    "or a larger alpha"
                 )
         states.append(masses)
     if edge_mass > _EDGE_MASS:
@@ -115,15 +125,28 @@ def solve(
     return Solution(axes, times, np.array(states) / cells.cell, risks, edge_mass, n_steps)
 
 
-def _heun(field: GridField, masses: np.ndarray, longest: float) -> tuple[np.ndarray, float]:
-    """The mean of the start and of two Euler steps, each short enough to keep masses positive."""
+def _split_step(
+    field: GridField, masses: np.ndarray, start: np.ndarray, rate: float, longest: float
+) -> tuple[np.ndarray, float]:
+    """Renew, transport by Heun's method, and renew. Also give the time that has passed.
+
+    Heun's step is the mean of its start and of two Euler steps, which must both be short enough
+    to keep the masses positive.
+    """
+
+    def renewed(masses: np.ndarray, duration: float) -> np.ndarray:
+        return masses - math.expm1(-rate * duration) * (start - masses)
+
     change, allowed = _rate_of_change(field, masses)
     duration = min(longest, _SAFETY * allowed)
     while True:
-        ahead = masses + duration * change
-        later_change, allowed = _rate_of_change(field, ahead)
-        if duration <= allowed:
-            return (masses + ahead + duration * later_change) / 2, duration
+        before = renewed(masses, duration / 2)
+        if rate:
+            change, allowed = _rate_of_change(field, before)
+        ahead = before + duration * change
+        later_change, later_allowed = _rate_of_change(field, ahead)
+        if duration <= min(allowed, later_allowed):
+            return renewed((before + ahead + duration * later_change) / 2, duration / 2), duration
         duration /= 2
 
 

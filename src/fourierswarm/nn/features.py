@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,24 +16,39 @@ def engine_view(tensor: Tensor) -> Array:
     return tensor.detach().numpy() if tensor.device.type == "cpu" else tensor.detach()
 
 
-def two_sides(generated: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
-    """Both batches as rows of one dtype, float32 at least."""
+def two_sides(generated: Tensor, real: Tensor, local: bool = False) -> tuple[Tensor, Tensor]:
+    """Both batches in one dtype, float32 at least: (n, d), or if `local` (n, positions, d)."""
     for name, side in (("generated", generated), ("real", real)):
         if side.ndim == 0 or len(side) < 2:
             raise ValueError(f"{name} needs at least 2 rows, and has shape {tuple(side.shape)}")
+        if local and (side.ndim < 3 or side.numel() == 0):
+            raise ValueError(
+                f"with local=True, {name} must be feature maps of shape (n, channels, ...), "
+                f"not {tuple(side.shape)}"
+            )
     dtype = torch.promote_types(generated.dtype, torch.float32)
-    generated, real = (side.reshape(len(side), -1).to(dtype) for side in (generated, real))
-    if generated.shape[1] != real.shape[1]:
+    generated, real = (
+        (side.flatten(2).mT if local else side.reshape(len(side), -1)).to(dtype)
+        for side in (generated, real)
+    )
+    if generated.shape[-1] != real.shape[-1]:
         raise ValueError(
-            f"mismatched widths: generated rows have {generated.shape[1]} numbers each, "
-            f"and real ones {real.shape[1]}"
+            f"mismatched widths: generated rows have {generated.shape[-1]} numbers each, "
+            f"and real ones {real.shape[-1]}"
         )
     return generated, real
 
 
+def some_positions(x: Tensor, count: int, rng: np.random.Generator) -> Tensor:
+    """At most `count` of the positions in `x`, of shape (n, positions, d), the same for all n."""
+    if x.shape[1] <= count:
+        return x
+    return x[:, torch.from_numpy(rng.choice(x.shape[1], count, replace=False))]
+
+
 def embed(x: Tensor, frequencies: Tensor) -> Tensor:
-    """The mean embedding, differentiable in `x`."""
-    if torch.is_grad_enabled() and x.requires_grad:
+    """The mean embedding of each (rows, d) matrix in `x`, differentiable in `x`."""
+    if x.ndim > 2 or (torch.is_grad_enabled() and x.requires_grad):
         return _Embed.apply(x, frequencies)
     rows = engine_view(x)
     return torch.as_tensor(path_for(rows).embed(rows, frequencies)).to(x)
@@ -43,13 +59,13 @@ class _Embed(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, x: Tensor, frequencies: Tensor) -> Tensor:
-        rows = engine_view(x)
-        z = torch.as_tensor(path_for(rows).features(rows, frequencies))
+        rows = engine_view(x.flatten(end_dim=-2))
+        z = torch.as_tensor(path_for(rows).features(rows, frequencies)).unflatten(0, x.shape[:-1])
         context.save_for_backward(z, frequencies)
-        return z.mean(dim=0)
+        return z.mean(dim=-2)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         z, frequencies = context.saved_tensors
-        return plain.by_angle(z, gradient[None] / len(z)) @ frequencies, None
+        return plain.by_angle(z, gradient.unsqueeze(-2) / z.shape[-2]) @ frequencies, None

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fourierswarm.core import bases, flow, objectives
+from fourierswarm.core import bases, flow, objectives, pairs
 from fourierswarm.core.arrays import (
     Array,
     check_choice,
@@ -18,10 +18,10 @@ from fourierswarm.core.arrays import (
 )
 from fourierswarm.core.ball import Ball
 from fourierswarm.core.kernel import ParticleKernel
-from fourierswarm.core.paths import path_for
+from fourierswarm.core.renewal import Renewal, check_chance
 from fourierswarm.core.targets import ClassLabels, class_targets
 from fourierswarm.nn import parallel
-from fourierswarm.nn.features import embed, engine_view, two_sides
+from fourierswarm.nn.features import embed, engine_view, some_positions, two_sides
 
 
 class MMDLoss(torch.nn.Module):
@@ -45,11 +45,16 @@ class MMDLoss(torch.nn.Module):
         By default, the median distance between the real rows of the first call.
     radius : float or None
         How far the particles may go from their start, as a root mean square.
+    renewal : float
+        Each particle's chance, after each step, of being replaced by a fresh draw from `base`.
     step_size : float
         About how far a particle moves in a step. With ``method="pair"``, the paper's η.
     method : {"minibatch", "pair"}
     n_steps : int
         Particle steps for each call; 0 keeps the kernel fixed.
+    local : bool
+        Take feature maps of shape (n, channels, ...), where each position is a sample. Pairs of
+        positions within one map are left out, so their dependence does not bias the estimate.
     distributed : bool
         Take the batches of all the `torch.distributed` ranks as one: every rank must then make
         every call. Averaging the ranks' gradients, as DDP does, gives that of the whole batch.
@@ -67,6 +72,7 @@ class MMDLoss(torch.nn.Module):
     velocity: Tensor
     power: Tensor
     scale: Tensor
+    bandwidths: Tensor  # with renewal: the base measure's bandwidth, and its finest share of that
     clock: Tensor  # the seed, and the number of steps taken
 
     def __init__(
@@ -78,9 +84,11 @@ class MMDLoss(torch.nn.Module):
         base: str = "multiscale",
         bandwidth: float | None = None,
         radius: float | None = 2.0,
+        renewal: float = 0.0,
         step_size: float = 0.02,
         method: str = "minibatch",
         n_steps: int = 1,
+        local: bool = False,
         distributed: bool = False,
         random_state: int | None = None,
     ) -> None:
@@ -89,16 +97,19 @@ class MMDLoss(torch.nn.Module):
         check_count(n_steps, "n_steps", minimum=0)
         check_choice(base, "base", bases.BASES)
         check_positive(step_size, "step_size")
+        check_chance(renewal)
         if radius is not None:
             check_positive(radius, "radius", or_zero=True)
         self.objective = objectives.objective_named(objective, alpha, method)
         self.base, self.bandwidth, self.radius = base, bandwidth, radius
         self.step_size, self.method, self.n_steps = step_size, method, n_steps
-        self.distributed = distributed
+        self.renewal, self.local, self.distributed = renewal, local, distributed
         for name in ("frequencies", "start", "velocity"):
             self.register_buffer(name, torch.empty(n_particles, 0))
         self.register_buffer("power", torch.zeros(n_particles, 1))
         self.register_buffer("scale", torch.ones(()))
+        # Only renewal reads it, so without renewal a state_dict need not hold it.
+        self.register_buffer("bandwidths", torch.ones(2), persistent=renewal > 0)
         seed = int(torch.randint(2**62, ())) if random_state is None else random_state
         self.register_buffer("clock", torch.tensor([seed, 0]))
 
@@ -114,10 +125,8 @@ class MMDLoss(torch.nn.Module):
         with torch.autocast(generated.device.type, enabled=False):
             generated, real = self._standardise(generated, real)
             frequencies = self.frequencies.to(generated, copy=True)  # the buffer is about to move
-            made, true = (
-                self._pooled(embed(side, frequencies), len(side)) for side in (generated, real)
-            )
-            loss = objectives.mmd2(*made, *true)
+            made, true = (self._summary(side, frequencies) for side in (generated, real))
+            loss = objectives.mmd2(*made[:2], *true[:2], own=(made[2], true[2]))
             if self.training:
                 self._move(generated, real)
         return loss
@@ -126,6 +135,14 @@ class MMDLoss(torch.nn.Module):
         """Move the particles, in any mode, without computing the loss."""
         with torch.autocast(generated.device.type, enabled=False):
             self._move(*self._standardise(generated, real))
+
+    def _summary(self, side: Tensor, frequencies: Tensor) -> tuple[Tensor, int, Tensor | float]:
+        """A side's mean embedding, its number of examples, and their mean K_ii."""
+        embedded = embed(side, frequencies)
+        if not self.local:
+            return *self._pooled(embedded, len(side)), 1.0
+        own, _ = self._pooled(embedded.square().sum(dim=1).mean()[None], len(side))
+        return *self._pooled(embedded.mean(dim=0), len(side)), own[0]
 
     def _pooled(self, mean: Tensor, count: int) -> tuple[Tensor, int]:
         return parallel.pooled_mean(mean, count) if self.distributed else (mean, count)
@@ -137,16 +154,16 @@ class MMDLoss(torch.nn.Module):
         parallel.follow_the_leader(list(self.buffers()) if self.distributed else [])
 
     def _standardise(self, generated: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
-        generated, real = two_sides(generated, real)
+        generated, real = two_sides(generated, real, self.local)
         if self.frequencies.numel() == 0:
-            self._draw(self._whole(real))
-        if real.shape[1] != self.frequencies.shape[1]:
+            self._draw(self._whole(real).flatten(end_dim=-2))
+        if real.shape[-1] != self.frequencies.shape[1]:
             raise ValueError(
-                f"mismatched widths: the rows have {real.shape[1]} numbers each, "
+                f"mismatched widths: the rows have {real.shape[-1]} numbers each, "
                 f"and the particles were drawn for {self.frequencies.shape[1]}"
             )
         centre, scale = (
-            self._pooled(real.detach().mean(dim=0), len(real))[0],
+            self._pooled(real.detach().flatten(end_dim=-2).mean(dim=0), len(real))[0],
             self.scale.to(real, copy=True),
         )
         return (generated - centre) / scale, (real - centre) / scale
@@ -158,8 +175,9 @@ class MMDLoss(torch.nn.Module):
             raise ValueError("real contains NaN or infinity, so the particles cannot be drawn")
         scale = 1.0 if self.bandwidth else math.sqrt(rows.var(axis=0).mean()) or 1.0
         rng = np.random.default_rng(int(self.clock[0]))
-        drawn = bases.draw(self.base, rows / scale, len(self.frequencies), rng, self.bandwidth)
-        self.start = like(drawn, self.start)
+        measure = bases.fit(self.base, rows / scale, rng, self.bandwidth)
+        self.start = like(measure.start(len(self.frequencies), rows.shape[1], rng), self.start)
+        self.bandwidths = like([measure.bandwidth, measure.finest], self.bandwidths)
         self.frequencies, self.velocity = self.start.clone(), torch.zeros_like(self.start)
         self.scale.fill_(scale)
         self._agree()
@@ -168,9 +186,14 @@ class MMDLoss(torch.nn.Module):
     def _move(self, generated: Tensor, real: Tensor) -> None:
         if self.n_steps == 0:
             return
-        generated, real = self._whole(generated), self._whole(real)
-        rows = torch.cat([generated, real])
-        if not rows.isfinite().all():  # the loss shows the NaN; keep it out
+        # A seed's trailing zeros do not count: without the 1, step 0 would repeat `_draw`'s numbers.
+        rng = np.random.default_rng([*self.clock.tolist(), 1])
+        sides = [self._whole(generated), self._whole(real)]
+        if self.local:
+            fewest = min(side.shape[1] for side in sides)
+            sides = [some_positions(side, fewest, rng) for side in sides]
+        rows = torch.cat(sides)
+        if not rows.sum().isfinite():  # the loss shows the NaN; keep it out
             return
         buffers = (self.frequencies, self.velocity, self.power)
         # Pairs are many tiny steps, one after another, which suit a CPU wherever the model is.
@@ -178,28 +201,48 @@ class MMDLoss(torch.nn.Module):
         x, start, *arrays = (engine_view(t.to(rows)) for t in (rows, self.start, *buffers))
         ball = None if self.radius is None else Ball(start, self.radius)
         state = flow.FlowState(*arrays, n_steps=int(self.clock[1]))  # type: ignore[misc]
-        counts = [len(generated), len(real)]
-        if self.method == "pair":
-            state = state._replace(frequencies=self._by_pairs(state.frequencies, x, counts, ball))
-        else:
-            targets = class_targets(counts)
-            for _ in range(self.n_steps):
-                state, _ = flow.step(state, x, targets, self.objective, self.step_size, ball)
+        steps = self._by_pairs if self.method == "pair" else self._by_minibatches
+        state, ball = steps(state, ball, x, [len(side) for side in sides], rng)
         for buffer, array in zip(buffers, state[:3], strict=True):
             buffer.copy_(torch.as_tensor(array))
+        if ball is not None and self.renewal:
+            self.start.copy_(torch.as_tensor(ball.centre))
         self.clock[1] += self.n_steps
         self._agree()
 
+    def _by_minibatches(
+        self,
+        state: flow.FlowState,
+        ball: Ball | None,
+        x: Array,
+        counts: list[int],
+        rng: np.random.Generator,
+    ) -> tuple[flow.FlowState, Ball | None]:
+        targets, renewal = class_targets(counts), self._renewal()
+        for _ in range(self.n_steps):
+            state, _ = flow.step(state, x, targets, self.objective, self.step_size, ball)
+            state, ball = renewal.apply(state, ball, rng)
+        return state, ball
+
     def _by_pairs(
-        self, frequencies: Array, x: Array, counts: list[int], ball: Ball | None
-    ) -> Array:
-        rng = np.random.default_rng(self.clock.tolist())
-        (first, second), agreements = ClassLabels(np.repeat([0, 1], counts)).pairs(
-            self.n_steps, rng
+        self,
+        state: flow.FlowState,
+        ball: Ball | None,
+        x: Array,
+        counts: list[int],
+        rng: np.random.Generator,
+    ) -> tuple[flow.FlowState, Ball | None]:
+        numbers, agreements = ClassLabels(np.repeat([0, 1], counts)).pairs(self.n_steps, rng)
+        first, second = (
+            x[numbers, rng.integers(x.shape[1], size=numbers.shape)] if self.local else x[numbers]
         )
-        pairs = x[first] - x[second], like(agreements, x)
-        steps = path_for(x).pair_steps
-        return steps(frequencies, *pairs, self.step_size, self.objective.alpha, ball)[0]
+        settings = self.step_size, self.objective.alpha, ball, self._renewal()
+        return pairs.steps(state, first - second, agreements, *settings, rng)[:2]
+
+    def _renewal(self) -> Renewal:
+        measure = bases.BaseMeasure(self.base, *self.bandwidths.tolist())
+        width = self.frequencies.shape[1]
+        return Renewal(self.renewal, lambda places, rng: measure.draw(places, width, rng))
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any, **kw: Any) -> None:
         # The particles' width is unknown before the first call, so it comes from the saved state.
