@@ -19,7 +19,7 @@ from benchmarks.harness import DOCS, hardware, part_options, publish, table
 from benchmarks.pictures import DigitClassifier, load_cifar10, load_mnist
 from fourierswarm.data.pixels import stretch
 from fourierswarm.evaluation import scores
-from fourierswarm.generators.game import Game
+from fourierswarm.generators.images.game import Game
 from fourierswarm.reports.pictures import grid, write_picture
 
 RESULTS = Path("results")

@@ -21,12 +21,12 @@ if TYPE_CHECKING:
     from fourierswarm.estimators.regressor import ParticleRegressor as ParticleRegressor
     from fourierswarm.evaluation.images import evaluate_images as evaluate_images
     from fourierswarm.evaluation.tables import evaluate_table as evaluate_table
-    from fourierswarm.generators.image import ImageGenerator as ImageGenerator
+    from fourierswarm.generators.images.generator import ImageGenerator as ImageGenerator
     from fourierswarm.generators.tables.generator import TableGenerator as TableGenerator
     from fourierswarm.twosample.compare import compare as compare
 
 _HOMES = {
-    "ImageGenerator": "generators.image",
+    "ImageGenerator": "generators.images.generator",
     "Notice": "data",
     "ParticleClassifier": "estimators.classifier",
     "ParticleFeatures": "estimators.features",

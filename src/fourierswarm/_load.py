@@ -6,7 +6,7 @@ from typing import Any
 from fourierswarm import storage
 
 _KINDS = {
-    "ImageGenerator": "generators.image",
+    "ImageGenerator": "generators.images.generator",
     "ParticleClassifier": "estimators.classifier",
     "ParticleFeatures": "estimators.features",
     "ParticleKernel": "core.kernel",

@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 import fourierswarm as fs
 from fourierswarm import storage
 from fourierswarm.generators import training
-from fourierswarm.generators.recipe import ENCODERS, KERNELS
+from fourierswarm.generators.images.recipe import ENCODERS, KERNELS
 
 SMALL = {"width": 4, "batch_size": 16, "n_particles": 16, "random_state": 0}
 

@@ -158,7 +158,9 @@ def test_local_particles_climb(rng, options):
 
 
 def test_renewal_draws_from_the_first_base_measure_and_survives_a_state_dict(sides):
-    first, second = (fs.nn.MMDLoss(2000, base="laplacian", renewal=1, random_state=seed) for seed in range(2))
+    first, second = (
+        fs.nn.MMDLoss(2000, base="laplacian", renewal=1, random_state=seed) for seed in range(2)
+    )
     first.eval()(*sides)
     start = first.kernel.frequencies
     second.load_state_dict(first.state_dict())

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fourierswarm.generators.networks import perceptron
+from fourierswarm.generators.tables.perceptron import perceptron
 
 LEAST_SURPRISE = 25.0  # −log of the chance that a pattern is an accident, for it to become a rule
 _CLASH, _MAX_PAIRED, _ROWS_PER_LEVEL = 15.0, 1500, 10

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from fourierswarm.generators.networks import perceptron
 from fourierswarm.generators.steps import descend, follow
+from fourierswarm.generators.tables.perceptron import perceptron
 from fourierswarm.generators.tables.rows import Batch
 from fourierswarm.nn.loss import MMDLoss
 

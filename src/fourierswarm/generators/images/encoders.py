@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from fourierswarm.core.arrays import to_numpy
 from fourierswarm.core.bases import sample_rows
-from fourierswarm.generators import networks
-from fourierswarm.generators.recipe import Recipe
+from fourierswarm.generators.images import networks
+from fourierswarm.generators.images.recipe import Recipe
 from fourierswarm.generators.steps import descend, draw, noise, schedule
 from fourierswarm.nn import parallel
 from fourierswarm.nn.exact import GaussianMMDLoss

@@ -17,8 +17,8 @@ from fourierswarm.core.arrays import Seed, check_count, to_numpy
 from fourierswarm.data.images import read_images
 from fourierswarm.data.pixels import Layout, as_images
 from fourierswarm.generators.base import Generator
-from fourierswarm.generators.game import Game
-from fourierswarm.generators.recipe import Recipe, recipe_for
+from fourierswarm.generators.images.game import Game
+from fourierswarm.generators.images.recipe import Recipe, recipe_for
 from fourierswarm.generators.training import Progress
 from fourierswarm.nn import parallel
 

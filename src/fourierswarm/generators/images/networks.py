@@ -136,17 +136,6 @@ def dcgan_decoder(shape: Shape, latent_size: int, width: int) -> nn.Module:
     return _dcgan_init(nn.Sequential(*layers, _resize(padded, shape[1:]), nn.Tanh()))
 
 
-def perceptron(inputs: int, width: int, outputs: int, depth: int) -> nn.Sequential:
-    """Dense layers, for tables. The output starts at zero."""
-    layers: list[nn.Module] = []
-    for size in [inputs] + [width] * (depth - 1):
-        layers += [nn.Linear(size, width), nn.SiLU()]
-    last = nn.Linear(width, outputs)
-    nn.init.zeros_(last.weight)
-    nn.init.zeros_(last.bias)
-    return nn.Sequential(*layers, last)
-
-
 def _dense(before: int, after: int) -> list[nn.Module]:
     return [nn.Linear(before, after), nn.LeakyReLU(0.2, inplace=True)]
 

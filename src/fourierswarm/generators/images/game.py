@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from fourierswarm.generators.checkpoint import Optimisers
-from fourierswarm.generators.encoders import SPACES
-from fourierswarm.generators.networks import Shape
-from fourierswarm.generators.recipe import Recipe
+from fourierswarm.generators.images.encoders import SPACES
+from fourierswarm.generators.images.networks import Shape
+from fourierswarm.generators.images.recipe import Recipe
 from fourierswarm.generators.steps import descend, follow, noise
 from fourierswarm.nn import parallel
 
