@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import safetensors.numpy
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEY = "fourierswarm"
 
 PathLike = str | os.PathLike[str]

@@ -97,6 +97,15 @@ def test_train_then_sample_in_every_form(model, tmp_path):
     }
 
 
+def test_train_with_labels_then_sample_one(digits):
+    np.savez("digits.npz", x_train=digits, y_train=np.arange(len(digits)) % 3)
+    assert "Labels: 0, 1, 2" in run("train", "digits.npz", "--labels", "--steps", 5).stdout
+    run("sample", "-n", 4, "--label", 2, "-o", "two.npy")
+    expected = fs.load("model.safetensors").sample(4, random_state=0, label=2)
+    np.testing.assert_array_equal(np.load("two.npy"), expected)
+    assert "unknown label '3'" in run("sample", "--label", 3, status=2).stderr
+
+
 def test_ctrl_c_saves_and_resume_finishes(digits, tmp_path):
     np.save("digits.npy", digits)
     script = (
@@ -144,6 +153,8 @@ def test_evaluate_with_an_encoder_from_a_folder(model):
         ("compare a.csv b.csv --report b.csv", "also an input"),
         ("train a.csv --kind pictures", "not a whole file of pictures"),
         ("train a.csv --preset paper", "are for pictures"),
+        ("train a.csv --labels", "are for pictures"),
+        ("sample pictures --label 1", "trained without labels"),
         ("train a.csv -o absent/model", "does not exist"),
         ("sample a.csv", "not a fourierswarm model"),
         ("sample kernel", "holds a ParticleKernel"),

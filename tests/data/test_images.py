@@ -7,6 +7,7 @@ from PIL import Image
 
 import fourierswarm as fs
 from fourierswarm.data import Notice
+from fourierswarm.data.images import read_labelled_images
 from fourierswarm.data.pixels import as_images
 
 
@@ -67,6 +68,43 @@ def test_array_files(tmp_path, colour):
     (tmp_path / "train-images-idx3-ubyte.gz").write_bytes(gzip.compress(idx))
     for path in tmp_path.iterdir():
         np.testing.assert_array_equal(fs.read_images(path), grey)
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [["cat", "dog", "dog"], ["a/cat", "a/dog", "b/dog"], ["cat/img", "dog/img", "dog/img"]],
+)
+def test_subfolders_label_the_pictures_that_can_be_read(tmp_path, colour, folders):
+    for index, (folder, picture) in enumerate(zip(folders, colour, strict=True)):
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(picture).save(tmp_path / folder / f"{index}.png")
+    (tmp_path / folders[0] / "cut.png").write_bytes(b"")
+    with pytest.warns(Notice, match="skipped"):
+        images, labels = read_labelled_images(tmp_path)
+    np.testing.assert_array_equal(images, colour)
+    assert labels.tolist() == ["cat", "dog", "dog"]
+
+
+def test_files_give_their_own_labels(tmp_path, colour):
+    grey, labels = colour[..., 0], bytes([4, 0, 9])
+    np.savez(tmp_path / "a.npz", y_test=[1, 1, 1], x_train=grey, y_train=list(labels))
+    (tmp_path / "b.bin").write_bytes(b"".join(bytes([label] + [1] * 3072) for label in labels))
+    idx = struct.pack(">4I", 2051, *grey.shape) + grey.tobytes()
+    (tmp_path / "t10k-images-idx3-ubyte").write_bytes(idx)
+    (tmp_path / "t10k-labels-idx1-ubyte").write_bytes(struct.pack(">2I", 2049, 3) + labels)
+    for name in ("a.npz", "b.bin", "t10k-images-idx3-ubyte"):
+        assert read_labelled_images(tmp_path / name)[1].tolist() == [4, 0, 9]
+
+
+def test_missing_labels_are_named(tmp_path, colour):
+    Image.fromarray(colour[0]).save(tmp_path / "loose.png")
+    with pytest.raises(ValueError, match=r"subfolders.*loose.png"):
+        read_labelled_images(tmp_path)
+    np.savez(tmp_path / "a.npz", x_train=colour, y_test=[1, 2, 3])
+    np.save(tmp_path / "b.npy", colour)
+    for name, message in [("a.npz", "no array named y_train"), ("b.npy", "has no labels")]:
+        with pytest.raises(ValueError, match=f"{name}: it .*{message}"):
+            read_labelled_images(tmp_path / name)
 
 
 def test_cifar_batches(tmp_path):

@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 import fourierswarm as fs
 from fourierswarm import storage
 from fourierswarm.generators import training
-from fourierswarm.generators.images.recipe import ENCODERS, KERNELS
+from fourierswarm.generators.images.recipe import KERNELS
 
 SMALL = {"width": 4, "batch_size": 16, "n_particles": 16, "random_state": 0}
 
@@ -27,6 +27,14 @@ def test_the_default_makes_new_digits_of_every_kind(digits):
     assert result.generated.precision > 0.85
     assert result.generated.recall > 0.5
     assert result.generated.copies < 0.01
+
+
+def test_it_draws_the_digit_that_is_asked_for(digits):
+    labels = load_digits().target
+    model = fs.ImageGenerator(n_steps=700, batch_size=128, random_state=0).fit(digits, labels)
+    classifier = SVC().fit(pixels(digits), labels)
+    shown = [classifier.predict(pixels(model.sample(100, label=digit))) for digit in range(10)]
+    assert np.mean(shown == np.arange(10)[:, None]) > 0.95
 
 
 @pytest.mark.parametrize(
@@ -70,7 +78,11 @@ def interrupt_at(step):
 @pytest.mark.parametrize(
     ("options", "step"),
     [({}, 3), ({}, 7), ({"preset": "paper"}, 4)]
-    + [({"kernel": kernel, "encoder": encoder}, 8) for kernel in KERNELS for encoder in ENCODERS],
+    + [
+        ({"kernel": kernel, "encoder": encoder}, 8)
+        for kernel in KERNELS
+        for encoder in ("frozen", "adversarial", "none")
+    ],
 )
 def test_a_resumed_run_equals_an_unbroken_one(digits, tmp_path, options, step):
     whole, broken = tmp_path / "whole", tmp_path / "broken"

@@ -11,7 +11,7 @@ import fourierswarm as fs
 from fourierswarm.nn import parallel
 
 
-def compute(checkpoint):
+def compute(folder, checkpoint=None):
     parallel.join("cpu")
     torch.manual_seed(0)
     rng, found = np.random.default_rng(0), {}
@@ -24,7 +24,11 @@ def compute(checkpoint):
         model.zero_grad()
         loss = mmd(model(parallel.shard(torch.randn(21, 3))), parallel.shard(torch.rand(15, 2)))
         loss.backward()
-    found |= {"loss": loss.item(), "gradient": network.weight.grad, "particles": mmd.frequencies}
+    found |= {
+        "loss": loss.item(),
+        "gradient": network.weight.grad.clone(),
+        "particles": mmd.frequencies,
+    }
 
     small = {"batch_size": 16, "n_particles": 16, "width": 4, "random_state": 0}
     table = pd.DataFrame(
@@ -33,12 +37,19 @@ def compute(checkpoint):
     rows = fs.TableGenerator(n_steps=16, **small).fit(table, checkpoint=checkpoint)
     found["table gradient"] = rows._game.correction.network[-1].weight.grad
     found["table particles"] = rows.kernel_.frequencies
-    for options in ({}, {"preset": "paper", "encoder_steps": 1}):
-        pictures = fs.ImageGenerator(0.005, **small, **options).fit(rng.random((20, 8, 8)))
+    local = fs.nn.MMDLoss(32, local=True, renewal=0.2, distributed=True, random_state=0)
+    for _ in range(3):
+        model.zero_grad()
+        maps = model(parallel.shard(torch.randn(7, 5, 3))).mT
+        local(maps, parallel.shard(torch.rand(9, 2, 4))).backward()
+    found |= {"local gradient": network.weight.grad, "local particles": local.frequencies}
+    for options in ({}, {"encoder_weights": folder}, {"preset": "paper", "encoder_steps": 1}):
+        budget = {"n_steps": 3} if "encoder_weights" in options else {"max_minutes": 0.005}
+        pictures = fs.ImageGenerator(**budget, **small, **options).fit(rng.random((20, 8, 8)))
         weights = [weight.detach().ravel() for weight in pictures._game.generator.parameters()]
         found[f"picture weights {len(options)}"] = torch.cat(weights)
     return found
 
 
 if __name__ == "__main__":
-    np.savez(f"{sys.argv[1]}/{os.environ['RANK']}", **compute(f"{sys.argv[1]}/model"))
+    np.savez(f"{sys.argv[1]}/{os.environ['RANK']}", **compute(sys.argv[1], f"{sys.argv[1]}/model"))

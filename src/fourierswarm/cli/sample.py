@@ -28,6 +28,9 @@ def sample(
         list[str] | None,
         Option(metavar="COLUMN=VALUE", help="A category that every row must have; repeatable."),
     ] = None,
+    label: Annotated[
+        str | None, Option(help="For pictures trained with --labels: the one to draw.")
+    ] = None,
     seed: Seed = 0,
 ) -> None:
     """Make rows or pictures with a trained generator."""
@@ -35,11 +38,13 @@ def sample(
         check_output(output, model)
     generator = load_generator(model)
     if isinstance(generator, fs.TableGenerator):
+        if label is not None:
+            raise ValueError(f"--label is for pictures, and {model} makes rows: use --given")
         _rows(generator, n, output, given or [], seed)
     elif given:
         raise ValueError(f"--given is for tables, and {model} makes pictures")
     else:
-        _pictures(generator, n, output or Path("samples.png"), seed)
+        _pictures(generator, n, output or Path("samples.png"), label, seed)
 
 
 def _rows(generator: Any, n: int, output: Path | None, given: list[str], seed: int) -> None:
@@ -59,7 +64,7 @@ def _rows(generator: Any, n: int, output: Path | None, given: list[str], seed: i
         say(f"Wrote {n:,} rows to {printable(output)}")
 
 
-def _pictures(generator: Any, n: int, output: Path, seed: int) -> None:
+def _pictures(generator: Any, n: int, output: Path, label: str | None, seed: int) -> None:
     import numpy as np
 
     from fourierswarm.reports import pictures
@@ -73,7 +78,7 @@ def _pictures(generator: Any, n: int, output: Path, seed: int) -> None:
     if not suffix and output.exists() and (output.is_file() or any(output.iterdir())):
         raise ValueError(f"{output} is already in use: name a new or an empty folder")
 
-    images = generator.sample(n, random_state=seed)
+    images = generator.sample(n, random_state=seed, label=label)
     if not suffix:
         pictures.write_folder(images, output)
     elif suffix in pictures.GRID_FORMATS:

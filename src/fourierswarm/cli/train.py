@@ -32,8 +32,15 @@ def train(
     ] = None,
     preset: Annotated[str | None, Option(help="For pictures: default or paper.")] = None,
     encoder: Annotated[
-        str | None, Option(help="For pictures: frozen, adversarial or none.")
+        str | None, Option(help="For pictures: pretrained, frozen, adversarial or none.")
     ] = None,
+    encoder_weights: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="The pretrained encoder's weights, in place of a download."),
+    ] = None,
+    labels: Annotated[
+        bool, Option("--labels", help="For pictures: learn the subfolders' names, or y_train.")
+    ] = False,
     learning_rate: Annotated[float | None, Option(help="By default, the recipe's.")] = None,
     kind: Kind = None,
     device: Device = "cpu",
@@ -49,27 +56,42 @@ def train(
     check_output(output, data)
     settings: Any = {"n_steps": steps, "kernel": kernel, "learning_rate": learning_rate}
     settings |= {"device": device, "random_state": seed}
+    options: dict[str, Any] = {"resume": resume}
     if holds_a_table(data, kind):
         if preset or encoder:
             raise ValueError(f"--preset and --encoder are for pictures, and {data} is a table")
+        if labels or encoder_weights:
+            raise ValueError(
+                f"--labels and --encoder-weights are for pictures, and {data} is a table"
+            )
         model: Any = fs.TableGenerator(max_minutes, **settings)
         examples, what = reading.table(data), "rows"
     else:
-        model = fs.ImageGenerator(max_minutes, preset=preset, encoder=encoder, **settings)
-        examples, what = fs.read_images(data), "pictures"
+        from fourierswarm.data.images import read_labelled_images
+
+        settings |= {"preset": preset, "encoder": encoder, "encoder_weights": encoder_weights}
+        model, what = fs.ImageGenerator(max_minutes, **settings), "pictures"
+        if labels:
+            examples, options["labels"] = read_labelled_images(data)
+        else:
+            examples = fs.read_images(data)
     from fourierswarm.nn import parallel
 
     if output.exists() and not resume:
         note(f"{output} will be replaced; --resume would go on from it")
-    previews = fit_with_progress(model, examples, output, resume)
+    previews = fit_with_progress(model, examples, output, **options)
     if parallel.is_leader():
         steps, seconds = model.progress_.step, model.progress_.seconds
         say(f"Trained on {len(examples):,} {what}: {steps:,} steps in {seconds:.0f} s.")
+        if labels:
+            from fourierswarm.data import listed
+
+            say(f"Labels: {printable(listed(model.labels_, most=20))}")
         drawn = "Curves" if what == "rows" else "Sample grids and curves"
         say(f"Model: {printable(output)}\n{drawn}: {printable(previews)}")
 
 
-def fit_with_progress(model: Any, examples: Any, output: Path, resume: bool = False) -> Path:
+def fit_with_progress(model: Any, examples: Any, output: Path, **options: Any) -> Path:
     """Train with a progress bar, and return the folder that got the grids and curves."""
     from fourierswarm.nn import parallel
     from fourierswarm.reports.training import TrainingPictures
@@ -85,7 +107,7 @@ def fit_with_progress(model: Any, examples: Any, output: Path, resume: bool = Fa
             previews(model)
 
         try:
-            model.fit(examples, checkpoint=output, resume=resume, callback=report)
+            model.fit(examples, checkpoint=output, callback=report, **options)
         except KeyboardInterrupt:
             if output.exists() and hasattr(model, "progress_"):
                 note(f"interrupted; --resume goes on from {output}")

@@ -18,7 +18,9 @@ def features(x: Array, frequencies: Array, origin: Array = 0.0) -> Array:
     """``Z = [cos, sin]((X − origin) ξ) / √N``."""
     xp = array_namespace(x)
     angles = (x - origin) @ like(frequencies, x).T
-    return xp.concat([xp.cos(angles), xp.sin(angles)], axis=1) / math.sqrt(len(frequencies))
+    z = xp.concat([xp.cos(angles), xp.sin(angles)], axis=1)
+    z *= 1 / math.sqrt(len(frequencies))
+    return z
 
 
 def embed(x: Array, frequencies: Array, origin: Array = 0.0) -> Array:

@@ -122,7 +122,7 @@ def read_labels(labels: Any, n_rows: int, kind: str = "auto") -> Labels:
     if labels.ndim == 0 or len(labels) != n_rows:
         raise ValueError(f"labels must have one entry for each of {n_rows} rows: {labels.shape}")
     if labels.dtype == object:
-        labels = _unbox(labels)
+        labels = unbox(labels)
     if labels.dtype.kind in "iuf":
         as_rows(labels, "labels")
     if (labels == labels[0]).all():
@@ -142,7 +142,7 @@ def check_not_row_ids(codes: np.ndarray) -> None:
         raise ValueError(f"most of the {codes.max() + 1} classes have one row: are they row IDs?")
 
 
-def _unbox(labels: np.ndarray) -> np.ndarray:
+def unbox(labels: np.ndarray) -> np.ndarray:
     """Python objects as an array of numbers or of strings."""
     import pandas as pd  # slow to load, and only boxed labels need it
 

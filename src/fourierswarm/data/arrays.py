@@ -25,7 +25,9 @@ def read_array(file: IO[bytes], names: Sequence[str], ranks: Sequence[int]) -> n
         held = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
         chosen = [name for name in names if name in held][:1]
         chosen = chosen or [n for n in held if len(_header(archive.open(f"{n}.npy"))[0]) in ranks]
-        if len(chosen) != 1:
+        if not chosen:
+            raise ValueError(f"it has no array named {names[0]}, only {', '.join(held)}")
+        if len(chosen) > 1:
             raise ValueError(
                 f"it is unclear which of its arrays ({', '.join(held)}) to read: "
                 f"name that one {names[0]}"

@@ -23,12 +23,13 @@ class _Picture(NamedTuple):
     brightest: float  # before resampling, which overshoots
 
 
-def read_folder(folder: Path) -> np.ndarray:
-    """Every picture in and below `folder`, in name order, at their most common size."""
-    pictures = []
+def read_folder(folder: Path) -> tuple[np.ndarray, list[Path]]:
+    """Every picture in and below `folder`, at their most common size, and their files in order."""
+    pictures, paths = [], []
     for path in _picture_files(folder):
         try:
             pictures.append(_open(path))
+            paths.append(path)
         except Exception as error:  # Pillow's decoders raise nearly every kind
             reason = "not a picture" if isinstance(error, Image.UnidentifiedImageError) else error
             notify(f"skipped {path}, which cannot be read: {reason}")
@@ -46,7 +47,23 @@ def read_folder(folder: Path) -> np.ndarray:
     deep = [picture.brightest for picture in pictures if picture.small.mode == "F"]
     white = sixteen_bit_white(max(deep)) if deep else 255
     images = np.stack([_to_rgb(picture.small, size, white) for picture in pictures])
-    return images[..., 0].copy() if (images == images[..., :1]).all() else images
+    return images[..., 0].copy() if (images == images[..., :1]).all() else images, paths
+
+
+def folder_labels(folder: Path, paths: list[Path]) -> np.ndarray:
+    """The name of the subfolder that each picture is in.
+
+    So ``train/cat`` and ``test/cat`` are one label. Where all those names are the same, as in
+    ``cat/images`` and ``dog/images``, the nearest level at which they differ is taken.
+    """
+    parents = [path.relative_to(folder).parts[:-1] for path in paths]
+    if loose := [path.name for path, names in zip(paths, parents, strict=True) if not names]:
+        raise ValueError(
+            f"{folder}: labels come from subfolders, and {len(loose):,} picture(s) are in none: "
+            f"{listed(loose)}"
+        )
+    levels = list(zip(*(names[::-1] for names in parents), strict=False))
+    return np.array(next((names for names in levels if len(set(names)) > 1), levels[0]))
 
 
 def _picture_files(folder: Path) -> list[Path]:

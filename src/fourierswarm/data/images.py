@@ -1,6 +1,8 @@
 """Reads pictures from wherever people keep them."""
 
 import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +10,14 @@ import numpy as np
 from fourierswarm.data import notify
 from fourierswarm.data.arrays import read_array
 from fourierswarm.data.decode import DAMAGE, unpack
-from fourierswarm.data.folders import SUFFIXES, read_folder
+from fourierswarm.data.folders import SUFFIXES, folder_labels, read_folder
 from fourierswarm.data.pixels import as_images
 from fourierswarm.storage import PathLike
 
 _IDX_IMAGES, _IDX_LABELS = b"\0\0\x08\x03", b"\0\0\x08\x01"
 _CIFAR_RECORD = 1 + 3 * 32 * 32  # a label, then the red, green and blue planes
 _NPZ_NAMES = ("x_train", "X_train", "train_images", "images", "x", "X")
+_NPZ_LABEL_NAMES = ("y_train", "Y_train", "train_labels", "labels", "y", "Y")
 _TRAINING_FILES = ("data_batch_*.bin", "train-images*ubyte", "train-images*ubyte.gz")
 
 
@@ -33,32 +36,79 @@ def read_images(path: PathLike) -> np.ndarray:
     Whatever is skipped, scaled or guessed is reported as a warning.
     """
     path = Path(path)
+    if files := _data_files(path):
+        return np.concatenate([_read_file(file) for file in files])
+    return read_folder(path)[0]
+
+
+def read_labelled_images(path: PathLike) -> tuple[np.ndarray, np.ndarray]:
+    """The pictures of `read_images`, and their labels.
+
+    Labels are the subfolders' names, an ``.npz`` file's ``y_train``, those in CIFAR-10's records,
+    or those in the IDX file of labels that lies beside one of pictures.
+    """
+    path = Path(path)
+    if files := _data_files(path):
+        labels = np.concatenate([_read_labels(file) for file in files])
+        return np.concatenate([_read_file(file) for file in files]), labels
+    images, paths = read_folder(path)
+    return images, folder_labels(path, paths)
+
+
+def _data_files(path: Path) -> list[Path]:
+    """The files that each hold many pictures; none, for a folder of single pictures."""
     if not path.exists():
         raise FileNotFoundError(f"{path}: no such file or folder")
     if not path.is_dir():
-        return _read_file(path)
+        return [path]
     for pattern in _TRAINING_FILES:
         if files := sorted(file for file in path.glob(pattern) if file.is_file()):
             notify(f"read the training set: {', '.join(file.name for file in files)}")
-            return np.concatenate([_read_file(file) for file in files])
-    return read_folder(path)
+            return files
+    return []
 
 
-def _read_file(path: Path) -> np.ndarray:
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Put the file's name in front of whatever goes wrong in reading it."""
     try:
-        suffix = path.suffix.lower()
-        if suffix in SUFFIXES:
-            raise ValueError("this is one picture; give the folder that holds them all")
-        return as_images(_read_numpy(path) if suffix in (".npy", ".npz") else _read_binary(path))
+        yield
     except DAMAGE as error:
         raise ValueError(f"{path}: the file is damaged or cut short ({error})") from error
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
 
 
-def _read_numpy(path: Path) -> np.ndarray:
+def _read_file(path: Path) -> np.ndarray:
+    with _naming(path):
+        suffix = path.suffix.lower()
+        if suffix in SUFFIXES:
+            raise ValueError("this is one picture; give the folder that holds them all")
+        if suffix in (".npy", ".npz"):
+            return as_images(_read_numpy(path, _NPZ_NAMES, ranks=(3, 4)))
+        return as_images(_read_binary(path))
+
+
+def _read_labels(path: Path) -> np.ndarray:
+    beside = path.with_name(path.name.replace("images", "labels").replace("idx3", "idx1"))
+    with _naming(path):
+        if path.suffix.lower() == ".npz":
+            return _read_numpy(path, _NPZ_LABEL_NAMES, ranks=())
+        if ".bin" in path.suffixes:
+            return np.frombuffer(unpack(path.read_bytes()), np.uint8)[::_CIFAR_RECORD]
+        if beside != path and beside.is_file():
+            data = unpack(beside.read_bytes())
+            if data.startswith(_IDX_LABELS):
+                return np.frombuffer(data, np.uint8, offset=8)
+        raise ValueError(
+            "it has no labels. They come from subfolders, an .npz file's y_train, CIFAR-10's .bin "
+            "files, or an IDX file of labels beside that of the pictures"
+        )
+
+
+def _read_numpy(path: Path, names: Sequence[str], ranks: Sequence[int]) -> np.ndarray:
     with path.open("rb") as file:
-        return read_array(file, _NPZ_NAMES, ranks=(3, 4))
+        return read_array(file, names, ranks)
 
 
 def _read_binary(path: Path) -> np.ndarray:

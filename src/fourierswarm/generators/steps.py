@@ -1,6 +1,7 @@
 """The small moves that every game is made of."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -14,13 +15,25 @@ def schedule(fraction: float) -> float:
     return min(0.05 + 30 * fraction, 1.0, 2 * (1 - fraction))
 
 
-def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Build networks from `seed`, and leave torch's global generator as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def descend(
+    optimiser: torch.optim.Optimizer, loss: Tensor, rate: float, max_norm: float | None = None
+) -> None:
     """Take one step at `rate`, computing gradients for this optimiser's weights alone."""
     (group,) = optimiser.param_groups
     group["lr"] = rate
     optimiser.zero_grad()
     loss.backward(inputs=group["params"])
     parallel.average_gradients(group["params"])
+    if max_norm is not None:
+        nn.utils.clip_grad_norm_(group["params"], max_norm)
     optimiser.step()
 
 

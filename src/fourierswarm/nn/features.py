@@ -11,9 +11,12 @@ from fourierswarm.core.arrays import Array
 from fourierswarm.core.paths import path_for
 
 
-def engine_view(tensor: Tensor) -> Array:
-    """A tensor's memory as NumPy, which takes the fused loops, if it is on the CPU."""
-    return tensor.detach().numpy() if tensor.device.type == "cpu" else tensor.detach()
+def engine_view(tensor: Tensor, local: bool = False) -> Array:
+    """A tensor's memory as NumPy, which takes the fused loops, if it is on the CPU.
+
+    Local features stay tensors: with few rows and many channels, torch's threads are faster.
+    """
+    return tensor.detach().numpy() if tensor.device.type == "cpu" and not local else tensor.detach()
 
 
 def two_sides(generated: Tensor, real: Tensor, local: bool = False) -> tuple[Tensor, Tensor]:
@@ -40,10 +43,20 @@ def two_sides(generated: Tensor, real: Tensor, local: bool = False) -> tuple[Ten
 
 
 def some_positions(x: Tensor, count: int, rng: np.random.Generator) -> Tensor:
-    """At most `count` of the positions in `x`, of shape (n, positions, d), the same for all n."""
+    """At most `count` positions of each example in `x`, of shape (n, positions, d).
+
+    Each example gets its own: a shared choice would make them dependent, and bias the MMD.
+    """
     if x.shape[1] <= count:
         return x
-    return x[:, torch.from_numpy(rng.choice(x.shape[1], count, replace=False))]
+    return at_positions(x, rng.random(x.shape[:2]).argsort(axis=1)[:, :count])
+
+
+def at_positions(x: Tensor, positions: np.ndarray) -> Tensor:
+    """``x[i, positions[i]]`` for each example i."""
+    rows = positions + x.shape[1] * np.arange(len(x))[:, None]
+    chosen = x.flatten(end_dim=1).index_select(0, torch.tensor(rows.ravel(), device=x.device))
+    return chosen.unflatten(0, rows.shape)
 
 
 def embed(x: Tensor, frequencies: Tensor) -> Tensor:
@@ -59,7 +72,7 @@ class _Embed(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, x: Tensor, frequencies: Tensor) -> Tensor:
-        rows = engine_view(x.flatten(end_dim=-2))
+        rows = engine_view(x.flatten(end_dim=-2), local=x.ndim > 2)
         z = torch.as_tensor(path_for(rows).features(rows, frequencies)).unflatten(0, x.shape[:-1])
         context.save_for_backward(z, frequencies)
         return z.mean(dim=-2)

@@ -1,6 +1,7 @@
 """The MMD under a kernel that keeps learning."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -186,7 +187,7 @@ class MMDLoss(torch.nn.Module):
     def _move(self, generated: Tensor, real: Tensor) -> None:
         if self.n_steps == 0:
             return
-        # A seed's trailing zeros do not count: without the 1, step 0 would repeat `_draw`'s numbers.
+        # A seed's trailing zeros do not count, so without the 1 step 0 would repeat `_draw`.
         rng = np.random.default_rng([*self.clock.tolist(), 1])
         sides = [self._whole(generated), self._whole(real)]
         if self.local:
@@ -198,7 +199,8 @@ class MMDLoss(torch.nn.Module):
         buffers = (self.frequencies, self.velocity, self.power)
         # Pairs are many tiny steps, one after another, which suit a CPU wherever the model is.
         rows = rows.cpu() if self.method == "pair" else rows
-        x, start, *arrays = (engine_view(t.to(rows)) for t in (rows, self.start, *buffers))
+        view = partial(engine_view, local=self.local and self.method != "pair")
+        x, start, *arrays = (view(tensor.to(rows)) for tensor in (rows, self.start, *buffers))
         ball = None if self.radius is None else Ball(start, self.radius)
         state = flow.FlowState(*arrays, n_steps=int(self.clock[1]))  # type: ignore[misc]
         steps = self._by_pairs if self.method == "pair" else self._by_minibatches

@@ -14,6 +14,7 @@ _TITLES = {
     "reconstruction": "Auto-encoder: mean error of a pixel",
     "codes": "Categories: log loss",
     "guess": "Numbers: log loss",
+    "perceptual": "Reconstructions: perceptual loss",
     "mmd2": "Generator: MMD²",
 }
 
@@ -36,7 +37,7 @@ class TrainingPictures:
         if model._DATA == "pictures":
             samples = grid(model.sample(64, random_state=0))
             write_picture(samples, self.folder / f"step-{progress.step:07d}.png")
-        if progress.history:
+        if any(_TITLES.keys() & record.keys() for record in progress.history):
             with storage.replacing(self.folder / "curves.png") as file:
                 curves(progress.history).savefig(file, format="png")
         self.drawn_at = time.monotonic()

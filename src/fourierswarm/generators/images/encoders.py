@@ -9,21 +9,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fourierswarm.core.arrays import to_numpy
-from fourierswarm.core.bases import sample_rows
 from fourierswarm.generators.images import networks
-from fourierswarm.generators.images.recipe import Recipe
+from fourierswarm.generators.images.labels import Pictures
+from fourierswarm.generators.images.networks import to_pixels
+from fourierswarm.generators.images.recipe import Distance, Recipe
 from fourierswarm.generators.steps import descend, draw, noise, schedule
 from fourierswarm.nn import parallel
-from fourierswarm.nn.exact import GaussianMMDLoss
-from fourierswarm.nn.loss import MMDLoss
 
-Distance = MMDLoss | GaussianMMDLoss
 Batches = Callable[[], tuple[Tensor, Tensor]]  # a generated one and a real one
-
-
-def to_pixels(images: Tensor) -> Tensor:
-    """Bytes as numbers in [−1, 1]."""
-    return images / 127.5 - 1
 
 
 class Pixels(nn.Module):
@@ -37,13 +30,13 @@ class Pixels(nn.Module):
         self.shape, self.recipe = shape, recipe
         self.noise_size = recipe.latent_size
 
-    def new_generator(self) -> nn.Module:
+    def new_generator(self, n_classes: int) -> nn.Module:
         """A network from noise to whatever `render` takes."""
         return networks.dcgan_decoder(self.shape, self.recipe.latent_size, self.recipe.width)
 
-    def real(self, images: Tensor, rng: np.random.Generator) -> Tensor:
+    def real(self, pictures: Pictures, rng: np.random.Generator) -> Tensor:
         """A batch of real pictures, in the form that the generator makes."""
-        return to_pixels(draw(images, self.recipe.batch_size, rng))
+        return to_pixels(draw(pictures.images, self.recipe.batch_size, rng))
 
     def encode(self, made: Tensor) -> Tensor:
         """What the kernel sees."""
@@ -58,11 +51,11 @@ class Pixels(nn.Module):
         value = mmd2(generated, real)
         return value, value
 
-    def warm_up(self, images: Tensor, fraction: float, rng: np.random.Generator) -> float:
+    def warm_up(self, pictures: Pictures, fraction: float, rng: np.random.Generator) -> float:
         """One step before the generator starts, in a space with a `warm_up_share`."""
         raise NotImplementedError
 
-    def start(self, generator: Any, images: Tensor, rng: np.random.Generator) -> None:
+    def start(self, generator: Any, pictures: Pictures, rng: np.random.Generator) -> None:
         """Ready the generator for its first step."""
 
     def before_step(self, mmd2: Distance, batches: Batches, rate: float) -> None:
@@ -80,6 +73,7 @@ class Frozen(Pixels):
     warm_up_share = 0.7
     _BATCH_SIZE, _RATE = 64, 3e-3
     _MAX_CODES = 30_000
+    _CODES_PER_NUMBER = 3  # a mode needs this many codes for each number in a code
     _JITTER = 0.05  # keeps the decoder smooth between the codes of real pictures
 
     def __init__(self, shape: networks.Shape, recipe: Recipe) -> None:
@@ -92,9 +86,9 @@ class Frozen(Pixels):
         self.noise_size += 1
         self._codes: Tensor | None = None
 
-    def warm_up(self, images: Tensor, fraction: float, rng: np.random.Generator) -> float:
+    def warm_up(self, pictures: Pictures, fraction: float, rng: np.random.Generator) -> float:
         """One step of the auto-encoder; returns the mean error of a pixel, from 0 to 1."""
-        pixels = to_pixels(draw(images, self._BATCH_SIZE, rng))
+        pixels = to_pixels(draw(pictures.images, self._BATCH_SIZE, rng))
         codes = self.encoder(pixels)
         jitter = parallel.shard(noise((self._BATCH_SIZE, codes.shape[1]), rng, codes.device))
         raw = self.decoder(codes + self._JITTER * jitter)
@@ -106,33 +100,33 @@ class Frozen(Pixels):
         self.n_seen += self._BATCH_SIZE
         return error.item()
 
-    def new_generator(self) -> nn.Module:
+    def new_generator(self, n_classes: int) -> nn.Module:
         return networks.LatentGenerator(
-            self.recipe.latent_size, self.recipe.width, self.recipe.n_modes
+            self.recipe.latent_size, self.recipe.width, self.recipe.n_modes, n_classes
         )
 
-    def start(self, generator: Any, images: Tensor, rng: np.random.Generator) -> None:
-        generator.start_from(to_numpy(self.codes(images)), rng)
+    def start(self, generator: Any, pictures: Pictures, rng: np.random.Generator) -> None:
+        codes, classes = to_numpy(self.codes(pictures)), pictures.classes[self._chosen(pictures)]
+        generator.fit(codes, classes, self._CODES_PER_NUMBER * codes.shape[1], rng)
         parallel.follow_the_leader(list(generator.buffers()))
 
     @torch.no_grad()
-    def codes(self, images: Tensor) -> Tensor:
-        """The codes that stand for the real pictures. The first call freezes the encoder.
-
-        There are no more of them than the auto-encoder saw, so that encoding fits any budget.
-        """
+    def codes(self, pictures: Pictures) -> Tensor:
+        """The codes that stand for the real pictures. The first call freezes the encoder."""
         if self._codes is None:
             self.encoder.eval()
             parallel.follow_the_leader(list(self.encoder.buffers()))
-            size = min(max(int(self.n_seen), self._BATCH_SIZE), self._MAX_CODES)
-            parts = torch.tensor(sample_rows(len(images), size, np.random.default_rng(0))).split(
-                256
-            )
-            self._codes = torch.cat([self.encoder(to_pixels(images[part])) for part in parts])
+            parts = pictures.images[self._chosen(pictures)].split(256)
+            self._codes = torch.cat([self.encoder(to_pixels(part)) for part in parts])
         return self._codes
 
-    def real(self, images: Tensor, rng: np.random.Generator) -> Tensor:
-        return draw(self.codes(images), self.recipe.batch_size, rng)
+    def _chosen(self, pictures: Pictures) -> np.ndarray:
+        """No more pictures than the auto-encoder saw, so that encoding them fits any budget."""
+        size = min(max(int(self.n_seen), self._BATCH_SIZE, pictures.n_classes), self._MAX_CODES)
+        return pictures.stratified_order(np.random.default_rng(0))[:size]
+
+    def real(self, pictures: Pictures, rng: np.random.Generator) -> Tensor:
+        return draw(self.codes(pictures), self.recipe.batch_size, rng)
 
     def render(self, made: Tensor) -> Tensor:
         return self.decoder(made).tanh()

@@ -8,9 +8,10 @@ from torch import Tensor, nn
 
 from fourierswarm.generators.checkpoint import Optimisers
 from fourierswarm.generators.images.encoders import SPACES
-from fourierswarm.generators.images.networks import Shape
+from fourierswarm.generators.images.labels import Pictures
+from fourierswarm.generators.images.networks import Shape, to_bytes
 from fourierswarm.generators.images.recipe import Recipe
-from fourierswarm.generators.steps import descend, follow, noise
+from fourierswarm.generators.steps import descend, follow, noise, seeded
 from fourierswarm.nn import parallel
 
 
@@ -19,13 +20,12 @@ class Game(nn.Module):
 
     n_updates: Tensor
 
-    def __init__(self, shape: Shape, recipe: Recipe, seed: int) -> None:
+    def __init__(self, shape: Shape, recipe: Recipe, n_classes: int, seed: int) -> None:
         super().__init__()
         self.recipe = recipe
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed):
             self.space = SPACES[recipe.encoder](shape, recipe)
-            self.generator = self.space.new_generator()
+            self.generator = self.space.new_generator(n_classes)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]  # faster on CPUs
         self.average = copy.deepcopy(self.generator).requires_grad_(False).eval()
         self.mmd2 = recipe.loss(seed).eval()
@@ -39,18 +39,20 @@ class Game(nn.Module):
         return {"generator": self.optimiser} | encoder
 
     @torch.enable_grad()
-    def step(self, images: Tensor, fraction: float, rng: np.random.Generator) -> dict[str, float]:
+    def step(
+        self, pictures: Pictures, fraction: float, rng: np.random.Generator
+    ) -> dict[str, float]:
         """Play one round, a `fraction` of the way through the budget, and return the losses."""
         space, share = self.space, self.space.warm_up_share
         if self.n_updates == 0:
             if fraction < share:
-                return {"reconstruction": space.warm_up(images, fraction / share, rng)}
-            space.start(self.generator, images, rng)
+                return {"reconstruction": space.warm_up(pictures, fraction / share, rng)}
+            space.start(self.generator, pictures, rng)
         rate = self.recipe.rate(max(fraction - share, 0) / (1 - share))
 
         def batches() -> tuple[Tensor, Tensor]:
             start = parallel.shard(self._noise(self.recipe.batch_size, rng))
-            return self.generator(start), space.real(images, rng)
+            return self.generator(start), space.real(pictures, rng)
 
         space.before_step(self.mmd2, torch.no_grad()(batches), rate)
         generated, real = batches()
@@ -63,10 +65,11 @@ class Game(nn.Module):
         return {"mmd2": mmd2.item()}
 
     @torch.no_grad()
-    def sample(self, n: int, rng: np.random.Generator) -> Tensor:
+    def sample(self, n: int, rng: np.random.Generator, of_class: int | None = None) -> Tensor:
         """Pictures as bytes, from the averaged weights."""
-        pixels = self.space.render(self.average(self._noise(n, rng)))
-        return ((pixels + 1) * 127.5).round().to(torch.uint8)
+        start = self._noise(n, rng)
+        made = self.average(start) if of_class is None else self.average(start, of_class)
+        return to_bytes(self.space.render(made))
 
     def _noise(self, n: int, rng: np.random.Generator) -> Tensor:
         return noise((n, self.space.noise_size), rng, self.n_updates.device)

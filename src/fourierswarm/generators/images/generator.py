@@ -14,11 +14,17 @@ import torch
 from fourierswarm import storage
 from fourierswarm._limits import check_memory
 from fourierswarm.core.arrays import Seed, check_count, to_numpy
+from fourierswarm.data import notify
 from fourierswarm.data.images import read_images
 from fourierswarm.data.pixels import Layout, as_images
 from fourierswarm.generators.base import Generator
+from fourierswarm.generators.images.features import FeatureBank
 from fourierswarm.generators.images.game import Game
+from fourierswarm.generators.images.labels import Label, Pictures, class_of, number_labels
+from fourierswarm.generators.images.photographs import PhotographGame
+from fourierswarm.generators.images.pretrained import WeightsUnavailableError, load_network
 from fourierswarm.generators.images.recipe import Recipe, recipe_for
+from fourierswarm.generators.images.resnet import ResNet18
 from fourierswarm.generators.training import Progress
 from fourierswarm.nn import parallel
 
@@ -37,17 +43,22 @@ class ImageGenerator(Generator):
     preset : {"default", "paper"}
         ``"paper"`` is Algorithm 1 with its published settings, and wants a GPU.
     kernel : {"learned", "gaussian", "mixture"}
-        The last two are exact, fixed baselines: σ = 16, and σ ∈ {1, 2, 4, 8, 16}.
-    encoder : {"frozen", "adversarial", "none"}
-        Where pictures are compared: in the codes of an auto-encoder that is trained first, in
-        those of one that plays against the generator, or pixel by pixel.
+        The last two are exact, fixed baselines: one Gaussian, and five that halve in width.
+    encoder : {"pretrained", "frozen", "adversarial", "none"}
+        Where pictures are compared: in the features of a pretrained ResNet-18 (the default for
+        photographs), in the codes of an auto-encoder that is trained first (the default for other
+        pictures), in those of one that plays against the generator, or pixel by pixel.
+    encoder_weights : path, optional
+        A folder with the ``model.safetensors`` of ``timm/resnet18.a1_in1k``. By default that
+        file is downloaded once. Only training needs it.
     bandwidth : float, optional
-        Takes the place of 16 in the baselines; for the learned kernel, where the particles start.
+        The widest Gaussian of a baseline, or of the particles' start. With the pretrained
+        encoder it is in units of a feature vector's typical length.
     n_particles, latent_size, width, batch_size, learning_rate : optional
         `width` is the number of channels in the networks' outermost layer.
     n_modes : int, optional
-        With the frozen encoder, the most Gaussians in the mixture that the generator starts
-        from (128).
+        With the pretrained or frozen encoder, the most Gaussians in the mixture that the
+        generator starts from (128). Every label has at least one.
     encoder_steps : int, optional
         Steps of the adversarial encoder for each one of the generator (5).
     device : str
@@ -59,10 +70,15 @@ class ImageGenerator(Generator):
     progress_ : Progress
         The steps and seconds spent, the `fraction` of the budget, and the losses' `history`.
     kernel_ : ParticleKernel
-        The learned kernel, on the encoder's codes.
+        The learned kernel, on the encoder's codes or its deepest features.
+    labels_ : list
+        The distinct labels that `sample` takes; empty if `fit` had none.
     """
 
     _KIND, _RECIPE, _DIGEST, _DATA = "ImageGenerator", Recipe, "images_sha256", "pictures"
+
+    labels_: list[Label]
+    _labels_digest: str | None
 
     def __init__(
         self,
@@ -72,6 +88,7 @@ class ImageGenerator(Generator):
         preset: str | None = None,
         kernel: str | None = None,
         encoder: str | None = None,
+        encoder_weights: storage.PathLike | None = None,
         bandwidth: float | None = None,
         n_particles: int | None = None,
         latent_size: int | None = None,
@@ -87,11 +104,12 @@ class ImageGenerator(Generator):
         self.preset, self.kernel, self.encoder, self.bandwidth = preset, kernel, encoder, bandwidth
         self.n_particles, self.latent_size, self.width = n_particles, latent_size, width
         self.batch_size, self.learning_rate, self.n_modes = batch_size, learning_rate, n_modes
-        self.encoder_steps = encoder_steps
+        self.encoder_steps, self.encoder_weights = encoder_steps, encoder_weights
 
     def fit(
         self,
         images: Any,
+        labels: Any = None,
         *,
         checkpoint: storage.PathLike | None = None,
         resume: bool = False,
@@ -103,6 +121,8 @@ class ImageGenerator(Generator):
         ----------
         images : array of shape (n, h, w), (n, h, w, channels) or (n, channels, h, w), or a path
             Bytes, or floats in [0, 1] or [−1, 1]. A path goes to `fourierswarm.read_images`.
+        labels : array of shape (n,), optional
+            Numbers or strings, one for each picture, among which `sample` can then choose.
         checkpoint : path, optional
             The whole model is saved there every 20 seconds, on Ctrl-C and at the end.
         resume : bool
@@ -120,38 +140,97 @@ class ImageGenerator(Generator):
         images = read_images(images) if isinstance(images, str | os.PathLike) else as_images(images)
         if len(images) < 2:
             raise ValueError("training needs at least 2 pictures, and there is 1")
+        names, classes = number_labels(labels, len(images))
+        layout = Layout.of(images)
+        planes = layout.to_channels_first(images)
         digest = hashlib.sha256(np.ascontiguousarray(images).data).hexdigest()
         parallel.join(self.device)
         if resume and checkpoint is not None:
             self._resume(checkpoint, digest)
+            self._check_resumed_labels(checkpoint, _labels_digest(names, classes))
+            pretrained = isinstance(self._game, PhotographGame)
+            network = load_network(self.encoder_weights) if pretrained else None
         else:
-            layout = Layout.of(images)
-            recipe = recipe_for(layout.to_channels_first(images), self._given())
+            recipe, network = self._plan(planes, labelled=bool(names))
             self._begin(digest, Progress(_DEFAULT_MINUTES, None))
-            self._layout, self._game = layout, Game(layout.shape, recipe, self._seed)
-        data = torch.tensor(self._layout.to_channels_first(images), device=self.device)
-        self._train(data, checkpoint, callback)
+            self._layout, self.labels_ = layout, names
+            self._labels_digest = _labels_digest(names, classes)
+            self._game = self._new_game(recipe)
+        pictures = Pictures(torch.tensor(planes, device=self.device), classes)
+        if network is None:
+            self._train(pictures, checkpoint, callback)
+        else:
+            bank = FeatureBank(pictures, network.to(self.device), self._seed)
+            bank.fill(int(self._game.n_entries))  # a checkpoint holds no features
+            self._train(bank, checkpoint, callback)
         return self
 
-    def sample(self, n: int, random_state: Seed = None) -> np.ndarray:
+    def sample(
+        self, n: int, random_state: Seed = None, *, label: Label | None = None
+    ) -> np.ndarray:
         """Make `n` pictures: uint8, shaped as the input was.
 
+        With a `label`, all are of that kind; otherwise the kinds are as common as in training.
         With no `random_state` here, the generator's own is used: if that is set, each call gives
         the same pictures.
         """
         game = self._fitted()
         check_count(n, "n")
+        of_class = None if label is None else class_of(label, self.labels_)
         rng = self._rng(random_state)
         check_memory(2 * n * math.prod(self._layout.shape), f"{n:,} pictures", "ask for fewer")
         pictures = np.empty((n, *self._layout.shape), np.uint8)
         for start in range(0, n, _SAMPLE_BATCH):
             part = pictures[start : start + _SAMPLE_BATCH]
-            part[:] = to_numpy(game.sample(len(part), rng))
+            part[:] = to_numpy(game.sample(len(part), rng, of_class))
         return self._layout.from_channels_first(pictures)
 
-    def _described(self) -> dict[str, Any]:
-        return {"layout": asdict(self._layout)}
+    def _plan(self, planes: np.ndarray, labelled: bool) -> tuple[Recipe, ResNet18 | None]:
+        """The recipe for a new run, and the pretrained network if it uses one."""
+        given = self._given()
+        if self.encoder_weights is not None:
+            given.setdefault("encoder", "pretrained")
+            if self.encoder not in (None, "pretrained"):
+                raise ValueError(f"encoder_weights has no use with encoder={self.encoder!r}")
+        recipe = recipe_for(planes, given)
+        if labelled and recipe.encoder not in ("pretrained", "frozen"):
+            raise ValueError(
+                f"labels need the pretrained or the frozen encoder, not {recipe.encoder!r}"
+            )
+        if recipe.encoder != "pretrained":
+            return recipe, None
+        try:
+            return recipe, load_network(self.encoder_weights)
+        except WeightsUnavailableError as error:
+            if self.encoder is not None:
+                raise
+            notify(f"{error}. Training goes on without them, and photographs will be blurred")
+            return recipe_for(planes, given | {"encoder": "frozen"}), None
 
-    def _builder(self, metadata: Mapping[str, Any]) -> Callable[[], Game]:
+    def _check_resumed_labels(self, checkpoint: storage.PathLike, digest: str | None) -> None:
+        if digest == self._labels_digest:
+            return
+        if self._labels_digest is None:
+            raise ValueError(f"cannot resume {checkpoint} with labels: it was trained without")
+        if digest is None:
+            raise ValueError(f"cannot resume {checkpoint} without its labels: give them again")
+        raise ValueError(f"cannot resume {checkpoint}: it was trained with other labels")
+
+    def _new_game(self, recipe: Recipe) -> Game | PhotographGame:
+        kind = PhotographGame if recipe.encoder == "pretrained" else Game
+        return kind(self._layout.shape, recipe, max(len(self.labels_), 1), self._seed)
+
+    def _described(self) -> dict[str, Any]:
+        labels = {"labels": self.labels_, "labels_sha256": self._labels_digest}
+        return {"layout": asdict(self._layout)} | labels
+
+    def _builder(self, metadata: Mapping[str, Any]) -> Callable[[], Game | PhotographGame]:
         self._layout = Layout(**metadata["layout"])
-        return partial(Game, self._layout.shape, Recipe(**metadata["recipe"]), self._seed)
+        # Format 1 has no labels.
+        self.labels_ = metadata.get("labels", [])
+        self._labels_digest = metadata.get("labels_sha256")
+        return partial(self._new_game, Recipe(**metadata["recipe"]))
+
+
+def _labels_digest(names: list[Label], classes: np.ndarray) -> str | None:
+    return hashlib.sha256(repr((names, classes.tolist())).encode()).hexdigest() if names else None

@@ -1,64 +1,45 @@
 """The networks. Pictures are (n, channels, height, width), of any size, with pixels in [−1, 1]."""
 
 import math
-import warnings
 
-import numpy as np
 import torch
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor, nn
+
+from fourierswarm.generators.images.mixture import GaussianMixture
 
 Shape = tuple[int, int, int]  # channels, height, width
 
 _HIDDEN_PER_CHANNEL = 8
-_CODES_PER_NUMBER = 3  # a mode needs this many codes for each number in a code
 
 
-class LatentGenerator(nn.Module):
+def to_pixels(images: Tensor) -> Tensor:
+    """Bytes as numbers in [−1, 1]."""
+    return images / 127.5 - 1
+
+
+def to_bytes(pixels: Tensor) -> Tensor:
+    """The inverse of `to_pixels`."""
+    return ((pixels.clamp(-1, 1) + 1) * 127.5).round().to(torch.uint8)
+
+
+class LatentGenerator(GaussianMixture):
     """A draw from a mixture of Gaussians, plus a learned correction that starts at zero.
 
     The mixture is a first guess at the codes that takes seconds and misses no kind of picture,
     so the MMD's budget goes to what Gaussians cannot express.
     """
 
-    bounds: Tensor  # where each mode's share of [0, 1] ends
-    means: Tensor
-    roots: Tensor  # of the covariances
-
-    def __init__(self, size: int, width: int, n_modes: int) -> None:
-        super().__init__()
+    def __init__(self, size: int, width: int, n_modes: int, n_classes: int) -> None:
+        super().__init__(size, n_modes, n_classes)
         hidden = _HIDDEN_PER_CHANNEL * width
-        self.register_buffer("bounds", torch.ones(n_modes))
-        self.register_buffer("means", torch.zeros(n_modes, size))
-        self.register_buffer("roots", torch.eye(size).repeat(n_modes, 1, 1))
         last = nn.Linear(hidden, size, bias=False)
         nn.init.zeros_(last.weight)
         self.correction = nn.Sequential(
             *_dense(size, hidden), *_dense(hidden, hidden), *_dense(hidden, hidden), last
         )
 
-    def start_from(self, codes: np.ndarray, rng: np.random.Generator) -> None:
-        """Give each k-means cluster a Gaussian; use few clusters where small ones would copy."""
-        size = codes.shape[1]
-        n_modes = min(len(self.means), max(len(codes) // (_CODES_PER_NUMBER * size), 1))
-        search = KMeans(
-            n_modes, init="random", n_init=1, max_iter=20, random_state=rng.integers(2**32)
-        )
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            labels = search.fit_predict(codes)
-        clusters = [codes[labels == label].astype(np.float64) for label in np.unique(labels)]
-        shares = np.array([len(cluster) for cluster in clusters]) / len(codes)
-        self.bounds[: len(clusters) - 1] = torch.tensor(shares.cumsum()[:-1])
-        for mode, cluster in enumerate(clusters):
-            covariance = np.cov(cluster, rowvar=False, bias=True) + 1e-3 * np.eye(size)
-            self.means[mode] = torch.tensor(cluster.mean(axis=0))
-            self.roots[mode] = torch.tensor(np.linalg.cholesky(covariance))
-
-    def forward(self, noise: Tensor) -> Tensor:
-        """`noise` is standard normal, with one more column than a code: the last picks the mode."""
-        mode = torch.searchsorted(self.bounds, torch.special.ndtr(noise[:, -1]))
-        guess = self.means[mode] + (noise[:, None, :-1] @ self.roots[mode].mT)[:, 0]
+    def forward(self, noise: Tensor, of_class: int | None = None) -> Tensor:
+        guess = super().forward(noise, of_class)
         return guess + self.correction(guess)
 
 

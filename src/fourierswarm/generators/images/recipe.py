@@ -14,7 +14,17 @@ from fourierswarm.nn.loss import MMDLoss
 
 PRESETS = ("default", "paper")
 KERNELS = ("learned", "gaussian", "mixture")
-ENCODERS = ("frozen", "adversarial", "none")
+ENCODERS = ("pretrained", "frozen", "adversarial", "none")
+
+_MIN_PHOTOGRAPH_SIDE = 16  # the pretrained network finds nothing that it knows in smaller pictures
+_MIN_MID_TONES = 0.5  # of a photograph's pixels; digits have 0.1, and CIFAR-10 has 0.85
+# For local features, whitened to a variance of one in each channel:
+_LOCAL_BANDWIDTH = 2.0
+_EXACT_BANDWIDTHS = {"gaussian": 1.0, "mixture": 4.0}
+_LOCAL_STEP_SIZE = 0.04
+_LOCAL_RENEWAL = 0.05
+
+Distance = MMDLoss | GaussianMMDLoss
 
 
 @dataclass(frozen=True)
@@ -44,12 +54,10 @@ class Recipe:
         if self.bandwidth is not None:
             check_positive(self.bandwidth, "bandwidth")
 
-    def loss(self, seed: int) -> MMDLoss | GaussianMMDLoss:
+    def loss(self, seed: int) -> Distance:
         """The MMD under the recipe's kernel."""
         if self.kernel != "learned":
-            widest = self.bandwidth or 16.0
-            halvings = range(5 if self.kernel == "mixture" else 1)
-            return GaussianMMDLoss([widest / 2**halving for halving in halvings])
+            return GaussianMMDLoss(self._bandwidths(self.bandwidth or 16.0))
         if self.preset == "default":
             return MMDLoss(
                 self.n_particles, bandwidth=self.bandwidth, distributed=True, random_state=seed
@@ -68,6 +76,28 @@ class Recipe:
             random_state=seed,
         )
 
+    def local_loss(self, width: int, seed: int) -> Distance:
+        """The MMD between whitened feature maps with `width` channels.
+
+        The bandwidth is in units of a feature vector's root mean square length, √width.
+        """
+        if self.kernel != "learned":
+            widest = (self.bandwidth or _EXACT_BANDWIDTHS[self.kernel]) * math.sqrt(width)
+            return GaussianMMDLoss(self._bandwidths(widest), local=True)
+        return MMDLoss(
+            self.n_particles,
+            bandwidth=(self.bandwidth or _LOCAL_BANDWIDTH) * math.sqrt(width),
+            radius=None,
+            renewal=_LOCAL_RENEWAL,
+            step_size=_LOCAL_STEP_SIZE,
+            local=True,
+            distributed=True,
+            random_state=seed,
+        )
+
+    def _bandwidths(self, widest: float) -> list[float]:
+        return [widest / 2**halving for halving in range(5 if self.kernel == "mixture" else 1)]
+
     def optimiser(self, network: torch.nn.Module) -> torch.optim.Optimizer:
         """The paper's RMSprop, or Adam."""
         if self.preset == "paper":
@@ -82,7 +112,10 @@ class Recipe:
 def recipe_for(images: np.ndarray, given: dict[str, Any]) -> Recipe:
     """The recipe for bytes of shape (n, channels, height, width), around what the user chose."""
     preset = given.get("preset", "default")
-    encoder = given.get("encoder", "adversarial" if preset == "paper" else "frozen")
+    usual = "pretrained" if _are_photographs(images) else "frozen"
+    encoder = given.get("encoder", "adversarial" if preset == "paper" else usual)
+    if encoder == "pretrained":
+        return replace(Recipe(preset, "learned", encoder, None, 256, 128, 64, 16, 1e-3), **given)
     if preset == "paper":
         latent_size, width, batch_size, rate = 128 if images.shape[1] > 1 else 10, 64, 64, 5e-5
     elif encoder == "frozen":
@@ -93,11 +126,20 @@ def recipe_for(images: np.ndarray, given: dict[str, Any]) -> Recipe:
     return replace(defaults, **given)
 
 
+def _mid_tones(images: np.ndarray) -> float:
+    """The share of pixels that are neither black nor white."""
+    some = images[:: len(images) // 500 + 1]
+    return float(np.mean((some >= 32) & (some < 224)))
+
+
+def _are_photographs(images: np.ndarray) -> bool:
+    return min(images.shape[2:]) >= _MIN_PHOTOGRAPH_SIDE and _mid_tones(images) >= _MIN_MID_TONES
+
+
 def _latent_size(images: np.ndarray) -> int:
     """Line art needs a short code and photographs, with their mid-tones, a long one.
 
     A few pictures cannot fill a long code.
     """
-    some = images[:: len(images) // 500 + 1]
-    wanted = np.interp(np.mean((some >= 32) & (some < 224)), [0.15, 0.8], [24, 128])
+    wanted = np.interp(_mid_tones(images), [0.15, 0.8], [24, 128])
     return math.ceil(min(wanted, images[0].size / 3, max(len(images) / 12, 8)))

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from fourierswarm.core.arrays import check_choice, check_count, check_positive, to_numpy
 from fourierswarm.data.codec import Codec
 from fourierswarm.generators.checkpoint import Optimisers
-from fourierswarm.generators.steps import draw, noise, schedule
+from fourierswarm.generators.steps import draw, noise, schedule, seeded
 from fourierswarm.generators.tables.codes import Codes
 from fourierswarm.generators.tables.correction import Correction, Draft
 from fourierswarm.generators.tables.guess import Guess
@@ -66,8 +66,7 @@ class TableGame(nn.Module):
             random_state=seed,
         )
         # A table with no numbers, or no codes, has empty layers, and torch warns of those.
-        with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed), warnings.catch_warnings(action="ignore"):
             self.codes = Pupil(Codes(sizes, recipe.width))
             self.guess = Pupil(Guess(size, sum(sizes)), n_parts=size)
             self.correction = Correction(size, sum(sizes), recipe.width, mmd2)
