@@ -13,7 +13,8 @@ from fourierswarm.generators.images.resnet import INPUT_SIDE, ResNet18
 from fourierswarm.nn.features import at_positions, some_positions
 
 PATCH_SIDE = 5
-_MAX_SHIFT = 1 / 16  # of a side; a generator can otherwise exploit the network's strides
+# Of a side, whose length is 2. Without shifts, a generator can exploit the network's strides.
+_SHIFTS = np.arange(-2, 3) / 16
 _BLOCK_SIZE = 64  # pictures that go through the network together
 _MAX_ENTRIES = 12_800  # about 400 MB
 _MIN_ENTRIES = 2048  # a small set is stored several times, shifted and flipped anew
@@ -24,7 +25,7 @@ def random_transforms(n: int, rng: np.random.Generator) -> np.ndarray:
     """Affine maps of shape (n, 2, 3): a small shift, and half of the time a horizontal flip."""
     transforms = np.tile(np.eye(2, 3, dtype=np.float32), (n, 1, 1))
     transforms[:, 0, 0] = rng.choice([-1, 1], n)
-    transforms[:, :, 2] = rng.uniform(-2 * _MAX_SHIFT, 2 * _MAX_SHIFT, (n, 2))  # a side is 2 long
+    transforms[:, :, 2] = rng.choice(_SHIFTS, (n, 2))
     return transforms
 
 

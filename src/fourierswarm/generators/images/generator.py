@@ -58,7 +58,7 @@ class ImageGenerator(Generator):
         `width` is the number of channels in the networks' outermost layer.
     n_modes : int, optional
         With the pretrained or frozen encoder, the most Gaussians in the mixture that the
-        generator starts from (128). Every label has at least one.
+        generator starts from (256 and 128). Every label has at least one.
     encoder_steps : int, optional
         Steps of the adversarial encoder for each one of the generator (5).
     device : str

@@ -21,7 +21,7 @@ _MIN_MID_TONES = 0.5  # of a photograph's pixels; digits have 0.1, and CIFAR-10 
 # For local features, whitened to a variance of one in each channel:
 _LOCAL_BANDWIDTH = 2.0
 _EXACT_BANDWIDTHS = {"gaussian": 1.0, "mixture": 4.0}
-_LOCAL_STEP_SIZE = 0.04
+_LOCAL_STEP_SIZE = 0.03
 _LOCAL_RENEWAL = 0.05
 
 Distance = MMDLoss | GaussianMMDLoss
@@ -115,7 +115,11 @@ def recipe_for(images: np.ndarray, given: dict[str, Any]) -> Recipe:
     usual = "pretrained" if _are_photographs(images) else "frozen"
     encoder = given.get("encoder", "adversarial" if preset == "paper" else usual)
     if encoder == "pretrained":
-        return replace(Recipe(preset, "learned", encoder, None, 256, 128, 64, 16, 1e-3), **given)
+        sizes = {"n_particles": 256, "latent_size": 128, "width": 64, "batch_size": 16}
+        defaults = Recipe(
+            preset, "learned", encoder, None, learning_rate=1e-3, n_modes=256, **sizes
+        )
+        return replace(defaults, **given)
     if preset == "paper":
         latent_size, width, batch_size, rate = 128 if images.shape[1] > 1 else 10, 64, 64, 5e-5
     elif encoder == "frozen":
