@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from PIL import Image
 from sklearn.datasets import load_sample_images
 from torch.nn import functional
 
 import fourierswarm as fs
 from fourierswarm import storage
+from fourierswarm.evaluation.scores import frechet
 from fourierswarm.generators.images import convolutions, pretrained, resnet
 from fourierswarm.generators.images.refiner import Refiner
 from tests.generators.test_image import interrupt_at
@@ -65,7 +67,7 @@ def weights(tmp_path_factory):
 @pytest.fixture(scope="module")
 def photographs():
     """Tiles of 24 × 24 from scikit-learn's two photographs: 150 of a temple, 150 of a flower."""
-    tiles = np.array(load_sample_images().images)[:, :420:2, :640:2]
+    tiles = [np.asarray(Image.fromarray(each).reduce(2)) for each in load_sample_images().images]
     rng = np.random.default_rng(0)
     corners = rng.integers([186, 296], size=(150, 2))
     return np.array([each[i : i + 24, j : j + 24] for each in tiles for i, j in corners])
@@ -126,26 +128,31 @@ def test_the_refiner_cannot_draw_a_grid_of_two_pixels():
     torch.testing.assert_close(pixels, torch.ones_like(draft))
 
 
-def test_training_in_the_real_network_restores_detail_and_keeps_labels(photographs):
+def test_training_in_the_real_network_closes_the_gap_on_cifar_10(shared_data):
     try:
-        pretrained.load_network(None)
+        weights = safetensors.torch.load_file(pretrained.weights_by_name())
     except pretrained.WeightsUnavailableError:
         pytest.skip(f"needs the weights of {pretrained.MODEL}")
 
-    def detail(images):
-        return np.abs(np.diff(images.astype(float), axis=2)).mean()
+    def features(images):
+        pixels = torch.tensor(images).permute(0, 3, 1, 2) / 127.5 - 1
+        stages = textbook_resnet(weights, functional.interpolate(pixels, 64, mode="bilinear"))
+        return list(stages)[2].flatten(0, 1).double().numpy()
 
-    settings = {"width": 16, "batch_size": 8, "n_particles": 64, "latent_size": 16}
+    images = fs.read_images(shared_data / "cifar10_sample.npz")
+    settings = {"width": 32, "batch_size": 8, "n_particles": 64, "random_state": 0}
+    start, end = (fs.ImageGenerator(n_steps=n, **settings).fit(images) for n in (10, 200))
+    real = features(images[:200])
+    before, after = (frechet(features(model.sample(200)), real) for model in (start, end))
+    assert after < 0.65 * before
+
+
+def test_each_label_keeps_its_own_colours(photographs, weights):
     labels = np.repeat(["temple", "flower"], 150)
-    start, end = (
-        fs.ImageGenerator(n_steps=n, random_state=0, **settings).fit(photographs, labels)
-        for n in (20, 150)
-    )
-    real, before, after = map(detail, (photographs, start.sample(300), end.sample(300)))
-    assert abs(after - real) < abs(before - real) / 2
-    for label, own in zip(["temple", "flower"], np.split(photographs, 2), strict=True):
-        colour = end.sample(300, label=label).mean(axis=(0, 1, 2))
-        np.testing.assert_allclose(colour, own.mean(axis=(0, 1, 2)), atol=20)
+    model = fs.ImageGenerator(n_steps=21, encoder_weights=weights, **TINY).fit(photographs, labels)
+    for label in ("temple", "flower"):
+        made, own = model.sample(500, label=label), photographs[labels == label]
+        np.testing.assert_allclose(made.mean(axis=(0, 1, 2)), own.mean(axis=(0, 1, 2)), atol=20)
 
 
 @pytest.mark.parametrize(("kernel", "step"), [("learned", 1), ("learned", 9), ("mixture", 9)])

@@ -148,11 +148,11 @@ def test_the_local_loss_is_unbiased_where_positions_are_nearly_copies(rng):
     assert abs(np.mean(values)) < 3 * sem(values) < np.mean(biased) / 4
 
 
-@pytest.mark.parametrize("options", [{}, {"method": "pair", "n_steps": 100, "step_size": 1.0}])
+@pytest.mark.parametrize("options", [{}, {"method": "pair", "n_steps": 1000, "step_size": 0.1}])
 def test_local_particles_climb(rng, options):
     generated = torch.tensor(rng.normal(0, [[1], [1], [2]], (20, 3, 30)))
     real = torch.tensor(rng.normal(size=(30, 3, 12)))
-    loss = fs.nn.MMDLoss(32, local=True, renewal=1e-4, random_state=0, **options)
+    loss = fs.nn.MMDLoss(32, local=True, renewal=1e-6, random_state=0, **options)
     values = [loss(generated, real) for _ in range(80)]
     assert values[-1] > 1.5 * values[0] > 0
 

@@ -33,13 +33,14 @@ class TrainingPictures:
         progress = model.progress_
         if progress.fraction < 1 and time.monotonic() - self.drawn_at < self.seconds:
             return
+        if not any(_TITLES.keys() & record.keys() for record in progress.history):
+            return  # nothing has been trained yet
         self.folder.mkdir(parents=True, exist_ok=True)
         if model._DATA == "pictures":
             samples = grid(model.sample(64, random_state=0))
             write_picture(samples, self.folder / f"step-{progress.step:07d}.png")
-        if any(_TITLES.keys() & record.keys() for record in progress.history):
-            with storage.replacing(self.folder / "curves.png") as file:
-                curves(progress.history).savefig(file, format="png")
+        with storage.replacing(self.folder / "curves.png") as file:
+            curves(progress.history).savefig(file, format="png")
         self.drawn_at = time.monotonic()
 
 

@@ -28,21 +28,24 @@ from fourierswarm.nn.features import some_positions
 
 _BANK_SHARE = 0.1  # the most of the budget that goes to the real pictures' features
 _FIT_PICTURES = 4096  # enough for the principal components
-_WHITENING_PICTURES = 1024
+_WHITENING_PICTURES = 1024  # the last stage then has eight rows for each channel
 _ENTRIES_PER_RECONSTRUCTION = 64  # the first steps, in pixels alone, grow in number with the bank
 _PIXEL_SHARE = 5 / 8  # of a code
 _PIXEL_WEIGHT = 0.5  # in k-means, beside 1 for the content: modes are kinds of object first
-_CODES_PER_MODE = 48
+_CODES_PER_MODE = 48  # smaller modes give clearer objects, but come nearer to copying
 _GENERATED_POSITIONS = 64  # of each map
 _REAL_POSITIONS = 32  # more pictures steady the real side better than more positions do
 _REAL_PER_GENERATED = 2  # real pictures are cheap, since their features are stored
 _RECONSTRUCTED_EVERY = 4  # one picture in four is made from a real picture's code
-_PERCEPTUAL_STAGES = slice(1, None)  # the bank has every position of these
+_COLOUR_SIDE = 8  # a reconstruction's pixels count on this coarse grid only, since finer would blur
+_LAYOUT_SIDE = 4  # every picture keeps its draft's colours on this grid
+# The losses' weights, chosen on CIFAR-10. With the MMD alone, a few motifs repeat in every picture.
+_MMD_WEIGHT = 0.3
 _PERCEPTUAL_WEIGHT = 1.0
 _RECONSTRUCTION_WEIGHT = 1.5
 _LAYOUT_WEIGHT = 3.0
-_MMD_WEIGHT = 0.3
-_MAX_GRADIENT_NORM = 1.0
+_MAX_GRADIENT_NORM = 1.0  # one wild batch must not upset Adam's moments
+_SAMPLING_NOISE = 0.5  # of the refiner's noise in training; all of it draws hatching on flat areas
 _WARM_UP_STEPS = 15  # the schedule's own warm-up passes while the bank fills
 
 
@@ -121,11 +124,11 @@ class PhotographGame(nn.Module):
     def sample(self, n: int, rng: np.random.Generator, of_class: int | None = None) -> Tensor:
         """Pictures as bytes, from the averaged weights."""
         codes = self.mixture(self._noise((n, self.recipe.latent_size + 1), rng), of_class)
-        detail = self._noise((n, *self.average.noise_shape), rng)
+        detail = _SAMPLING_NOISE * self._noise((n, *self.average.noise_shape), rng)
         return to_bytes(self.average(self._draft(codes), codes, detail))
 
     def _learn_to_reconstruct(self, bank: FeatureBank, rng: np.random.Generator) -> None:
-        """Start the refiner on the error in pixels, at a tenth of the cost of a full step."""
+        """Start the refiner on the error in pixels, in steps that skip the pretrained network."""
         n_steps, size = bank.size // _ENTRIES_PER_RECONSTRUCTION, self.recipe.batch_size
         for step in range(n_steps):
             entries = parallel.shard(rng.integers(bank.size, size=size))
@@ -162,16 +165,11 @@ class PhotographGame(nn.Module):
             _local_features(bank.pixels(real), bank.maps(real), _REAL_POSITIONS, rng),
         )
         values, terms = zip(*map(Depth.mmd_term, self.depths, *sides), strict=True)
-        stages = list(zip(self.depths[1:], maps, bank.maps(paired), strict=True))
-        perceptual = torch.stack(
-            [
-                depth.perceptual_loss(made[: len(paired)], true)
-                for depth, made, true in stages[_PERCEPTUAL_STAGES]
-            ]
-        ).sum()
-        reconstruction = _coarse(pixels[: len(paired)] - bank.pixels(paired), 8).abs().mean()
+        own = slice(len(paired))
+        perceptual = self._perceptual_loss([each[own] for each in maps], bank.maps(paired))
+        reconstruction = _coarse(pixels[own] - bank.pixels(paired), _COLOUR_SIDE).abs().mean()
         # The MMD is local, so only this keeps a picture where its code put it.
-        layout = _coarse(pixels - draft, 4).square().mean()
+        layout = _coarse(pixels - draft, _LAYOUT_SIDE).square().mean()
         out_of_range = (pixels.abs() - 1).relu().mean()
         objective = (
             _MMD_WEIGHT * sum(terms)
@@ -181,6 +179,11 @@ class PhotographGame(nn.Module):
             + out_of_range
         )
         return {"perceptual": perceptual.item(), "mmd2": float(np.mean(values))}, objective
+
+    def _perceptual_loss(self, reconstructed: list[Tensor], real: list[Tensor]) -> Tensor:
+        """The sum over the stages but the first, whose stored maps lack most positions."""
+        losses = map(Depth.perceptual_loss, self.depths[2:], reconstructed[1:], real[1:])
+        return torch.stack(list(losses)).sum()
 
     def _fill(self, bank: FeatureBank, size: int) -> None:
         bank.fill(size)

@@ -20,7 +20,7 @@ class WeightsUnavailableError(OSError):
 
 def load_network(folder: PathLike | None) -> ResNet18:
     """The network, from `folder` (or the file itself) if one is named, and else by name."""
-    path = _by_name() if folder is None else Path(folder)
+    path = weights_by_name() if folder is None else Path(folder)
     path = path / _FILE if path.is_dir() else path
     if not path.is_file():
         raise FileNotFoundError(f"{path}: no such file; it should hold the weights of {MODEL}")
@@ -35,8 +35,8 @@ def load_network(folder: PathLike | None) -> ResNet18:
         ) from error
 
 
-def _by_name() -> Path:
-    """The cached file. Every process raises if any of them lacks it, so that they act alike."""
+def weights_by_name() -> Path:
+    """The file in the hub's cache. If any process lacks it, all raise, so that they act alike."""
     path, failure = Path(), None
     try:
         path = _cached_or_downloaded()
