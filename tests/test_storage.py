@@ -30,6 +30,14 @@ def test_files_of_format_1_still_open():
     )
 
 
+@pytest.mark.parametrize("kind", ["labelled", "photograph"])
+def test_the_image_generators_of_format_2_still_open(kind):
+    model = fs.load(FIXTURES / f"{kind}-generator-2.safetensors")
+    assert model.labels_ == ["even", "odd"]
+    expected = np.load(FIXTURES / "generators-2.npz")[kind].astype(int)
+    np.testing.assert_allclose(model.sample(4, label="odd"), expected, atol=1)
+
+
 def test_the_table_models_of_format_1_still_open():
     rows = pd.read_csv(FIXTURES / "rows-1.csv")  # with what each model gave when it was saved
     x, kinds = (
