@@ -1,13 +1,11 @@
-"""How good the default image generator is, and what learning its kernel is worth.
+"""How good the image generator's digits are, and what learning its kernel is worth there.
 
-python -m benchmarks.generators {mnist,kernels} DATA [--write]
-python -m benchmarks.generators cifar10 CIFAR [--write]
+python -m benchmarks.generators {mnist,labels,kernels} DATA [--write]
 """
 
 import time
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -15,14 +13,14 @@ from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 
 import fourierswarm as fs
-from benchmarks.harness import DOCS, hardware, part_options, publish, table
-from benchmarks.pictures import DigitClassifier, load_cifar10, load_mnist
+from benchmarks.harness import DOCS, RESULTS, hardware, part_options, publish, table
+from benchmarks.pictures import DigitClassifier, load_mnist, trained
 from fourierswarm.data.pixels import stretch
 from fourierswarm.evaluation import scores
 from fourierswarm.generators.images.game import Game
+from fourierswarm.generators.images.labels import Pictures
 from fourierswarm.reports.pictures import grid, write_picture
 
-RESULTS = Path("results")
 KERNEL_SECONDS = 30
 
 
@@ -37,8 +35,7 @@ def gaussians(images, n):
 
 def default_run(name, images, write, **judging):
     """Train with the defaults, or reuse the model in results/, and score it beside the baseline."""
-    path = RESULTS / f"{name}.safetensors"
-    model = fs.ImageGenerator(random_state=0).fit(images, checkpoint=path, resume=path.exists())
+    model = trained(name, images)
     samples = model.sample(judging["n"])
     write_picture(grid(samples[:48], 12), (DOCS / "figures" if write else RESULTS) / f"{name}.png")
     ours, theirs = (
@@ -94,13 +91,34 @@ def mnist(data, write):
     )
 
 
-def cifar10(folder, write):
-    return default_run("cifar10", load_cifar10(folder), write, n=500)[1]
+def asked_digits(data, write):
+    arrays = load_mnist(data)
+    classifier = DigitClassifier(arrays["x_train"], arrays["y_train"], RESULTS / "digits.pt")
+    model = trained("mnist-labels", arrays["x_train"], arrays["y_train"], max_minutes=3)
+    samples = [model.sample(1000, random_state=digit, label=digit) for digit in range(10)]
+    rows = np.concatenate([each[:12] for each in samples])
+    write_picture(grid(rows, 12), RESULTS / "mnist-labels.png")
+    right = [
+        np.mean(classifier.logits(classifier.features(each)).argmax(axis=1) == digit)
+        for digit, each in enumerate(samples)
+    ]
+    result = fs.evaluate_images(
+        arrays["x_train"],
+        model.sample(10_000),
+        n=10_000,
+        encoder=classifier.features,
+        random_state=0,
+    ).generated
+    return (
+        f"{np.mean(right):.1%} of the samples show the digit that was asked for; for the worst "
+        f"digit, {min(right):.1%}.\nWith none asked for, the Fréchet distance is "
+        f"{result.frechet:.1f}, with {result.copies:.1%} copies; {model.progress_.step:,} steps."
+    )
 
 
 def generator_phase(pretrained, images, seed, *, seconds=KERNEL_SECONDS, moving=True, **changes):
     """Train a new generator on a finished auto-encoder, so that only the kernel differs."""
-    game = Game(pretrained.space.shape, replace(pretrained.recipe, **changes), seed)
+    game = Game(pretrained.space.shape, replace(pretrained.recipe, **changes), 1, seed)
     game.space = pretrained.space
     game.space.warm_up_share = 0.0
     if not moving:
@@ -118,11 +136,9 @@ def kernels(data, write):
     classifier = DigitClassifier(arrays["x_train"], arrays["y_train"], RESULTS / "digits.pt")
     reference, images = (
         classifier.features(arrays["x_test"]),
-        torch.tensor(arrays["x_train"][:, None]),
+        Pictures(torch.tensor(arrays["x_train"][:, None]), np.zeros(len(arrays["x_train"]), int)),
     )
-    path = RESULTS / "autoencoder.safetensors"
-    model = fs.ImageGenerator(n_steps=3000, random_state=0)
-    pretrained = model.fit(arrays["x_train"], checkpoint=path, resume=path.exists())._game
+    pretrained = trained("autoencoder", arrays["x_train"], n_steps=3000)._game
 
     @cache
     def score(seed, **settings):
@@ -160,7 +176,7 @@ def kernels(data, write):
 
 
 def main():
-    parts = {"mnist": mnist, "cifar10": cifar10, "kernels": kernels}
+    parts = {"mnist": mnist, "labels": asked_digits, "kernels": kernels}
     options = part_options(__doc__, parts)
     RESULTS.mkdir(exist_ok=True)
     text = parts[options.part](options.data, options.write)
