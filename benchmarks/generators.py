@@ -94,7 +94,7 @@ def mnist(data, write):
 def asked_digits(data, write):
     arrays = load_mnist(data)
     classifier = DigitClassifier(arrays["x_train"], arrays["y_train"], RESULTS / "digits.pt")
-    model = trained("mnist-labels", arrays["x_train"], arrays["y_train"], max_minutes=3)
+    model = trained("mnist-labels", arrays["x_train"], arrays["y_train"], max_minutes=2)
     samples = [model.sample(1000, random_state=digit, label=digit) for digit in range(10)]
     rows = np.concatenate([each[:12] for each in samples])
     write_picture(grid(rows, 12), RESULTS / "mnist-labels.png")

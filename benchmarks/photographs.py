@@ -34,11 +34,10 @@ TUNING_SECONDS = 45
 KERNEL_SECONDS = 90
 BANK_ENTRIES = 4096
 FEW_PICTURES = 500
-FEW_MINUTES = 2.5
+FEW_MINUTES = 2
 
 DCGAN_TRIALS = [
     {"width": 16, "rate": 1e-3},
-    {"width": 32, "rate": 5e-4},
     {"width": 32, "rate": 2e-3},
     {"width": 32, "rate": 2e-3, "hinge": True},
 ]

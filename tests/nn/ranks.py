@@ -41,7 +41,7 @@ def compute(folder, checkpoint=None):
     for _ in range(3):
         model.zero_grad()
         maps = model(parallel.shard(torch.randn(7, 5, 3))).mT
-        local(maps, parallel.shard(torch.rand(9, 2, 4))).backward()
+        local(maps, parallel.shard(torch.rand(9, 2, 5))).backward()
     found |= {"local gradient": network.weight.grad, "local particles": local.frequencies}
     for options in ({}, {"encoder_weights": folder}, {"preset": "paper", "encoder_steps": 1}):
         budget = {"n_steps": 3} if "encoder_weights" in options else {"max_minutes": 0.005}
