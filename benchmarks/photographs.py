@@ -29,6 +29,7 @@ from fourierswarm.reports.pictures import grid, write_picture
 
 N_SCORED = 1000
 TEST, TUNING = slice(0, N_SCORED), slice(N_SCORED, 2 * N_SCORED)  # parts of the test set
+N_SEEDS = 2
 TUNING_SEED = 99
 TUNING_SECONDS = 45
 KERNEL_SECONDS = 90
@@ -41,7 +42,7 @@ DCGAN_TRIALS = [
     {"width": 32, "rate": 2e-3},
     {"width": 32, "rate": 2e-3, "hinge": True},
 ]
-# Each arm's candidates. The best one on the tuning seed and pictures is then run on three seeds.
+# Each arm's candidates. The best one on the tuning seed and pictures is then run on the others.
 KERNELS = {
     "learned particles": [{}],
     "fixed particles": [{"n_steps": 0}],
@@ -214,10 +215,10 @@ def kernels(folder, figures):
             name: min(arm, key=lambda each: run((TUNING_SEED, each))) if len(arm) > 1 else arm[0]
             for name, arm in KERNELS.items()
         }
-        list(pool.map(run, [(seed, each) for seed in range(3) for each in chosen.values()]))
+        list(pool.map(run, [(seed, each) for seed in range(N_SEEDS) for each in chosen.values()]))
     rows, means = [], []
     for name, settings in chosen.items():
-        distances, steps = zip(*(run((seed, settings)) for seed in range(3)), strict=True)
+        distances, steps = zip(*(run((seed, settings)) for seed in range(N_SEEDS)), strict=True)
         means.append(np.mean(distances))
         label = f"{name}, σ = {settings['bandwidth']}" if "bandwidth" in settings else name
         each = ", ".join(f"{value:.0f}" for value in distances)

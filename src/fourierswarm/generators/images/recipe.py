@@ -20,7 +20,7 @@ _MIN_PHOTOGRAPH_SIDE = 16  # the pretrained network finds nothing that it knows 
 _MIN_MID_TONES = 0.5  # of a photograph's pixels; line art and digits have far fewer
 # For local features, whitened to a variance of one in each channel. All were chosen on CIFAR-10.
 _LOCAL_BANDWIDTH = 2.0  # the particles start between this and a quarter of it
-_EXACT_BANDWIDTHS = {"gaussian": 1.0, "mixture": 4.0}
+_EXACT_BANDWIDTHS = {"gaussian": 2.0, "mixture": 4.0}
 _LOCAL_RENEWAL = 0.05  # a particle lives for 20 steps on average
 _LOCAL_STEP_SIZE = 0.03  # in that life it can move about its own length
 
