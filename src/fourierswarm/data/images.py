@@ -37,7 +37,7 @@ def read_images(path: PathLike) -> np.ndarray:
     """
     path = Path(path)
     if files := _data_files(path):
-        return np.concatenate([_read_file(file) for file in files])
+        return _read_files(files)
     return read_folder(path)[0]
 
 
@@ -50,7 +50,7 @@ def read_labelled_images(path: PathLike) -> tuple[np.ndarray, np.ndarray]:
     path = Path(path)
     if files := _data_files(path):
         labels = np.concatenate([_read_labels(file) for file in files])
-        return np.concatenate([_read_file(file) for file in files]), labels
+        return _read_files(files), labels
     images, paths = read_folder(path)
     return images, folder_labels(path, paths)
 
@@ -77,6 +77,11 @@ def _naming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: the file is damaged or cut short ({error})") from error
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
+
+
+def _read_files(files: list[Path]) -> np.ndarray:
+    parts = [_read_file(file) for file in files]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)  # which would copy a lone one
 
 
 def _read_file(path: Path) -> np.ndarray:
