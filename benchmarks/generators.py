@@ -15,10 +15,10 @@ from sklearn.mixture import GaussianMixture
 import fourierswarm as fs
 from benchmarks.harness import DOCS, RESULTS, hardware, part_options, publish, table
 from benchmarks.pictures import DigitClassifier, load_mnist, trained
-from fourierswarm.data.pixels import stretch
 from fourierswarm.evaluation import scores
 from fourierswarm.generators.images.game import Game
 from fourierswarm.generators.images.labels import Pictures
+from fourierswarm.io.pixels import stretch
 from fourierswarm.reports.pictures import grid, write_picture
 
 KERNEL_SECONDS = 30

@@ -1,6 +1,7 @@
 import doctest
 import re
 import runpy
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -10,10 +11,10 @@ from typer.main import get_command
 
 import fourierswarm
 from fourierswarm.cli import app
-from fourierswarm.core import kernel
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITH_EXAMPLES = [path for path in sorted(ROOT.glob("src/**/*.py")) if b">>>" in path.read_bytes()]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -36,8 +37,12 @@ def test_the_learned_kernel_beats_the_svms_own_in_the_example():
     assert scores["learned"] > 0.9 > 0.8 > scores["rbf"]
 
 
-def test_the_docstring_example():
-    assert doctest.testmod(kernel) == (0, 2)
+@pytest.mark.parametrize("path", WITH_EXAMPLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_the_examples_in_docstrings(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module = import_module(".".join(path.relative_to(ROOT / "src").with_suffix("").parts))
+    failed, attempted = doctest.testmod(module, globs={}, optionflags=doctest.ELLIPSIS)
+    assert failed == 0 < attempted
 
 
 def test_the_loss_example_learns_the_two_moons():

@@ -10,11 +10,10 @@ if TYPE_CHECKING:
     from fourierswarm import meanfield as meanfield
     from fourierswarm import nn as nn
     from fourierswarm._load import load as load
+    from fourierswarm._notes import Notice as Notice
     from fourierswarm.core.kernel import ParticleKernel as ParticleKernel
     from fourierswarm.core.learn import learn_kernel as learn_kernel
     from fourierswarm.core.learn import random_kernel as random_kernel
-    from fourierswarm.data import Notice as Notice
-    from fourierswarm.data.images import read_images as read_images
     from fourierswarm.data.tables import read_table as read_table
     from fourierswarm.estimators.classifier import ParticleClassifier as ParticleClassifier
     from fourierswarm.estimators.features import ParticleFeatures as ParticleFeatures
@@ -23,11 +22,12 @@ if TYPE_CHECKING:
     from fourierswarm.evaluation.tables import evaluate_table as evaluate_table
     from fourierswarm.generators.images.generator import ImageGenerator as ImageGenerator
     from fourierswarm.generators.tables.generator import TableGenerator as TableGenerator
+    from fourierswarm.io.images import read_images as read_images
     from fourierswarm.twosample.compare import compare as compare
 
 _HOMES = {
     "ImageGenerator": "generators.images.generator",
-    "Notice": "data",
+    "Notice": "_notes",
     "ParticleClassifier": "estimators.classifier",
     "ParticleFeatures": "estimators.features",
     "ParticleKernel": "core.kernel",
@@ -39,7 +39,7 @@ _HOMES = {
     "learn_kernel": "core.learn",
     "load": "_load",
     "random_kernel": "core.learn",
-    "read_images": "data.images",
+    "read_images": "io.images",
     "read_table": "data.tables",
 }
 _SUBPACKAGES = ("meanfield", "nn")

@@ -8,7 +8,7 @@ from scipy.stats import norm
 
 import fourierswarm as fs
 from benchmarks import problems
-from fourierswarm.data import Notice
+from fourierswarm._notes import Notice
 
 
 def compare(a, b, **options):

@@ -27,7 +27,7 @@ def say(text: str) -> None:
 
 def say_table(frame: Any) -> None:
     """Print a table as CSV: exactly into a pipe; on a screen, with control characters spelled."""
-    from fourierswarm.data.writing import as_csv
+    from fourierswarm.io.writing import as_csv
 
     if sys.stdout.isatty():
         say("\n".join(map(printable, as_csv(frame).rstrip("\n").split("\n"))))

@@ -61,7 +61,7 @@ def _predict_kind(seed: int) -> None:
 def _draw_digits(model: "fs.ImageGenerator", folder: Path) -> None:
     from sklearn.datasets import load_digits
 
-    from fourierswarm.data.pixels import stretch
+    from fourierswarm.io.pixels import stretch
     from fourierswarm.reports.pictures import grid, write_picture
 
     folder.mkdir(parents=True, exist_ok=True)

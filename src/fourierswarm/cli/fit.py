@@ -77,7 +77,7 @@ def fit(
 def _split(
     table: "pd.DataFrame", target: str, ignored: list[str], drop_missing: bool
 ) -> tuple["pd.DataFrame", "pd.Series"]:
-    from fourierswarm.data import notify
+    from fourierswarm._notes import notify
     from fourierswarm.data.together import named
     from fourierswarm.data.typed import as_written
 
@@ -98,8 +98,8 @@ def _split(
 
 
 def _task(y: "pd.Series", asked: str) -> str:
+    from fourierswarm._notes import notify
     from fourierswarm.core.targets import look_real
-    from fourierswarm.data import notify
 
     if asked != "auto":
         return asked

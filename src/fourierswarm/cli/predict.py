@@ -28,7 +28,7 @@ def predict(
 ) -> None:
     """Predict each row, with probabilities or a standard error."""
     from fourierswarm.data.together import named
-    from fourierswarm.data.writing import format_of, write_table
+    from fourierswarm.io.writing import format_of, write_table
 
     if output is not None:
         format_of(output)

@@ -49,7 +49,7 @@ def sample(
 
 def _rows(generator: Any, n: int, output: Path | None, given: list[str], seed: int) -> None:
     from fourierswarm.data.typed import as_written
-    from fourierswarm.data.writing import format_of, write_table
+    from fourierswarm.io.writing import format_of, write_table
 
     is_text = output is None or "sv" in format_of(output)
     if unclear := [pair for pair in given if "=" not in pair]:

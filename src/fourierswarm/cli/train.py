@@ -67,7 +67,7 @@ def train(
         model: Any = fs.TableGenerator(max_minutes, **settings)
         examples, what = reading.table(data), "rows"
     else:
-        from fourierswarm.data.images import read_labelled_images
+        from fourierswarm.io.images import read_labelled_images
 
         settings |= {"preset": preset, "encoder": encoder, "encoder_weights": encoder_weights}
         model, what = fs.ImageGenerator(max_minutes, **settings), "pictures"
@@ -84,7 +84,7 @@ def train(
         steps, seconds = model.progress_.step, model.progress_.seconds
         say(f"Trained on {len(examples):,} {what}: {steps:,} steps in {seconds:.0f} s.")
         if labels:
-            from fourierswarm.data import listed
+            from fourierswarm._notes import listed
 
             say(f"Labels: {printable(listed(model.labels_, most=20))}")
         drawn = "Curves" if what == "rows" else "Sample grids and curves"

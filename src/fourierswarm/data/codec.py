@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import median_filter
 
-from fourierswarm.data import formats, listed
+from fourierswarm._notes import listed
+from fourierswarm.data import formats
 from fourierswarm.data.cells import TRUTHS
 from fourierswarm.data.identifiers import as_labels, first_unused, identifies, levels_and_rare
 from fourierswarm.data.margins import Margin

@@ -9,7 +9,7 @@ from pyarrow import dataset
 from pyarrow import parquet as arrow_parquet
 
 from fourierswarm._limits import check_shape
-from fourierswarm.data import listed
+from fourierswarm._notes import listed
 from fourierswarm.data.delimited import Sheet
 
 PARQUET, EXCEL = b"PAR1", (b"PK", b"\xd0\xcf\x11\xe0")

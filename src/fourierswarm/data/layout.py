@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
-from fourierswarm.data import listed
+from fourierswarm._notes import listed
 from fourierswarm.data.cells import is_missing, is_value
 from fourierswarm.data.delimited import Sheet
 

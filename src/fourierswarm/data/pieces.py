@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 from pyarrow import dataset
 
+from fourierswarm.columns.frames import as_frame, is_table
 from fourierswarm.core import cluster
 from fourierswarm.data import blocks, decode, formats
-from fourierswarm.data.frames import as_frame, is_table
 from fourierswarm.data.tables import Options, explained, tidy
 
 _LARGE_ROWS, _LARGE_BYTES, _PACKING = 250_000, 2**25, 4

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fourierswarm._notes import listed, notify
 from fourierswarm.core.scaling import column_scaling, two_valued
-from fourierswarm.data import listed, notify
 from fourierswarm.data.cells import ALWAYS_MISSING
 from fourierswarm.data.kinds import always_differs, as_numbers, as_text, named_as_id, numbers_in
 from fourierswarm.data.rulers import as_dates, date_format

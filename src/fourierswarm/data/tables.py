@@ -13,14 +13,16 @@ import pandas as pd
 import pyarrow as pa
 
 from fourierswarm._limits import check_shape
-from fourierswarm.data import arrays, decode, formats, notify
+from fourierswarm._notes import notify
+from fourierswarm.columns.frames import as_frame
+from fourierswarm.data import decode, formats
 from fourierswarm.data.cells import unguarded
 from fourierswarm.data.clean import read_clean
 from fourierswarm.data.delimited import split
-from fourierswarm.data.frames import as_frame
 from fourierswarm.data.layout import Body, find_body
 from fourierswarm.data.together import one_spelling
 from fourierswarm.data.typed import Typist
+from fourierswarm.io import arrays
 from fourierswarm.storage import PathLike
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t"}

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from fourierswarm.data import listed
+from fourierswarm._notes import listed
 from fourierswarm.data.cells import TRUE_AND_FALSE
 from fourierswarm.data.kinds import (
     as_numbers,

@@ -10,7 +10,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
-from fourierswarm.data import cells, listed, uniform
+from fourierswarm._notes import listed
+from fourierswarm.data import cells, uniform
 from fourierswarm.data.kinds import has_strays
 from fourierswarm.data.uniform import PROBE_CELLS
 

@@ -9,8 +9,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
+from fourierswarm.columns.frames import as_frame, is_table
 from fourierswarm.core.arrays import to_numpy
-from fourierswarm.data.frames import as_frame, is_table
 
 
 def table(estimator: Any, x: Any, reset: bool) -> pd.DataFrame:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fourierswarm import storage
+from fourierswarm.columns.frames import as_frame
 from fourierswarm.core.kernel import ParticleKernel
-from fourierswarm.data.frames import as_frame
 from fourierswarm.data.schema import Schema
 
 

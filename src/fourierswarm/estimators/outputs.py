@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourierswarm._notes import notify
 from fourierswarm.core.targets import check_not_row_ids
-from fourierswarm.data import notify
 
 MAX_CLASSES = 2000
 _FEWEST_VALUES, _TAIL, _WILD = 20, 0.01, 10  # wild is this many usual ranges beyond the usual

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from fourierswarm.core.arrays import Seed, check_count
-from fourierswarm.data.pixels import as_images, conform
 from fourierswarm.evaluation import judges, scores
+from fourierswarm.io.pixels import as_images, conform
 from fourierswarm.storage import PathLike
 
 _MIN_PICTURES = scores.NEIGHBOURS + 1

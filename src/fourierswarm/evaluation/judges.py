@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourierswarm._extras import require
-from fourierswarm.data.pixels import for_display
+from fourierswarm.io.pixels import for_display
 from fourierswarm.storage import PathLike
 
 DEFAULT_ENCODER = "facebook/dinov2-small"

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fourierswarm._notes import listed, notify
+from fourierswarm.columns.frames import as_frame
 from fourierswarm.core.arrays import Seed, check_count
-from fourierswarm.data import listed, notify
-from fourierswarm.data.frames import as_frame
 from fourierswarm.data.identifiers import identifies
 from fourierswarm.data.kinds import to_dates
 from fourierswarm.data.rulers import Ruler, as_dates, date_format

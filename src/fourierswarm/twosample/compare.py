@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fourierswarm._notes import notify
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.core.threads import serial_blas
-from fourierswarm.data import notify
 from fourierswarm.data.kinds import to_dates
 from fourierswarm.data.pieces import Pieces
 from fourierswarm.twosample import pool, serial, witness

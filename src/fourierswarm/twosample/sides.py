@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fourierswarm.data import listed
+from fourierswarm._notes import listed
+from fourierswarm.columns.frames import as_frame, is_table
 from fourierswarm.data.encode import Encoded
-from fourierswarm.data.frames import as_frame, is_table
 from fourierswarm.data.kinds import always_differs, as_numbers, as_text
 from fourierswarm.data.together import same_names, typed_together
 

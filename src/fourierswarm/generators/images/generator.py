@@ -13,10 +13,8 @@ import torch
 
 from fourierswarm import storage
 from fourierswarm._limits import check_memory
+from fourierswarm._notes import notify
 from fourierswarm.core.arrays import Seed, check_count, to_numpy
-from fourierswarm.data import notify
-from fourierswarm.data.images import read_images
-from fourierswarm.data.pixels import Layout, as_images
 from fourierswarm.generators.base import Generator
 from fourierswarm.generators.images.features import FeatureBank
 from fourierswarm.generators.images.game import Game
@@ -26,6 +24,8 @@ from fourierswarm.generators.images.pretrained import WeightsUnavailableError, l
 from fourierswarm.generators.images.recipe import Recipe, recipe_for
 from fourierswarm.generators.images.resnet import ResNet18
 from fourierswarm.generators.training import Progress
+from fourierswarm.io.images import read_images
+from fourierswarm.io.pixels import Layout, as_images
 from fourierswarm.nn import parallel
 
 _DEFAULT_MINUTES = 5.0

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import Tensor
 
+from fourierswarm._notes import listed
 from fourierswarm.core.arrays import to_numpy
 from fourierswarm.core.targets import check_not_row_ids, unbox
-from fourierswarm.data import listed
 
 MAX_LABELS = 1000
 

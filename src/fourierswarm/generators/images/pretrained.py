@@ -5,7 +5,7 @@ from pathlib import Path
 import safetensors.torch
 
 from fourierswarm._extras import require
-from fourierswarm.data import notify
+from fourierswarm._notes import notify
 from fourierswarm.generators.images.resnet import ResNet18
 from fourierswarm.nn import parallel
 from fourierswarm.storage import PathLike

@@ -12,11 +12,11 @@ import pandas as pd
 
 from fourierswarm import storage
 from fourierswarm._limits import check_memory
+from fourierswarm._notes import notify
+from fourierswarm.columns.frames import as_frame
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
-from fourierswarm.data import notify
 from fourierswarm.data.codec import Codec, codecs_of
-from fourierswarm.data.frames import as_frame
 from fourierswarm.data.tables import read_table
 from fourierswarm.data.together import named
 from fourierswarm.generators.base import Generator

@@ -14,12 +14,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fourierswarm as fs
-from fourierswarm.data import Notice
+from fourierswarm._notes import Notice
 from fourierswarm.data.clean import read_clean
 from fourierswarm.data.typed import Typist
-from fourierswarm.data.writing import as_csv
+from fourierswarm.io.writing import as_csv
 
-pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.data.Notice")
+pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
 
 TABLE = pd.DataFrame(
     {

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from fourierswarm.data import notify
-from fourierswarm.data.arrays import read_array
+from fourierswarm._notes import notify
 from fourierswarm.data.decode import DAMAGE, unpack
-from fourierswarm.data.folders import SUFFIXES, folder_labels, read_folder
-from fourierswarm.data.pixels import as_images
+from fourierswarm.io.arrays import read_array
+from fourierswarm.io.folders import SUFFIXES, folder_labels, read_folder
+from fourierswarm.io.pixels import as_images
 from fourierswarm.storage import PathLike
 
 _IDX_IMAGES, _IDX_LABELS = b"\0\0\x08\x03", b"\0\0\x08\x01"

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from fourierswarm.data import listed, notify
-from fourierswarm.data.pixels import MAX_SIDE, fitting_size, sixteen_bit_white, stretch
+from fourierswarm._notes import listed, notify
+from fourierswarm.io.pixels import MAX_SIDE, fitting_size, sixteen_bit_white, stretch
 
 # Raster formats only: Pillow would hand PostScript to an outside program.
 SUFFIXES = frozenset(

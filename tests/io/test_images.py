@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 import fourierswarm as fs
-from fourierswarm.data import Notice
-from fourierswarm.data.images import read_labelled_images
-from fourierswarm.data.pixels import as_images
+from fourierswarm._notes import Notice
+from fourierswarm.io.images import read_labelled_images
+from fourierswarm.io.pixels import as_images
 
 
 @pytest.fixture

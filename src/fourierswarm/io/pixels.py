@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from fourierswarm._notes import notify
 from fourierswarm.core.arrays import to_numpy
-from fourierswarm.data import notify
 
 MAX_SIDE = 64
 _CHANNELS = (1, 3, 4)
