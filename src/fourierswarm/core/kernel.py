@@ -29,7 +29,8 @@ class ParticleKernel:
 
     Examples
     --------
-    >>> kernel = ParticleKernel([[np.pi / 3]])
+    >>> import fourierswarm as fs
+    >>> kernel = fs.ParticleKernel([[np.pi / 3]])
     >>> kernel([[0.0], [1.0]]).round(3)
     array([[1. , 0.5],
            [0.5, 1. ]])
