@@ -19,7 +19,7 @@ from fourierswarm.evaluation import scores
 from fourierswarm.generators.images.game import Game
 from fourierswarm.generators.images.labels import Pictures
 from fourierswarm.io.pixels import stretch
-from fourierswarm.reports.pictures import grid, write_picture
+from fourierswarm.render.pictures import grid, write_picture
 
 KERNEL_SECONDS = 30
 

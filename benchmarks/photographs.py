@@ -25,7 +25,7 @@ from fourierswarm.generators.images.labels import Pictures
 from fourierswarm.generators.images.photographs import PhotographGame
 from fourierswarm.generators.images.pretrained import load_network
 from fourierswarm.generators.images.recipe import recipe_for
-from fourierswarm.reports.pictures import grid, write_picture
+from fourierswarm.render.pictures import grid, write_picture
 
 N_SCORED = 1000
 TEST, TUNING = slice(0, N_SCORED), slice(N_SCORED, 2 * N_SCORED)  # parts of the test set

@@ -16,7 +16,7 @@ import fourierswarm as fs
 from benchmarks.harness import DOCS, hardware, publish, table
 from benchmarks.pictures import DigitClassifier, load_cifar10, load_mnist
 from fourierswarm.evaluation import judges, scores
-from fourierswarm.reports.pictures import grid
+from fourierswarm.render.pictures import grid
 
 METHODS = {
     "learned": {"kernel": "learned"},

@@ -18,21 +18,33 @@ if TYPE_CHECKING:
     from fourierswarm.estimators.classifier import ParticleClassifier as ParticleClassifier
     from fourierswarm.estimators.features import ParticleFeatures as ParticleFeatures
     from fourierswarm.estimators.regressor import ParticleRegressor as ParticleRegressor
+    from fourierswarm.evaluation.images import ImageEvaluation as ImageEvaluation
+    from fourierswarm.evaluation.images import ImageScores as ImageScores
     from fourierswarm.evaluation.images import evaluate_images as evaluate_images
+    from fourierswarm.evaluation.predictions import Fit as Fit
+    from fourierswarm.evaluation.tables import TableEvaluation as TableEvaluation
+    from fourierswarm.evaluation.tables import TableScores as TableScores
     from fourierswarm.evaluation.tables import evaluate_table as evaluate_table
     from fourierswarm.generators.images.generator import ImageGenerator as ImageGenerator
     from fourierswarm.generators.tables.generator import TableGenerator as TableGenerator
     from fourierswarm.io.images import read_images as read_images
     from fourierswarm.twosample.compare import compare as compare
+    from fourierswarm.twosample.result import Comparison as Comparison
 
 _HOMES = {
+    "Comparison": "twosample.result",
+    "Fit": "evaluation.predictions",
+    "ImageEvaluation": "evaluation.images",
     "ImageGenerator": "generators.images.generator",
+    "ImageScores": "evaluation.images",
     "Notice": "_notes",
     "ParticleClassifier": "estimators.classifier",
     "ParticleFeatures": "estimators.features",
     "ParticleKernel": "core.kernel",
     "ParticleRegressor": "estimators.regressor",
+    "TableEvaluation": "evaluation.tables",
     "TableGenerator": "generators.tables.generator",
+    "TableScores": "evaluation.tables",
     "compare": "twosample.compare",
     "evaluate_images": "evaluation.images",
     "evaluate_table": "evaluation.tables",

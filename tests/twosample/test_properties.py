@@ -8,7 +8,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import fourierswarm as fs
-from fourierswarm.reports.text import to_json
+from fourierswarm.render.text import to_json
 
 COLUMNS = {
     "float": lambda k: pd.Series(k * 0.37),

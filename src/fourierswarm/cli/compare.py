@@ -11,8 +11,8 @@ import fourierswarm as fs
 from fourierswarm._extras import require
 from fourierswarm.cli.console import Json, Seed, check_output, collected_notes, note, say
 from fourierswarm.cli.reading import FORMATS, Reading, names_option, split_names, with_reading
-from fourierswarm.reports.comparison import describe
-from fourierswarm.reports.text import to_json
+from fourierswarm.render.text import to_json
+from fourierswarm.twosample.summary import describe
 
 
 @with_reading

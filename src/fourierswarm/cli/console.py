@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fourierswarm.reports.text import printable
+from fourierswarm.render.text import printable
 
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]

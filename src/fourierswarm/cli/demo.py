@@ -8,8 +8,8 @@ from typer import Option
 import fourierswarm as fs
 from fourierswarm.cli.console import Seed, say
 from fourierswarm.cli.train import fit_with_progress
-from fourierswarm.reports.comparison import describe
-from fourierswarm.reports.text import printable
+from fourierswarm.render.text import printable
+from fourierswarm.twosample.summary import describe
 
 
 def demo(
@@ -62,7 +62,7 @@ def _draw_digits(model: "fs.ImageGenerator", folder: Path) -> None:
     from sklearn.datasets import load_digits
 
     from fourierswarm.io.pixels import stretch
-    from fourierswarm.reports.pictures import grid, write_picture
+    from fourierswarm.render.pictures import grid, write_picture
 
     folder.mkdir(parents=True, exist_ok=True)
     digits = stretch(load_digits().images, black=0, white=16)

@@ -11,8 +11,8 @@ from fourierswarm._progress import progress_bar
 from fourierswarm.cli.console import Device, Json, Seed, check_output, collected_notes, note, say
 from fourierswarm.cli.reading import Kind, Reading, holds_a_table, with_reading
 from fourierswarm.cli.sample import load_generator
-from fourierswarm.reports import synthetic
-from fourierswarm.reports.text import describe_evaluation, to_json
+from fourierswarm.evaluation import table_summary
+from fourierswarm.render.text import to_json
 
 
 @with_reading
@@ -55,14 +55,16 @@ def evaluate(
             flags = "--encoder, --inception-weights and --nearest"
             raise ValueError(f"{flags} are for pictures, and {real} is a table")
         result = _rows(real, generated, held_out, target, report, n or 10_000, seed, reading)
-        say(to_json(result) if json else synthetic.describe(result, notes=False))
+        say(to_json(result) if json else table_summary.describe(result, notes=False))
     else:
         if held_out or target or report:
             raise ValueError(f"--held-out, --target and --report are for tables, not for {real}")
+        from fourierswarm.evaluation.images import describe
+
         judge = {"inception_weights": inception_weights, "device": device}
         judge |= {"encoder": encoder} if encoder else {}
         result = _pictures(real, generated, nearest, 1000 if n is None else n, seed, judge)
-        say(to_json(result) if json else describe_evaluation(result))
+        say(to_json(result) if json else describe(result))
 
 
 def _rows(
@@ -100,7 +102,7 @@ def _rows(
 def _pictures(
     real: Path, generated: Path, nearest: Path | None, n: int, seed: int, judge: dict[str, Any]
 ) -> Any:
-    from fourierswarm.reports import pictures
+    from fourierswarm.render import pictures
 
     if nearest is not None:
         if nearest.suffix.lower() not in pictures.GRID_FORMATS:

@@ -8,8 +8,7 @@ from typer import Argument, Option
 import fourierswarm as fs
 from fourierswarm.cli.console import Json, Seed, check_output, collected_notes, note, say
 from fourierswarm.cli.reading import FORMATS, Reading, names_option, split_names, with_reading
-from fourierswarm.reports.fitting import describe_fit
-from fourierswarm.reports.text import to_json
+from fourierswarm.render.text import to_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,7 +70,7 @@ def fit(
     result = predictions.Fit(
         y.name, task, len(y), held.sum(), scores[0], scores[1], dict(ranked), notes
     )
-    say(to_json(result) if json else describe_fit(result))
+    say(to_json(result) if json else predictions.describe_fit(result))
 
 
 def _split(

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import fourierswarm as fs
 from fourierswarm.cli.console import Seed, check_output, note, say, say_table
-from fourierswarm.reports.text import printable
+from fourierswarm.render.text import printable
 
 _MAX_GRID = 10_000
 
@@ -67,7 +67,7 @@ def _rows(generator: Any, n: int, output: Path | None, given: list[str], seed: i
 def _pictures(generator: Any, n: int, output: Path, label: str | None, seed: int) -> None:
     import numpy as np
 
-    from fourierswarm.reports import pictures
+    from fourierswarm.render import pictures
     from fourierswarm.storage import replacing
 
     suffix = "" if output.is_dir() else output.suffix.lower()

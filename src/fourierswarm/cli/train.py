@@ -9,7 +9,7 @@ import fourierswarm as fs
 from fourierswarm._progress import progress_bar
 from fourierswarm.cli.console import Device, Seed, check_output, note, say
 from fourierswarm.cli.reading import Kind, Reading, holds_a_table, with_reading
-from fourierswarm.reports.text import printable
+from fourierswarm.render.text import printable
 
 
 @with_reading
@@ -93,8 +93,8 @@ def train(
 
 def fit_with_progress(model: Any, examples: Any, output: Path, **options: Any) -> Path:
     """Train with a progress bar, and return the folder that got the grids and curves."""
+    from fourierswarm.generators.previews import TrainingPictures
     from fourierswarm.nn import parallel
-    from fourierswarm.reports.training import TrainingPictures
 
     previews = TrainingPictures(output.with_name(f"{output.stem}-progress"))
     if previews.folder.is_file():

@@ -10,11 +10,22 @@ from sklearn.neighbors import NearestNeighbors
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.evaluation import judges, scores
 from fourierswarm.io.pixels import as_images, conform
+from fourierswarm.render.text import printable
 from fourierswarm.storage import PathLike
 
 _MIN_PICTURES = scores.NEIGHBOURS + 1
 _BATCH = 50
 _COPY_RATIO = 1 / 3
+_SCORE_NAMES = {
+    "frechet": "Fréchet distance (lower is better)",
+    "fid": "FID (lower is better)",
+    "inception_score": "Inception Score",
+    "kid": "KID (lower is better)",
+    "precision": "precision",
+    "recall": "recall",
+    "nearest_distance": "distance to the nearest real picture",
+    "copies": "share of copies",
+}
 
 
 @dataclass(frozen=True)
@@ -68,6 +79,25 @@ class ImageEvaluation:
     floor: ImageScores
     nearest: np.ndarray = field(repr=False)
     distances: np.ndarray = field(repr=False)
+
+
+def describe(result: ImageEvaluation) -> str:
+    """The generated pictures' scores beside the floor."""
+    lines = [
+        f"{result.n:,} pictures a set, in the features of {printable(result.encoder)}",
+        "",
+        f"{'':38}{'generated':>11}{'real (floor)':>14}",
+    ]
+    for name, label in _SCORE_NAMES.items():
+        made, floor = getattr(result.generated, name), getattr(result.floor, name)
+        if made is not None and not (name == "frechet" and result.generated.fid is not None):
+            lines.append(f"{label:38}{made:>11.4g}{floor:>14.4g}")
+    if result.generated.fid is None:
+        lines += [
+            "",
+            "This is not the FID: compare it only at the same encoder and number of pictures.",
+        ]
+    return "\n".join(lines)
 
 
 def evaluate_images(

@@ -9,7 +9,11 @@ import pandas as pd
 from sklearn import metrics
 from sklearn.base import is_classifier
 
+from fourierswarm.render.text import printable
+
 _HELD_SHARE, _MAX_HELD, _FEWEST_HELD = 0.2, 5000, 4
+_LISTED, _BAR = 10, 30
+_SCORE_NAMES = {"log_loss": "log loss", "auc": "AUC", "r2": "R²", "rmse": "RMSE", "mae": "MAE"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,30 @@ class Fit:
     baseline: dict[str, float]
     importances: dict[Hashable, float]
     notes: list[str]
+
+
+def describe_fit(fit: Fit) -> str:
+    """The held-out scores, then the columns that matter."""
+    what = "class" if fit.task == "classify" else "value"
+    lines = [f"Learned the {what} of {fit.target!r} from {fit.n_rows:,} rows.", ""]
+    if fit.n_held_out:
+        lines.append(f"{f'On {fit.n_held_out:,} held-out rows':26}{'model':>10}{'a constant':>14}")
+        for name, score in fit.scores.items():
+            label, constant = _SCORE_NAMES.get(name, name), fit.baseline[name]
+            lines.append(f"  {label:24}{_shown(name, score):>10}{_shown(name, constant):>14}")
+    else:
+        lines.append("There are too few rows to hold any out for a score.")
+    listed = [item for item in fit.importances.items() if item[1] >= 0.005][:_LISTED]
+    lines += ["", "The columns that matter"] if listed else []
+    for column, share in listed:
+        lines.append(f"  {printable(column):29}{share:>5.0%}  {'#' * round(_BAR * share)}".rstrip())
+    return "\n".join(map(printable, lines))
+
+
+def _shown(name: str, score: float) -> str:
+    if name not in ("rmse", "mae"):  # the others have no unit
+        return f"{score:z.3f}"
+    return f"{score:,.0f}" if 1000 <= abs(score) < 1e9 else f"{score:#.3g}".rstrip(".")
 
 
 def hold_out(y: pd.Series, by_class: bool, rng: np.random.Generator) -> np.ndarray:

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from fourierswarm.data.identifiers import identifies
 from fourierswarm.data.kinds import to_dates
 from fourierswarm.data.rulers import Ruler, as_dates, date_format
 from fourierswarm.data.together import named, same_names, typed_together
-from fourierswarm.evaluation import table_scores
+from fourierswarm.evaluation import table_scores, table_summary
 from fourierswarm.twosample.compare import compare
 from fourierswarm.twosample.result import Comparison
 
@@ -80,14 +79,18 @@ class TableEvaluation:
     _distances: tuple[np.ndarray, np.ndarray]
 
     def __repr__(self) -> str:
-        return import_module("fourierswarm.reports.synthetic").describe(self)
+        return table_summary.describe(self)
 
     def _repr_html_(self) -> str:
-        return import_module("fourierswarm.reports.html").evaluation(self, whole=False)
+        from fourierswarm.evaluation import table_report  # matplotlib is slow to import
+
+        return table_report.fragment(self)
 
     def to_html(self) -> str:
         """The report as one self-contained page."""
-        return import_module("fourierswarm.reports.html").evaluation(self)
+        from fourierswarm.evaluation import table_report
+
+        return table_report.page(self)
 
 
 def evaluate_table(

@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from importlib import import_module
 
 import numpy as np
 import pandas as pd
+
+from fourierswarm.twosample.summary import describe
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -61,13 +62,16 @@ class Comparison:
     _samples: tuple[pd.DataFrame, pd.DataFrame]  # of the top columns, for the report's plots
     _witness: tuple[np.ndarray, np.ndarray]
 
-    # The one place where a result reaches up to `reports`, and only when it is displayed.
     def __repr__(self) -> str:
-        return import_module("fourierswarm.reports.comparison").describe(self)
+        return describe(self)
 
     def _repr_html_(self) -> str:
-        return import_module("fourierswarm.reports.html").fragment(self)
+        from fourierswarm.twosample import report  # matplotlib is slow to import
+
+        return report.fragment(self)
 
     def to_html(self, names: tuple[str, str] = ("a", "b")) -> str:
         """The report as one self-contained page, with the sides called `names`."""
-        return import_module("fourierswarm.reports.html").page(self, names)
+        from fourierswarm.twosample import report
+
+        return report.page(self, names)

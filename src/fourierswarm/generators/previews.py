@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fourierswarm import storage
-from fourierswarm.reports.pictures import grid, write_picture
+from fourierswarm.render.pictures import grid, write_picture
 
 _TITLES = {
     "reconstruction": "Auto-encoder: mean error of a pixel",

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from fourierswarm.reports import comparison
-from fourierswarm.reports.text import printable
+from fourierswarm.render.text import printable
+from fourierswarm.twosample import summary
 
 if TYPE_CHECKING:
     from fourierswarm.evaluation.tables import TableEvaluation
@@ -39,5 +39,5 @@ def describe(result: "TableEvaluation", notes: bool = True) -> str:
     lines += [
         f"{printable(label):42}{made:>10}{floor:>11}" for label, made, floor in score_rows(result)
     ]
-    lines += ["", comparison.describe(result.comparison, NAMES, notes=False), "", CAUTION]
+    lines += ["", summary.describe(result.comparison, NAMES, notes=False), "", CAUTION]
     return "\n".join(lines + [f"Note: {printable(note)}" for note in result.notes if notes])

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from fourierswarm.reports.text import printable
+from fourierswarm.render.text import printable
 
 if TYPE_CHECKING:
     from fourierswarm.twosample.result import Comparison

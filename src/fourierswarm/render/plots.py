@@ -15,7 +15,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from pandas.api.types import is_numeric_dtype
 
-from fourierswarm.reports.text import printable
+from fourierswarm.render.text import printable
 
 COLOURS = ("#0072b2", "#e69f00")
 _BARS, _POINTS, _LABEL = 8, 400, 24

@@ -1,0 +1,43 @@
+"""A generated table's evaluation as HTML, with plots."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from fourierswarm.evaluation.table_summary import CAUTION, NAMES, score_rows
+from fourierswarm.render import html, plots
+from fourierswarm.twosample.report import cards
+from fourierswarm.twosample.summary import verdict
+
+if TYPE_CHECKING:
+    from fourierswarm.evaluation.tables import TableEvaluation
+
+_PLOTTED_COLUMNS = 60  # each plot takes a tenth of a second
+
+
+def page(result: "TableEvaluation") -> str:
+    """A whole page."""
+    return html.page(" against ".join(NAMES), fragment(result))
+
+
+def fragment(result: "TableEvaluation") -> str:
+    """The page's body, for a notebook."""
+    comparison, (real, made) = result.comparison, result._samples
+    caption = "Generated rows should lie no nearer than other real rows do."
+    distances = plots.plot(list(map(pd.Series, result._distances)))
+    return html.fragment(
+        Path(__file__).with_suffix(".html"),
+        result=result,
+        names=NAMES,
+        scores=score_rows(result),
+        caution=CAUTION,
+        verdict=verdict(comparison, NAMES),
+        differences=cards(comparison) if comparison.reject else [],
+        nearness=[("Distance to the nearest training row", caption, distances)],
+        columns=[
+            (name, "", plots.plot([real[name], made[name]]))
+            for name in real.columns[:_PLOTTED_COLUMNS]
+        ],
+        unshown=max(real.shape[1] - _PLOTTED_COLUMNS, 0),
+    )

@@ -1,0 +1,1 @@
+"""Generic text, JSON, HTML and plots. It knows no result class, and nothing here prints."""

@@ -1,1 +1,0 @@
-"""Results in; text, figures and files of pictures out. Nothing here prints."""
