@@ -6,6 +6,8 @@ Names load on first use, so importing the package costs nothing and never loads 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fourierswarm import _compat  # noqa: F401  (makes the old import paths importable)
+
 if TYPE_CHECKING:
     from fourierswarm import meanfield as meanfield
     from fourierswarm import nn as nn

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info
 
-from fourierswarm.core import fused, plain
+from fourierswarm.core.backends import array_api, fused
 from fourierswarm.core.ball import Ball
 
 
@@ -26,14 +26,14 @@ def test_the_loops_match_the_formulas_at_any_shape(seed, n, n_particles, width, 
         rng.standard_normal((n, width)).astype(dtype),
         rng.standard_normal((n_particles, width)),
     )
-    exact, z = plain.features(x.astype(float), frequencies), fused.features(x, frequencies)
+    exact, z = array_api.features(x.astype(float), frequencies), fused.features(x, frequencies)
     tolerance = 1e-5 if dtype == np.float32 else 1e-12
     gradient = rng.standard_normal(z.shape) / n**0.5
     assert z.dtype == dtype
     np.testing.assert_allclose(z, exact, atol=tolerance)
     np.testing.assert_allclose(fused.embed(x, frequencies), exact.mean(axis=0), atol=3e-6)
     np.testing.assert_allclose(
-        fused.pull_back(x, z, gradient), plain.pull_back(x, exact, gradient), atol=tolerance
+        fused.pull_back(x, z, gradient), array_api.pull_back(x, exact, gradient), atol=tolerance
     )
 
 
@@ -45,14 +45,16 @@ def test_the_loops_match_the_formulas_at_any_shape(seed, n, n_particles, width, 
 def test_far_data_and_large_arguments(rng, dtype, offset, spread, size):
     x = (offset + spread * rng.standard_normal((300, 3))).astype(dtype)
     frequencies = size * rng.standard_normal((16, 3))
-    exact = plain.features(x.astype(float), frequencies)
+    exact = array_api.features(x.astype(float), frequencies)
     np.testing.assert_allclose(fused.features(x, frequencies), exact, atol=2e-6)
     np.testing.assert_allclose(fused.embed(x, frequencies), exact.mean(axis=0), atol=1e-6)
 
 
 def test_rows_beyond_the_cap_on_pieces_are_each_counted_once(rng):
     x, frequencies = np.sort(rng.standard_normal((140_001, 1)), axis=0), rng.standard_normal((4, 1))
-    np.testing.assert_allclose(fused.embed(x, frequencies), plain.embed(x, frequencies), atol=1e-6)
+    np.testing.assert_allclose(
+        fused.embed(x, frequencies), array_api.embed(x, frequencies), atol=1e-6
+    )
 
 
 def test_the_loops_do_not_hide_nan():
@@ -68,7 +70,7 @@ def test_pair_steps_match_the_formula(rng, radius, step_size, size, alpha):
     ball = radius and Ball(start, radius, np.array([1, 2, 3.0]))
     pairs = rng.standard_normal((40, 3)), rng.choice([-1.0, 1.0], 40)
     end, similarities = fused.pair_steps(start, *pairs, step_size, alpha, ball)
-    exact_end, exact_similarities = plain.pair_steps(start, *pairs, step_size, alpha, ball)
+    exact_end, exact_similarities = array_api.pair_steps(start, *pairs, step_size, alpha, ball)
     assert np.abs(end - exact_end).max() < 1e-5 * np.abs(exact_end - start).max()
     np.testing.assert_allclose(similarities, exact_similarities, atol=1e-6)
 

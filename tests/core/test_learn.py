@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import fourierswarm as fs
 from fourierswarm import meanfield
-from fourierswarm.core import fused, plain
+from fourierswarm.core.backends import array_api, fused
 from fourierswarm.core.targets import ClassLabels, RealLabels, read_labels
 
 METHODS = ["minibatch", "pair"]
@@ -31,7 +31,7 @@ def test_the_pair_step_is_the_gradient_of_one_pairs_risk(rng):
     frequencies = torch.tensor(start, requires_grad=True)
     similarity = torch.cos(frequencies @ torch.tensor(difference)).mean()
     ((alpha * -1 - similarity) ** 2 / (2 * alpha)).backward()
-    end, _ = plain.pair_steps(start, difference[None], np.array([-1.0]), step_size, alpha)
+    end, _ = array_api.pair_steps(start, difference[None], np.array([-1.0]), step_size, alpha)
     np.testing.assert_allclose(end, start - step_size * frequencies.grad.numpy())
 
 

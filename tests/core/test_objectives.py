@@ -4,14 +4,19 @@ import torch
 from scipy.optimize import approx_fprime
 from sklearn.linear_model import RidgeCV
 
-from fourierswarm.core import flow, fused, shared
+from fourierswarm.core import flow, shared
+from fourierswarm.core.backends import fused
 from fourierswarm.core.objectives import objective_named
 from fourierswarm.core.targets import class_targets, real_targets
 from tests.core.test_kernel import gram, three_term_mmd2
 
 
+def value_and_gradient(frequencies, x, targets, objective):
+    return flow.gradients(frequencies, flow.Minibatch(x, targets, 0), objective)[:2]
+
+
 def value(name, frequencies, x, targets, alpha=1.0):
-    return flow.value_and_gradient(frequencies, x, targets, objective_named(name, alpha))[0]
+    return value_and_gradient(frequencies, x, targets, objective_named(name, alpha))[0]
 
 
 @pytest.fixture
@@ -60,9 +65,7 @@ def test_the_risk_counts_every_class_the_same(rng, counts):
 def test_gradients_match_finite_differences(rng, problem, wrap, name, counts):
     frequencies, x = problem
     targets = class_targets(counts) if counts else real_targets(rng.standard_normal((20, 2)))
-    _, gradient = flow.value_and_gradient(
-        wrap(frequencies), wrap(x), targets, objective_named(name, 2)
-    )
+    _, gradient = value_and_gradient(wrap(frequencies), wrap(x), targets, objective_named(name, 2))
     expected = approx_fprime(
         frequencies.ravel(), lambda f: value(name, f.reshape(6, 2), x, targets, 2)
     )
@@ -79,7 +82,7 @@ def test_examples_with_positions_match_the_sum_over_pairs_and_its_gradient(rng, 
         terms = 4 * y * y.T * kernel if name == "alignment" else 2 * (2 * y * y.T - kernel) ** 2
         return terms[~np.eye(8, dtype=bool)].mean()
 
-    found, gradient = flow.value_and_gradient(
+    found, gradient = value_and_gradient(
         wrap(frequencies), wrap(x), real_targets(y), objective_named(name, 2)
     )
     assert found == pytest.approx(by_hand(frequencies))
@@ -90,7 +93,9 @@ def test_examples_with_positions_match_the_sum_over_pairs_and_its_gradient(rng, 
 def test_a_step_leaves_its_input_alone(problem):
     frequencies, x = problem
     state = flow.init(frequencies.copy())
-    moved, _ = flow.step(state, x, class_targets([10, 10]), objective_named("risk"), 0.1)
+    moved, _ = flow.step(
+        state, flow.Minibatch(x, class_targets([10, 10]), 0.1), objective_named("risk")
+    )
     np.testing.assert_array_equal(state.frequencies, frequencies)
     assert not state.velocity.any()
     np.testing.assert_allclose(np.linalg.norm(moved.frequencies - frequencies, axis=1), 0.1)
@@ -108,13 +113,14 @@ def test_each_shared_part_follows_its_own_gradient(rng, problem, part):
     (particles, x), targets = problem, real_targets(rng.standard_normal((20, 1)))
     particles[0, 1] = 0  # on an axis
     objective, state = objective_named("ridge"), shared.init([particles], 2.0)
-    state = shared.step(state, x, targets, objective, 3.0)[0]  # away from the plain metric
+    warm_up = flow.Minibatch(x, targets, 3.0)  # moves it away from the identity metric
+    state = shared.step(state, warm_up, objective)[0]
     before = state.groups[0] if part == "groups" else getattr(state, part)
 
     def with_part(flat):
         new = flow.init(flat.reshape(before.frequencies.shape) * (before.frequencies != 0))
         changed = state._replace(**{part: (new,) if part == "groups" else new})
-        return shared.step(changed, x, targets, objective, 1.0)
+        return shared.step(changed, flow.Minibatch(x, targets, 1.0), objective)
 
     after = getattr(with_part(before.frequencies)[0], part)
     velocity = (after[0] if part == "groups" else after).velocity

@@ -41,10 +41,10 @@ def test_fresh_particles_follow_the_base_measure_in_the_inputs_units(rng, base, 
 @given(st.floats(0, 1), st.sampled_from([np.asarray, torch.tensor]), st.integers(0, 100))
 def test_a_new_particle_is_at_rest_at_its_own_start(chance, wrap, seed):
     ones = wrap(np.ones((20, 3)))
-    state, ball = flow.init(ones)._replace(velocity=2 * ones), Ball(3 * ones, 9.0)
-    renewal = Renewal(chance, lambda places, _: np.full((len(places), 3), 7.0))
-    renewed, moved = renewal.apply(state, ball, np.random.default_rng(seed))
-    rows = np.stack([renewed.frequencies, renewed.velocity, moved.centre], axis=-1).reshape(-1, 3)
+    state = flow.init(ones, Ball(3 * ones, 9.0))._replace(velocity=2 * ones)
+    rng = np.random.default_rng(seed)
+    new = Renewal(chance, lambda places, _: np.full((len(places), 3), 7.0), rng).apply(state, 1)
+    rows = np.stack([new.frequencies, new.velocity, new.ball.centre], axis=-1).reshape(-1, 3)
     assert set(map(tuple, rows)) <= {(1, 2, 3), (7, 0, 7)}
     assert (state.frequencies == 1).all()
 

@@ -25,6 +25,14 @@ def test_the_loss_is_the_unbiased_mmd_before_the_particles_move(sides):
     assert not np.array_equal(loss.kernel.frequencies, before)
 
 
+@pytest.mark.parametrize("local", [False, True])
+def test_a_call_moves_the_particles_as_adapt_does(sides, local):
+    called, adapted = (fs.nn.MMDLoss(16, n_steps=2, local=local, random_state=0) for _ in range(2))
+    called(*sides)  # its first step reuses the loss's features
+    adapted.adapt(*sides)
+    torch.testing.assert_close(called.frequencies, adapted.frequencies)
+
+
 def test_gradients_reach_both_sides(sides):
     loss = fs.nn.MMDLoss(8, random_state=0).eval()
     assert torch.autograd.gradcheck(

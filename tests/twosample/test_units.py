@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu, permutation_test, rankdata
 
-from fourierswarm.core import plain
+from fourierswarm.core.backends import array_api
 from fourierswarm.twosample import units, witness
 from fourierswarm.twosample.families.base import waves
 
@@ -49,7 +49,7 @@ def test_pvalues_match_scipys_exact_permutation_test(rng, sizes):
 
 def test_waves_are_particles_on_the_axes(rng):
     x = rng.standard_normal((7, 3)).astype(np.float32)
-    expected = np.hstack([plain.features(x, size * np.eye(3)) * 3**0.5 for size in (0.5, 9)])
+    expected = np.hstack([array_api.features(x, size * np.eye(3)) * 3**0.5 for size in (0.5, 9)])
     np.testing.assert_allclose(waves(x, (0.5, 9)), expected, atol=1e-5)
 
 

@@ -8,20 +8,21 @@ from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace, device, is_torch_array
+from numpy.typing import ArrayLike
 from scipy.linalg import get_lapack_funcs
 
 from fourierswarm._extras import require
 
-Array = Any  # a NumPy array or a torch tensor
+Array = Any  # a NumPy array or a torch tensor: the array API has no static type yet
 Seed = int | np.random.Generator | None
 
 
-def as_rows(x: Any, name: str, *, width: int | None = None, min_rows: int = 1) -> Array:
-    """Return `x` as finite numbers of shape (n, d), without a copy where possible.
+def as_rows(values: ArrayLike, name: str, *, width: int | None = None, min_rows: int = 1) -> Array:
+    """Return `values` as finite numbers of shape (n, d), without a copy where possible.
 
-    A one-dimensional `x` is one column.
+    A one-dimensional array is one column.
     """
-    x = _as_numbers(x, name)
+    x = _as_numbers(values, name)
     if x.ndim == 1:
         x = x[:, None]
     if x.ndim != 2:
@@ -35,14 +36,13 @@ def as_rows(x: Any, name: str, *, width: int | None = None, min_rows: int = 1) -
         raise ValueError(f"mismatched widths: {name} has {n_columns} columns, expected {width}")
     # The extremes show NaN and infinity with no temporary of the input's size.
     if not (math.isfinite(x.min().item()) and math.isfinite(x.max().item())):
-        values = to_numpy(x)
-        row, column = np.argwhere(~np.isfinite(values))[0]
-        what = "NaN" if np.isnan(values[row, column]) else "infinity"
+        row, column = np.argwhere(~np.isfinite(to_numpy(x)))[0]
+        what = "NaN" if math.isnan(x[row, column].item()) else "infinity"
         raise ValueError(f"{name} contains {what}, first at row {row}, column {column}")
     return x
 
 
-def _as_numbers(x: Any, name: str) -> Array:
+def _as_numbers(x: Array, name: str) -> Array:
     if is_torch_array(x):
         if x.is_complex():
             raise ValueError(f"{name} must hold real numbers, not {x.dtype}")
@@ -58,7 +58,7 @@ def _as_numbers(x: Any, name: str) -> Array:
     return x
 
 
-def to_numpy(x: Any) -> np.ndarray:
+def to_numpy(x: Array) -> np.ndarray:
     """Return `x` as a NumPy array, off its device and out of any autograd graph."""
     return x.detach().cpu().numpy() if is_torch_array(x) else np.asarray(x)
 
@@ -76,7 +76,7 @@ def on_device(x: Array, name: str | None) -> Array:
         raise ValueError(f"cannot use the device {name!r}: {error}") from error
 
 
-def like(values: Any, model: Array) -> Array:
+def like(values: Array, model: Array) -> Array:
     """Return `values` in the library, dtype and device of the floating-point array `model`."""
     if not is_torch_array(model):
         return to_numpy(values).astype(model.dtype, copy=False)
@@ -99,21 +99,25 @@ def shifted_inverse(gram: Array, shift: float) -> Array:
     return root.T @ root
 
 
-def check_count(value: Any, name: str, minimum: int = 1) -> None:
+def chunk_slices(n_rows: int, size: int) -> list[slice]:
+    """Consecutive slices of `size` rows that cover `n_rows`."""
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+
+def check_count(value: object, name: str, minimum: int = 1) -> None:
     """Raise ``ValueError`` unless `value` is a whole number of at least `minimum`."""
     if not isinstance(value, Integral) or int(value) < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
 
 
-def check_positive(value: Any, name: str, *, or_zero: bool = False) -> None:
+def check_positive(value: object, name: str, *, or_zero: bool = False) -> None:
     """Raise ``ValueError`` unless `value` is a finite number above zero."""
-    finite = isinstance(value, Real) and math.isfinite(value)
-    if not finite or value < 0 or (value == 0 and not or_zero):
+    if not isinstance(value, Real) or not 0 <= float(value) < math.inf or not (value or or_zero):
         bound = "zero or more" if or_zero else "above zero"
         raise ValueError(f"{name} must be a finite number, {bound}, not {value!r}")
 
 
-def check_choice(value: Any, name: str, choices: Collection[str]) -> None:
+def check_choice(value: object, name: str, choices: Collection[str]) -> None:
     """Raise ``ValueError`` unless `value` is one of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

@@ -36,7 +36,7 @@ class BaseMeasure(NamedTuple):
     smoothness: float = 1.5
 
     def draw(self, places: np.ndarray, width: int, rng: np.random.Generator) -> np.ndarray:
-        """One frequency for each of the `places`, which `places_in_cloud` gives."""
+        """One frequency for each of the `places` among the cloud's `strata`."""
         shape = (len(places), width)
         if self.name == "laplacian":
             unit = rng.standard_cauchy(shape)
@@ -56,10 +56,10 @@ class BaseMeasure(NamedTuple):
         check_count(n_particles, "n_particles")
         needed = int(n_particles) * (64 * width + 16)  # the flow keeps several such arrays
         check_memory(needed, f"{n_particles:,} particles", "lower n_particles")
-        return self.draw(places_in_cloud(n_particles), width, rng)
+        return self.draw(strata(n_particles), width, rng)
 
 
-def places_in_cloud(n_particles: int) -> np.ndarray:
+def strata(n_particles: int) -> np.ndarray:
     """Evenly spaced points of (0, 1), by which ``"multiscale"`` stratifies its bandwidths."""
     return (np.arange(n_particles) + 0.5) / n_particles
 

@@ -2,16 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-_FAN_IN = 8
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
+
+Part = TypeVar("Part")
+Total = TypeVar("Total")
+
+_FAN_IN = 8  # results merged by one task: few enough to hold at once, and the tree stays shallow
 
 
-def is_dask(data: Any) -> bool:
+def is_dask(data: object) -> bool:
     return hasattr(data, "to_delayed") and hasattr(data, "__dask_graph__")
 
 
-def partitions(data: Any) -> list[Any]:
+def partitions(data: Any) -> list["Delayed"]:
     """Delayed runs of whole rows, in order."""
     if hasattr(data, "rechunk"):
         return list(data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).to_delayed().ravel())
@@ -19,8 +25,10 @@ def partitions(data: Any) -> list[Any]:
 
 
 def fold(
-    work: Callable[[int, Any], Any], merge: Callable[[Any, Any], Any], parts: Sequence[Any]
-) -> Any:
+    work: Callable[[int, Part], Total],
+    merge: Callable[[Total, Total], Total],
+    parts: Sequence[object],
+) -> Total:
     """Merge ``work(number, part)`` over the parts, on the current Dask scheduler.
 
     The workers merge in a fixed tree, so only the total leaves them, and a task that is run again
@@ -35,5 +43,5 @@ def fold(
     return tasks[0].compute()
 
 
-def _run(shipped: list[Callable[[int, Any], Any]], number: int, part: Any) -> Any:
+def _run(shipped: list[Callable[[int, Part], Total]], number: int, part: Part) -> Total:
     return shipped[0](number, part)  # the work travels once, however many tasks share it

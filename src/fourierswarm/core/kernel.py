@@ -2,16 +2,16 @@
 
 import operator
 from functools import partial
-from typing import Any
 
 import numpy as np
 from array_api_compat import is_torch_array
+from numpy.typing import ArrayLike
 
 from fourierswarm import storage
 from fourierswarm._limits import check_memory
 from fourierswarm.core import cluster, objectives
 from fourierswarm.core.arrays import Array, as_rows, like, on_device, to_numpy
-from fourierswarm.core.paths import path_for
+from fourierswarm.core.backends import backend_for
 
 
 class ParticleKernel:
@@ -29,6 +29,7 @@ class ParticleKernel:
 
     Examples
     --------
+    >>> import numpy as np
     >>> import fourierswarm as fs
     >>> kernel = fs.ParticleKernel([[np.pi / 3]])
     >>> kernel([[0.0], [1.0]]).round(3)
@@ -36,33 +37,32 @@ class ParticleKernel:
            [0.5, 1. ]])
     """
 
-    def __init__(self, frequencies: Any, *, history: Any = ()) -> None:
-        frequencies = as_rows(frequencies, "frequencies")
-        if not is_torch_array(frequencies):
-            frequencies = np.array(frequencies, np.float64, order="C")
-        self.frequencies: Array = frequencies
+    def __init__(self, frequencies: ArrayLike, *, history: ArrayLike = ()) -> None:
+        self.frequencies: Array = as_rows(frequencies, "frequencies")
+        if not is_torch_array(self.frequencies):
+            self.frequencies = np.array(self.frequencies, np.float64, order="C")
         self.history: np.ndarray = np.array(history, np.float64)
 
     def __repr__(self) -> str:
         n_particles, n_columns = self.frequencies.shape
         return f"<ParticleKernel: {n_particles} particles in {n_columns} dimensions>"
 
-    def __call__(self, x: Any, y: Any = None) -> Array:
+    def __call__(self, x: ArrayLike, y: ArrayLike | None = None) -> Array:
         """The Gram matrix, of shape (len(x), len(y)); `y` defaults to `x`."""
         same = y is None
-        x, y = self._both(x, x if same else y)
+        x, y = self._both(x, x if y is None else y)
         needed = len(x) * len(y) * x.dtype.itemsize
         check_memory(needed, "the Gram matrix", "features and mmd2 need no such matrix")
-        features = path_for(x).features
+        features = backend_for(x).features
         z = features(x, self.frequencies, x[0])
         return z @ (z if same else features(y, self.frequencies, x[0])).T
 
-    def features(self, x: Any) -> Array:
+    def features(self, x: ArrayLike) -> Array:
         """The cosines, then the sines, over √N: shape (n, 2N). Their inner products are K."""
         x = self._rows(x, "x")
-        return path_for(x).features(x, self.frequencies)
+        return backend_for(x).features(x, self.frequencies)
 
-    def embed(self, x: Any, *, device: str | None = None) -> Array:
+    def embed(self, x: ArrayLike, *, device: str | None = None) -> Array:
         """The mean of the features, of shape (2N,), in memory that does not grow with n.
 
         A Dask frame or array is summed on its workers. With a torch `device`, NumPy rows are
@@ -75,13 +75,13 @@ class ParticleKernel:
             return total[:-1] / total[-1]
         x = self._rows(x, "x")
         rows = on_device(x, device)
-        embedding = path_for(rows).embed(rows, self.frequencies)
+        embedding = backend_for(rows).embed(rows, self.frequencies)
         return embedding if is_torch_array(x) else to_numpy(embedding)
 
-    def mmd2(self, x: Any, y: Any) -> Array:
+    def mmd2(self, x: ArrayLike, y: ArrayLike) -> Array:
         """The unbiased estimate of the squared MMD. Where the two are alike it can be negative."""
         x, y = self._both(x, y, min_rows=2)
-        embed = path_for(x).embed
+        embed = backend_for(x).embed
         # The kernel ignores a common shift, and angles measured from a row stay small.
         embedding_x, embedding_y = (embed(side, self.frequencies, x[0]) for side in (x, y))
         return objectives.mmd2(embedding_x, len(x), embedding_y, len(y))
@@ -98,16 +98,16 @@ class ParticleKernel:
     def _restore(cls, saved: storage.Saved) -> "ParticleKernel":
         return cls(saved.arrays["frequencies"], history=saved.arrays["history"])
 
-    def _sum(self, device: str | None, number: int, part: Any) -> np.ndarray:
+    def _sum(self, device: str | None, number: int, part: np.ndarray) -> np.ndarray:
         """A partition's summed features, and then its number of rows."""
         if len(part) == 0:
             return np.zeros(2 * len(self.frequencies) + 1)
         return len(part) * np.append(to_numpy(self.embed(part, device=device)), 1.0)
 
-    def _rows(self, x: Any, name: str, min_rows: int = 1) -> Array:
+    def _rows(self, x: ArrayLike, name: str, min_rows: int = 1) -> Array:
         return as_rows(x, name, width=self.frequencies.shape[1], min_rows=min_rows)
 
-    def _both(self, x: Any, y: Any, min_rows: int = 1) -> tuple[Array, Array]:
+    def _both(self, x: ArrayLike, y: ArrayLike, min_rows: int = 1) -> tuple[Array, Array]:
         """Both sides, as tensors of one kind if either is a tensor."""
         x, y = self._rows(x, "x", min_rows), self._rows(y, "y", min_rows)
         if is_torch_array(x):

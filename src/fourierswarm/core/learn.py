@@ -1,12 +1,12 @@
 """The front door of the engine: from rows and labels to a kernel."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 from array_api_compat import is_torch_array
+from numpy.typing import ArrayLike
 
-from fourierswarm.core import bases, flow, pairs
+from fourierswarm.core import bases, engine, flow
 from fourierswarm.core.arrays import (
     Array,
     Seed,
@@ -18,29 +18,27 @@ from fourierswarm.core.arrays import (
     to_numpy,
 )
 from fourierswarm.core.ball import Ball
+from fourierswarm.core.flow import Minibatch, Pairs
 from fourierswarm.core.kernel import ParticleKernel
-from fourierswarm.core.objectives import Objective, objective_named, pair_objective
+from fourierswarm.core.objectives import objective_named
 from fourierswarm.core.renewal import Draw, Renewal, check_chance
 from fourierswarm.core.scaling import Scaling, column_scaling
 from fourierswarm.core.targets import Labels, read_labels
 from fourierswarm.core.threads import serial_blas
 
 _SAMPLE_ROWS = 4096  # the rows that set the columns' scales
-_MAX_DEVIATIONS = 30  # a gradient grows with its row, so a wilder one would stall Adam for good
-_PAIRS_PER_RECORD = 1000
-
-# Steps done, frequencies, and the objective's latest value.
-Records = Iterator[tuple[int, Array, float]]
+_MAX_DEVIATIONS = 30  # a gradient grows with its row, so a larger outlier would stall Adam
+_PAIRS_PER_RECORD = 1000  # one pair's objective is mostly noise, so the history holds such means
 
 
 def learn_kernel(
-    x: Any,
-    labels: Any,
+    x: ArrayLike,
+    labels: ArrayLike,
     n_particles: int = 256,
     *,
     objective: str | None = None,
     alpha: float = 1.0,
-    base: Any = "multiscale",
+    base: ArrayLike = "multiscale",
     bandwidth: float | None = None,
     smoothness: float = 1.5,
     radius: float | None = None,
@@ -102,6 +100,19 @@ def learn_kernel(
     ParticleKernel
         Its frequencies are in the units of `x`. Its `history` has the objective on each
         minibatch, or its mean over each 1,000 pairs.
+
+    Examples
+    --------
+    Two classes differ in the spread of one column out of five. Learning raises their MMD.
+
+    >>> import numpy as np
+    >>> import fourierswarm as fs
+    >>> x, labels = np.random.default_rng(0).normal(size=(600, 5)), np.arange(600) < 300
+    >>> x[labels, 0] *= 3
+    >>> learned = fs.learn_kernel(x, labels, 32, n_steps=50, random_state=0)
+    >>> drawn = fs.random_kernel(x, 32, random_state=0)
+    >>> bool(learned.mmd2(x[:300], x[300:]) > 3 * drawn.mmd2(x[:300], x[300:]))
+    True
     """
     x = as_rows(x, "x", min_rows=2)
     drawn = read_labels(labels, len(x), label_kind)
@@ -116,17 +127,19 @@ def learn_kernel(
     goal = objective_named(objective or ("risk" if method == "pair" else "centered"), alpha, method)
 
     rng = np.random.default_rng(random_state)
-    space = _Space(on_device(x, device), standardize, rng)
+    space = _Standardised(on_device(x, device), standardize, rng)
     frequencies, draw = space.start(base, n_particles, rng, bandwidth, smoothness)
     ball = None if radius is None else Ball(frequencies, radius, space.scale)
-    run = (space, drawn, frequencies, ball, Renewal(renewal, draw), rng)
+    start, renewer = flow.init(frequencies, ball), Renewal(renewal, draw, rng)
     if method == "pair":
         n_steps = 100 * len(frequencies) if n_steps is None else n_steps
-        records = _by_pairs(*run, n_steps, step_size or 1.0, goal.alpha)
+        pairs = space.pairs(drawn, n_steps, step_size or 1.0, rng)
+        records = engine.run(flow.pair_steps, start, pairs, goal, renewer)
     else:
         n_steps = 200 if n_steps is None else n_steps
-        records = _by_minibatches(*run, n_steps, step_size or 0.15, goal, batch_size)
-
+        batches = space.minibatches(drawn, n_steps, step_size or 0.15, batch_size, rng)
+        records = engine.run(flow.step, start, batches, goal, renewer)
+    steps_per_record = _PAIRS_PER_RECORD if method == "pair" else 1
     history: list[float] = []
 
     def kernel(frequencies: Array) -> ParticleKernel:
@@ -134,15 +147,16 @@ def learn_kernel(
         return ParticleKernel(found if is_torch_array(x) else to_numpy(found), history=history)
 
     with serial_blas():
-        for done, frequencies, value in records:
+        for state, value in records:
+            frequencies = state.frequencies
             history.append(value)
             if callback is not None:
-                callback(done, kernel(frequencies))
+                callback(min(len(history) * steps_per_record, n_steps), kernel(frequencies))
     return kernel(frequencies)
 
 
 def random_kernel(
-    x: Any,
+    x: ArrayLike,
     n_particles: int = 256,
     *,
     base: str = "multiscale",
@@ -164,14 +178,24 @@ def random_kernel(
     smoothness : float
         The Matérn kernel's ν.
     random_state : int or Generator, optional
+
+    Examples
+    --------
+    With many particles, the kernel is close to the Gaussian's ``exp(−1/2) = 0.61``.
+
+    >>> import fourierswarm as fs
+    >>> x = [[0.0], [1.0]]
+    >>> kernel = fs.random_kernel(x, 10_000, base="gaussian", bandwidth=1, random_state=0)
+    >>> print(kernel(x)[0, 1].round(1))
+    0.6
     """
     rng = np.random.default_rng(random_state)
-    space = _Space(as_rows(x, "x"), standardize=True, rng=rng)
+    space = _Standardised(as_rows(x, "x"), standardize=True, rng=rng)
     frequencies, _ = space.start(base, n_particles, rng, bandwidth, smoothness)
     return ParticleKernel(frequencies / space.scale)
 
 
-class _Space:
+class _Standardised:
     """The centred and scaled columns among which the particles move."""
 
     def __init__(self, x: Array, standardize: bool, rng: np.random.Generator) -> None:
@@ -188,7 +212,7 @@ class _Space:
 
     def start(
         self,
-        base: Any,
+        base: ArrayLike,
         n_particles: int,
         rng: np.random.Generator,
         bandwidth: float | None,
@@ -207,48 +231,19 @@ class _Space:
         start = measure.start(n_particles, len(unit), rng) * unit
         return like(start, self.model), lambda at, rng: measure.draw(at, len(unit), rng) * unit
 
+    def minibatches(
+        self, labels: Labels, n_steps: int, step_size: float, size: int, rng: np.random.Generator
+    ) -> Iterator[Minibatch]:
+        for done in range(n_steps):
+            numbers, targets = labels.batch(size, rng)
+            rows = self.rows(numbers).clip(-self.reach, self.reach)
+            if isinstance(rows, np.ndarray):  # once centred, they lose nothing that a step uses
+                rows = rows.astype(np.float32)
+            yield Minibatch(rows, targets, step_size * flow.cosine_decay(done / n_steps))
 
-def _by_minibatches(
-    space: _Space,
-    labels: Labels,
-    frequencies: Array,
-    ball: Ball | None,
-    renewal: Renewal,
-    rng: np.random.Generator,
-    n_steps: int,
-    step_size: float,
-    objective: Objective,
-    batch_size: int,
-) -> Records:
-    state = flow.init(frequencies)
-    for done in range(n_steps):
-        numbers, targets = labels.batch(batch_size, rng)
-        rows = space.rows(numbers).clip(-space.reach, space.reach)
-        if isinstance(rows, np.ndarray):  # once centred, they lose nothing that a step could use
-            rows = rows.astype(np.float32)
-        distance = step_size * flow.decay(done / n_steps)
-        state, value = flow.step(state, rows, targets, objective, distance, ball)
-        state, ball = renewal.apply(state, ball, rng)
-        yield done + 1, state.frequencies, value
-
-
-def _by_pairs(
-    space: _Space,
-    labels: Labels,
-    frequencies: Array,
-    ball: Ball | None,
-    renewal: Renewal,
-    rng: np.random.Generator,
-    n_steps: int,
-    step_size: float,
-    alpha: float,
-) -> Records:
-    state = flow.init(frequencies)
-    for done in range(0, n_steps, _PAIRS_PER_RECORD):
-        (first, second), agreements = labels.pairs(min(_PAIRS_PER_RECORD, n_steps - done), rng)
-        differences = space.rows(first) - space.rows(second)
-        state, ball, similarities = pairs.steps(
-            state, differences, agreements, step_size, alpha, ball, renewal, rng
-        )
-        value = pair_objective(agreements, similarities, alpha)
-        yield done + len(agreements), state.frequencies, value
+    def pairs(
+        self, labels: Labels, n_steps: int, step_size: float, rng: np.random.Generator
+    ) -> Iterator[Pairs]:
+        for done in range(0, n_steps, _PAIRS_PER_RECORD):
+            (first, second), agreements = labels.pairs(min(_PAIRS_PER_RECORD, n_steps - done), rng)
+            yield Pairs(self.rows(first) - self.rows(second), agreements, step_size)

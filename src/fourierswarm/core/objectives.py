@@ -115,7 +115,7 @@ class Objective(NamedTuple):
     evaluate: Callable[[Array, Targets], tuple[float, Array]]
     sign: int  # +1 to climb it, −1 to descend it
     alpha: float = math.inf  # for single pairs, the alignment is the risk with no repulsion
-    has_penalty: bool = False  # so it matters how loud the features are beside it
+    has_penalty: bool = False  # so the features' overall scale matters
 
 
 def objective_named(name: str, alpha: float = 1.0, method: str = "minibatch") -> Objective:

@@ -10,16 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourierswarm.core.arrays import Array, like
-from fourierswarm.core.ball import Ball
-from fourierswarm.core.bases import places_in_cloud
-from fourierswarm.core.flow import FlowState
+from fourierswarm.core.arrays import Array, chunk_slices, like
+from fourierswarm.core.bases import strata
+from fourierswarm.core.flow import Batch, FlowState, Minibatch, Pairs
 
 # Pair steps run in compiled blocks, with renewal between them. A block is short enough to renew at
 # most this share of the cloud, so that few particles are replaced later than their own step.
 _SHARE_PER_BLOCK = 0.01
 
-Draw = Callable[[np.ndarray, np.random.Generator], np.ndarray]  # places in the cloud to frequencies
+Draw = Callable[[np.ndarray, np.random.Generator], np.ndarray]  # from strata to frequencies
 
 
 class Renewal(NamedTuple):
@@ -27,31 +26,34 @@ class Renewal(NamedTuple):
 
     chance: float
     draw: Draw
+    rng: np.random.Generator
 
-    def apply(
-        self, state: FlowState, ball: Ball | None, rng: np.random.Generator, n_steps: int = 1
-    ) -> tuple[FlowState, Ball | None]:
+    def apply(self, state: FlowState, n_steps: int) -> FlowState:
         """Renew the cloud for `n_steps` steps. A new particle is at rest, and is its own start."""
         if self.chance == 0:
-            return state, ball
-        n_particles = len(state.frequencies)
-        chosen = rng.random(n_particles) >= (1 - self.chance) ** n_steps
-        fresh = like(self.draw(places_in_cloud(n_particles)[chosen], rng), state.frequencies)
+            return state
+        frequencies, velocity, power, steps_taken, ball = state
+        chosen = self.rng.random(len(frequencies)) >= (1 - self.chance) ** n_steps
+        fresh = like(self.draw(strata(len(frequencies))[chosen], self.rng), frequencies)
 
         def replaced(old: Array, new: Array) -> Array:
             result = 1 * old  # a copy, in either array library
             result[np.flatnonzero(chosen)] = new
             return result
 
-        state = state._replace(
-            frequencies=replaced(state.frequencies, fresh), velocity=replaced(state.velocity, 0)
-        )
-        return state, None if ball is None else ball._replace(centre=replaced(ball.centre, fresh))
+        if ball is not None:
+            ball = ball._replace(centre=replaced(ball.centre, fresh))
+        frequencies, velocity = replaced(frequencies, fresh), replaced(velocity, 0)
+        return FlowState(frequencies, velocity, power, steps_taken, ball)
 
-    def blocks(self, n_steps: int) -> Iterator[slice]:
-        """Split `n_steps` pair steps into the blocks that run between two renewals."""
-        size = max(int(min(_SHARE_PER_BLOCK / self.chance, n_steps)), 1) if self.chance else n_steps
-        return (slice(start, start + size) for start in range(0, n_steps, size))
+    def blocks(self, batch: Batch) -> Iterator[Batch]:
+        """Split a `batch` into the blocks that run between two renewals."""
+        if isinstance(batch, Minibatch) or self.chance == 0:
+            yield batch
+        else:
+            size = max(int(min(_SHARE_PER_BLOCK / self.chance, batch.n_steps)), 1)
+            for block in chunk_slices(batch.n_steps, size):
+                yield Pairs(batch.differences[block], batch.agreements[block], batch.step_size)
 
 
 def check_chance(value: float) -> None:

@@ -1,4 +1,4 @@
-"""Puts columns on one footing, so that their units do not decide what is learned."""
+"""Standardises columns, so that their units do not decide what is learned."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from fourierswarm.core.arrays import Array, to_numpy
 
-_TAIL = 0.005
+_TAIL = 0.005  # the share clipped at each end: enough for stray values, too little for a real tail
 
 
 class Scaling(NamedTuple):

@@ -2,10 +2,10 @@
 
 One particle finds a useful direction slowly, and by itself. The linear map M and the columns'
 log scales s pool the gradients of them all. A particle on a single axis stays there, unmixed and
-under scales of its own kind, to draw one column's own effect in detail.
+under scales of its own kind, to model one column's own effect in detail.
 
 The cloud is split into groups, and each step moves one of them, so a step's cost does not grow
-with the cloud and no particle can lean on those of other groups.
+with the cloud and no particle can rely on those of other groups.
 """
 
 import math
@@ -14,14 +14,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourierswarm.core import flow, fused
-from fourierswarm.core.flow import FlowState
+from fourierswarm.core import flow
+from fourierswarm.core.backends import fused
+from fourierswarm.core.flow import FlowState, Minibatch
 from fourierswarm.core.objectives import Objective
-from fourierswarm.core.targets import Targets
 
 _MAX_MIXED = 512  # columns; beyond, M would cost more than the step and mostly learn noise
-# How far each part moves in a step, for a step size of one.
-_PARTICLES, _SCALES, _MIXING, _GAIN = 0.05, 0.12, 0.018, 0.075
+# Adam's learning rates at a step size of one, tuned on the benchmark's tuning tables.
+_PARTICLE_RATE = 0.05
+_SCALE_RATE = 0.12  # the highest: these few numbers are the least able to fit noise
+_MIXING_RATE = 0.018  # times √d, since M moves as one vector of d² numbers
+_GAIN_RATE = 0.075
 
 
 class SharedState(NamedTuple):
@@ -30,7 +33,7 @@ class SharedState(NamedTuple):
     groups: tuple[FlowState, ...]  # each (N/G, d)
     mixing: FlowState | None  # M, flat: (1, d²)
     scales: FlowState  # s for the mixed particles, then for those on an axis: (2d, 1)
-    gain: FlowState  # the log of the features' loudness, which tunes an objective's penalty: (1, 1)
+    gain: FlowState  # the log of a factor on the features, which tunes an objective's penalty
 
     def frequencies(self, groups: slice = slice(None)) -> np.ndarray:
         """The frequencies ξ of some or all of the groups."""
@@ -57,12 +60,7 @@ def init(groups: Sequence[np.ndarray], gain: float = 1.0) -> SharedState:
 
 
 def step(
-    state: SharedState,
-    x: np.ndarray,
-    targets: Targets,
-    objective: Objective,
-    step_size: float,
-    freedom: float = 1.0,
+    state: SharedState, batch: Minibatch, objective: Objective, freedom: float = 1.0
 ) -> tuple[SharedState, float]:
     """Move the first group and the shared parts; also give the objective before the move.
 
@@ -70,25 +68,25 @@ def step(
     """
     (group, *waiting), mixing, scales, gain = state
     particles, frequencies = group.frequencies, state.frequencies(slice(1))
-    z = fused.features(x, frequencies)
+    z = fused.features(batch.x, frequencies)
     if objective.has_penalty:
         z *= math.exp(gain.frequencies.item())
-    value, by_feature = objective.evaluate(z, targets.like(z))
-    gradient = fused.pull_back(x, z, by_feature)
+    value, gradient, by_feature = flow.gradients(frequencies, batch._replace(features=z), objective)
 
-    distance, apart = objective.sign * step_size, on_axis(particles)
+    # The chain rule, from the frequencies to the scales, to M and to the particles.
+    distance, apart = objective.sign * batch.step_size, on_axis(particles)
     by_scale = np.hstack([~apart, apart]).T @ (gradient * frequencies)
     gradient = gradient * state.stretches(particles)
     by_mixed = by_particle = np.where(apart, 0, gradient)
     if mixing is not None:
         by_particle, by_mixing = by_mixed @ _square(mixing).T, particles.T @ by_mixed
-        mixing = flow.move(
-            mixing, by_mixing.reshape(1, -1), distance * freedom * _MIXING * x.shape[1] ** 0.5
-        )
+        mixing_distance = distance * freedom * _MIXING_RATE * len(by_mixing) ** 0.5
+        mixing = flow.move(mixing, by_mixing.reshape(1, -1), mixing_distance)
     by_particle = np.where(apart, gradient * (particles != 0), by_particle)
-    group = flow.move(group, by_particle, distance * freedom * _PARTICLES)
-    scales = flow.move(scales, by_scale.reshape(-1, 1), distance * _SCALES)
-    gain = flow.move(gain, np.full((1, 1), np.vdot(z, by_feature), np.float64), distance * _GAIN)
+    group = flow.move(group, by_particle, distance * freedom * _PARTICLE_RATE)
+    scales = flow.move(scales, by_scale.reshape(-1, 1), distance * _SCALE_RATE)
+    by_gain = np.full((1, 1), np.vdot(z, by_feature), np.float64)
+    gain = flow.move(gain, by_gain, distance * _GAIN_RATE)
     return SharedState((*waiting, group), mixing, scales, gain), value
 
 

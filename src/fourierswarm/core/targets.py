@@ -7,13 +7,14 @@ Real targets are standardised.
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fourierswarm.core.arrays import Array, as_rows, check_choice, like, to_numpy
 
-_FEW_CLASSES = 32
+_FEW_CLASSES = 32  # so many distinct whole numbers can be classes, however few the rows
 
 
 class Targets(NamedTuple):
@@ -113,7 +114,7 @@ class RealLabels:
 Labels = ClassLabels | RealLabels
 
 
-def read_labels(labels: Any, n_rows: int, kind: str = "auto") -> Labels:
+def read_labels(labels: ArrayLike, n_rows: int, kind: str = "auto") -> Labels:
     """Check `labels` and wrap them; `kind` is ``"classes"``, ``"real"`` or ``"auto"``."""
     check_choice(kind, "label_kind", ("auto", "classes", "real"))
     labels = to_numpy(labels)

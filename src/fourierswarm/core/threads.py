@@ -1,4 +1,4 @@
-"""Threads whose number never changes a result.
+"""Threading with results that do not depend on the number of threads.
 
 Work is cut into pieces by its size alone, BLAS runs each piece on one thread, and the pieces
 come back in order. The thread count is the caller's BLAS limit, so ``OMP_NUM_THREADS``,

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from fourierswarm import storage
 from fourierswarm._limits import check_memory
 from fourierswarm._progress import progress_bar
-from fourierswarm.core import fused
 from fourierswarm.core.arrays import check_count
+from fourierswarm.core.backends import fused
 from fourierswarm.core.objectives import objective_named
 from fourierswarm.data.schema import Schema
 from fourierswarm.estimators import cloud, inputs, readout

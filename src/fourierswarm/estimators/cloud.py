@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourierswarm.core import bases, flow, fused, shared
+from fourierswarm.core import bases, engine, flow, shared
+from fourierswarm.core.backends import fused
 from fourierswarm.core.objectives import Objective
 from fourierswarm.core.scaling import two_valued
 from fourierswarm.core.targets import real_targets
@@ -64,11 +65,16 @@ def move(
     values /= math.sqrt(np.average(np.sum(values**2, axis=1), weights=rows.weights)) or 1.0
     freedom = min(len(values) / (_ROWS_PER_COLUMN * rows.x.shape[1]), 1.0) ** 2
     batch_size = min(batch_size, max(len(values) // 2, _GROUP))  # a step's cost is cubic in it
+
+    def minibatch(done: int) -> flow.Minibatch:
+        batch = _weighted_choice(rows.weights, batch_size, rng)
+        step_size = flow.cosine_decay(done / n_steps)
+        return flow.Minibatch(rows.x[batch], real_targets(values[batch]), step_size)
+
+    batches = map(minibatch, range(n_steps if len(values) > 3 else 0))
+    records = engine.run(partial(shared.step, freedom=freedom), state, batches, objective)
     with serial_blas():
-        for done in range(n_steps if len(values) > 3 else 0):
-            batch = _weighted_choice(rows.weights, batch_size, rng)
-            targets, size = real_targets(values[batch]), flow.decay(done / n_steps)
-            state, value = shared.step(state, rows.x[batch], targets, objective, size, freedom)
+        for done, (state, value) in enumerate(records):
             history.append(value)
             report((done + 1) / n_steps)
             is_due = (done + 1) % _CHECK_EVERY == 0 or done + 1 == n_steps

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fourierswarm.core import fused
+from fourierswarm.core.backends import fused
 
 _ROWS, _FEWEST_ROWS, _BUDGET = 600, 64, 2**26  # the budget is in sines
 

@@ -10,7 +10,14 @@ _LARGEST_MMD2 = 4.0  # |χ_P − χ_Q|² can be no more
 
 @dataclass(frozen=True)
 class Bound:
-    """The three terms of the bound: from having few particles, few rows, and a finite α."""
+    """The three terms of the bound: from having few particles, few rows, and a finite α.
+
+    Examples
+    --------
+    >>> from fourierswarm import meanfield
+    >>> meanfield.Bound(particles=0.5, rows=0.25, regularization=1.0).total
+    1.75
+    """
 
     particles: float
     rows: float
@@ -57,13 +64,19 @@ def consistency_bound(
     alpha : float
     confidence : float
         The probability 1 − 3ρ with which the bound holds.
+
+    Examples
+    --------
+    >>> from fourierswarm import meanfield
+    >>> problem = {"dimension": 2, "diameter": 1, "lipschitz": 2, "radius": 1}
+    >>> meanfield.consistency_bound(1000, 256, **problem).vacuous
+    True
+    >>> meanfield.consistency_bound(10**6, 10**5, alpha=100, **problem).vacuous
+    False
     """
-    for name, count in {
-        "n_rows": n_rows,
-        "n_particles": n_particles,
-        "dimension": dimension,
-    }.items():
-        check_count(count, name)
+    check_count(n_rows, "n_rows")
+    check_count(n_particles, "n_particles")
+    check_count(dimension, "dimension")
     for name, value in {"diameter": diameter, "lipschitz": lipschitz, "alpha": alpha}.items():
         check_positive(value, name)
     check_positive(radius, "radius", or_zero=True)

@@ -2,27 +2,34 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fourierswarm.core.arrays import as_rows, to_numpy
+from fourierswarm.core.arrays import as_rows, chunk_slices, to_numpy
 from fourierswarm.core.kernel import ParticleKernel
 
 Characteristic = Callable[[np.ndarray], np.ndarray]
+Distribution = Characteristic | ArrayLike  # a characteristic function, or a sample
 
-_CHUNK_POINTS = 4096
+_CHUNK_POINTS = 4096  # frequencies embedded at once, which bounds the loop's buffers
 
 
-def normal(mean: Any = 0.0, variance: Any = 1.0) -> Characteristic:
+def normal(mean: ArrayLike = 0.0, variance: ArrayLike = 1.0) -> Characteristic:
     """The characteristic function of a normal distribution, in any dimension.
 
     Parameters
     ----------
     mean : float or array of shape (d,)
     variance : float, array of shape (d,), or covariance matrix of shape (d, d)
+
+    Examples
+    --------
+    >>> from fourierswarm import meanfield
+    >>> meanfield.normal(0, 4)([0.0, 0.5]).real.round(3)
+    array([1.   , 0.607])
     """
-    variance = np.asarray(variance, np.float64)
+    mean, variance = np.asarray(mean, np.float64), np.asarray(variance, np.float64)
     spectrum = np.linalg.eigvalsh(variance) if variance.ndim == 2 else variance
     if not np.all(spectrum >= -1e-12):
         raise ValueError("variance must not be negative, in any direction")
@@ -35,7 +42,7 @@ def normal(mean: Any = 0.0, variance: Any = 1.0) -> Characteristic:
     return characteristic
 
 
-def as_characteristic(given: Any, name: str, dimension: int) -> Characteristic:
+def as_characteristic(given: Distribution, name: str, dimension: int) -> Characteristic:
     """A checked function of points of shape (m, dimension), from a function or a sample."""
     if not callable(given):
         return _empirical(to_numpy(as_rows(given, name, width=dimension)))
@@ -64,8 +71,5 @@ def _empirical(sample: np.ndarray) -> Characteristic:
         return (cosines + 1j * sines) * math.sqrt(len(points))
 
     return lambda points: np.concatenate(
-        [
-            at(points[start : start + _CHUNK_POINTS])
-            for start in range(0, len(points), _CHUNK_POINTS)
-        ]
+        [at(points[chunk]) for chunk in chunk_slices(len(points), _CHUNK_POINTS)]
     )

@@ -6,26 +6,25 @@ With χ = (χ_P + χ_Q)/2,
     attraction = −|χ_P − χ_Q|²/4,   repulsion = |χ|²/2α
 """
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import fft
 
-from fourierswarm.core.arrays import as_rows, check_positive, to_numpy
-from fourierswarm.meanfield.characteristic import as_characteristic
+from fourierswarm.core.arrays import as_rows, check_positive, chunk_slices, to_numpy
+from fourierswarm.meanfield.characteristic import Distribution, as_characteristic
 from fourierswarm.meanfield.grid import Grid, mesh
 
-_CHUNK_PAIRS = 2**16
+_CHUNK_PAIRS = 2**16  # pairs of points evaluated at once, which bounds the memory
 
 
 def potential(
-    char_p: Any,
-    char_q: Any,
+    char_p: Distribution,
+    char_q: Distribution,
     *,
-    particles: Any = None,
-    grid: Any = None,
-    density: Any = None,
-    at: Any = None,
+    particles: ArrayLike | None = None,
+    grid: ArrayLike | None = None,
+    density: ArrayLike | None = None,
+    at: ArrayLike | None = None,
     alpha: float = 1.0,
 ) -> np.ndarray:
     """The potential V of a cloud. A particle's mean velocity is ``−η ∇V``.
@@ -39,6 +38,16 @@ def potential(
     at : array of shape (m,) or (m, d), optional
         Where to evaluate it. By default at the particles, or on the grid, in the grid's shape.
     alpha : float
+
+    Examples
+    --------
+    The potential is lower at a frequency that tells the two distributions apart.
+
+    >>> from fourierswarm import meanfield
+    >>> p, q = meanfield.normal(1, 0.25), meanfield.normal(-1, 0.25)
+    >>> low, high = meanfield.potential(p, q, particles=[1.0], at=[1.5, 6.0])
+    >>> bool(low < high)
+    True
     """
     field, masses = _field(char_p, char_q, particles, grid, density, alpha)
     if at is None:
@@ -48,15 +57,25 @@ def potential(
 
 
 def risk(
-    char_p: Any,
-    char_q: Any,
+    char_p: Distribution,
+    char_q: Distribution,
     *,
-    particles: Any = None,
-    grid: Any = None,
-    density: Any = None,
+    particles: ArrayLike | None = None,
+    grid: ArrayLike | None = None,
+    density: ArrayLike | None = None,
     alpha: float = 1.0,
 ) -> float:
-    """The population risk ``(4/α) E[(α y y' − K(x, x'))²]`` of a cloud; see `potential`."""
+    """The population risk ``(4/α) E[(α y y' − K(x, x'))²]`` of a cloud; see `potential`.
+
+    Examples
+    --------
+    A particle at zero gives the constant kernel, and one at 1.5 separates the classes.
+
+    >>> from fourierswarm import meanfield
+    >>> p, q = meanfield.normal(1, 0.25), meanfield.normal(-1, 0.25)
+    >>> [round(meanfield.risk(p, q, particles=[at]), 1) for at in (0.0, 1.5)]
+    [8.0, 1.7]
+    """
     field, masses = _field(char_p, char_q, particles, grid, density, alpha)
     return field.risk(masses)
 
@@ -64,7 +83,9 @@ def risk(
 class Field:
     """The forces among masses that sit at fixed `points`, of shape (N, d)."""
 
-    def __init__(self, char_p: Any, char_q: Any, alpha: float, points: np.ndarray) -> None:
+    def __init__(
+        self, char_p: Distribution, char_q: Distribution, alpha: float, points: np.ndarray
+    ) -> None:
         check_positive(alpha, "alpha")
         self.char_p = as_characteristic(char_p, "char_p", points.shape[1])
         self.char_q = as_characteristic(char_q, "char_q", points.shape[1])
@@ -80,13 +101,10 @@ class Field:
     def interaction_at(self, at: np.ndarray, masses: np.ndarray) -> np.ndarray:
         """The integral in V, by summing over every point and its mirror image."""
         sources = np.concatenate([self.points, -self.points])
-        size = max(_CHUNK_PAIRS // len(sources), 1)
-        parts = []
-        for start in range(0, len(at), size):
-            pairs = (at[start : start + size, None] + sources).reshape(-1, at.shape[1])
-            parts.append(
-                self.repulsion_at(pairs).reshape(-1, len(sources)) @ np.tile(masses.ravel(), 2)
-            )
+        weights, parts = np.tile(masses.ravel(), 2), []
+        for chunk in chunk_slices(len(at), max(_CHUNK_PAIRS // len(sources), 1)):
+            pairs = (at[chunk, None] + sources).reshape(-1, at.shape[1])
+            parts.append(self.repulsion_at(pairs).reshape(-1, len(sources)) @ weights)
         return np.concatenate(parts)
 
     def interaction(self, masses: np.ndarray) -> np.ndarray:
@@ -102,7 +120,9 @@ class Field:
 class GridField(Field):
     """On an even grid, the interaction is two convolutions."""
 
-    def __init__(self, char_p: Any, char_q: Any, alpha: float, grid: Grid) -> None:
+    def __init__(
+        self, char_p: Distribution, char_q: Distribution, alpha: float, grid: Grid
+    ) -> None:
         super().__init__(char_p, char_q, alpha, mesh(grid.axes))
         self.grid = grid
         self.attraction = self.attraction.reshape(grid.shape)
@@ -123,7 +143,12 @@ class GridField(Field):
 
 
 def _field(
-    char_p: Any, char_q: Any, particles: Any, grid: Any, density: Any, alpha: float
+    char_p: Distribution,
+    char_q: Distribution,
+    particles: ArrayLike | None,
+    grid: ArrayLike | None,
+    density: ArrayLike | None,
+    alpha: float,
 ) -> tuple[Field, np.ndarray]:
     if particles is None and grid is not None and density is not None:
         cells = Grid(grid)

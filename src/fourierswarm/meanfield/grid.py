@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-_MIN_POINTS = 3
+_MIN_POINTS = 3  # a cell's slope needs a neighbour on each side
 _SLACK = 1e-3  # of a spacing: a float32 linspace is even enough
 
 
@@ -22,7 +23,7 @@ class Grid:
         self.spacings = tuple(float(np.ptp(axis)) / (len(axis) - 1) for axis in self.axes)
         self.cell = math.prod(self.spacings)
 
-    def masses(self, density: Any) -> np.ndarray:
+    def masses(self, density: ArrayLike) -> np.ndarray:
         """Each cell's share of a `density` on this grid."""
         density = np.asarray(density, np.float64)
         if density.shape != self.shape:
@@ -42,7 +43,7 @@ def mesh(axes: Sequence[np.ndarray]) -> np.ndarray:
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
 
 
-def _even_axis(axis: Any) -> np.ndarray:
+def _even_axis(axis: ArrayLike) -> np.ndarray:
     axis = np.asarray(axis, np.float64)
     if axis.ndim != 1 or len(axis) < _MIN_POINTS:
         raise ValueError(

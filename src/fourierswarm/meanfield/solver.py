@@ -10,22 +10,34 @@ solution, which is applied for half a time step on each side of the transport (S
 import math
 import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fourierswarm.core.arrays import check_positive
+from fourierswarm.meanfield.characteristic import Distribution
 from fourierswarm.meanfield.energy import GridField
 from fourierswarm.meanfield.grid import Grid
 
-_EDGE_MASS = 1e-4
-_SAFETY = 0.8
-_MAX_STEPS = 10**7
+_EDGE_MASS = 1e-4  # more mass than this in the outermost cells can visibly change the solution
+_SAFETY = 0.8  # of the CFL limit, so that Heun's second stage seldom has to be redone
+_MAX_STEPS = 10**7  # about an hour's work: more is refused
 _MAX_RENEWED = 0.05  # of the mass, in a time step; the splitting's error grows with its square
 
 
 class EdgeWarning(UserWarning):
-    """Mass reached the edge of the grid, which holds it in where the true flow might not."""
+    """Mass reached the edge of the grid, which holds it in where the true flow might not.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from fourierswarm import meanfield
+    >>> p, q = meanfield.normal(1), meanfield.normal(-1)
+    >>> with warnings.catch_warnings(action="error", category=meanfield.EdgeWarning):
+    ...     meanfield.solve(p, q, grid=[-1, 0, 1], density=[1, 1, 1], times=[0])
+    Traceback (most recent call last):
+    fourierswarm.meanfield.solver.EdgeWarning: 66.67% of the mass reached the edge of the grid: ...
+    """
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,16 @@ class Solution:
         The most mass that the outermost cells ever held.
     n_steps : int
         The time steps that it took.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fourierswarm import meanfield
+    >>> p, q = meanfield.normal(1, 0.25), meanfield.normal(-1, 0.25)
+    >>> grid = np.linspace(-6, 6, 121)
+    >>> solution = meanfield.solve(p, q, grid=grid, density=np.exp(-(grid**2)), times=[0, 1])
+    >>> solution.densities.shape
+    (2, 121)
     """
 
     grid: np.ndarray | tuple[np.ndarray, ...]
@@ -54,12 +76,12 @@ class Solution:
 
 
 def solve(
-    char_p: Any,
-    char_q: Any,
+    char_p: Distribution,
+    char_q: Distribution,
     *,
-    grid: Any,
-    density: Any,
-    times: Any,
+    grid: ArrayLike,
+    density: ArrayLike,
+    times: ArrayLike,
     alpha: float = 1.0,
     step_size: float = 1.0,
     renewal: float = 0.0,
@@ -88,6 +110,16 @@ def solve(
     -----
     EdgeWarning
         If the outermost cells come to hold more than 0.01% of the mass.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fourierswarm import meanfield
+    >>> p, q = meanfield.normal(1, 0.25), meanfield.normal(-1, 0.25)
+    >>> grid = np.linspace(-6, 6, 121)
+    >>> solution = meanfield.solve(p, q, grid=grid, density=np.exp(-(grid**2)), times=[0, 1, 2])
+    >>> bool(np.all(np.diff(solution.risk) < 0))
+    True
     """
     cells = Grid(grid)
     if len(cells.axes) > 2:

@@ -1,4 +1,4 @@
-"""Hands tensors to the engine."""
+"""Tensors as the engine takes them, and the differentiable feature map."""
 
 from typing import Any
 
@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fourierswarm.core import plain
 from fourierswarm.core.arrays import Array
-from fourierswarm.core.paths import path_for
+from fourierswarm.core.backends import array_api, backend_for
 
 
 def engine_view(tensor: Tensor, local: bool = False) -> Array:
@@ -59,26 +58,31 @@ def at_positions(x: Tensor, positions: np.ndarray) -> Tensor:
     return chosen.unflatten(0, rows.shape)
 
 
-def embed(x: Tensor, frequencies: Tensor) -> Tensor:
-    """The mean embedding of each (rows, d) matrix in `x`, differentiable in `x`."""
-    if x.ndim > 2 or (torch.is_grad_enabled() and x.requires_grad):
-        return _Embed.apply(x, frequencies)
+def embed(x: Tensor, frequencies: Tensor, keep: bool) -> tuple[Tensor, Tensor | None]:
+    """The mean embedding of each (rows, d) matrix in `x`, differentiable in `x`.
+
+    With `keep`, also every row's features, which are not differentiable.
+    """
+    if keep or x.ndim > 2 or (torch.is_grad_enabled() and x.requires_grad):
+        rows = engine_view(x.flatten(end_dim=-2), local=x.ndim > 2)
+        z = torch.as_tensor(backend_for(rows).features(rows, frequencies))
+        mean = _MeanFeatures.apply(x, z.unflatten(0, x.shape[:-1]), frequencies)
+        return mean, z if keep else None
     rows = engine_view(x)
-    return torch.as_tensor(path_for(rows).embed(rows, frequencies)).to(x)
+    return torch.as_tensor(backend_for(rows).embed(rows, frequencies)).to(x), None
 
 
-class _Embed(torch.autograd.Function):
-    """The engine's features and chain rule: autograd would compute every sine again."""
+class _MeanFeatures(torch.autograd.Function):
+    """The mean of the features `z` of `x`. Autograd's chain rule would compute every sine again."""
 
     @staticmethod
-    def forward(context: Any, x: Tensor, frequencies: Tensor) -> Tensor:
-        rows = engine_view(x.flatten(end_dim=-2), local=x.ndim > 2)
-        z = torch.as_tensor(path_for(rows).features(rows, frequencies)).unflatten(0, x.shape[:-1])
+    def forward(context: Any, x: Tensor, z: Tensor, frequencies: Tensor) -> Tensor:
         context.save_for_backward(z, frequencies)
         return z.mean(dim=-2)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         z, frequencies = context.saved_tensors
-        return plain.by_angle(z, gradient.unsqueeze(-2) / z.shape[-2]) @ frequencies, None
+        by_angle = array_api.by_angle(z, gradient.unsqueeze(-2) / z.shape[-2])
+        return by_angle @ frequencies, None, None

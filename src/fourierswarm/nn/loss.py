@@ -1,6 +1,7 @@
 """The MMD under a kernel that keeps learning."""
 
 import math
+from collections import deque
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fourierswarm.core import bases, flow, objectives, pairs
+from fourierswarm.core import bases, engine, flow, objectives
 from fourierswarm.core.arrays import (
     Array,
     check_choice,
@@ -66,6 +67,20 @@ class MMDLoss(torch.nn.Module):
     -----
     Unless `bandwidth` is given, `radius` and `step_size` are measured with the real rows scaled
     to a spread of one (their columns' root mean variance), so they suit data in any unit.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from fourierswarm.nn import MMDLoss
+    >>> _ = torch.manual_seed(0)
+    >>> loss, shift = MMDLoss(64), torch.zeros(2, requires_grad=True)
+    >>> optimiser = torch.optim.Adam([shift], 0.1)
+    >>> for _ in range(100):
+    ...     optimiser.zero_grad()
+    ...     loss(torch.randn(128, 2) + shift, torch.randn(128, 2) + 2).backward()
+    ...     optimiser.step()
+    >>> shift.round().tolist()
+    [2.0, 2.0]
     """
 
     frequencies: Tensor
@@ -126,10 +141,13 @@ class MMDLoss(torch.nn.Module):
         with torch.autocast(generated.device.type, enabled=False):
             generated, real = self._standardise(generated, real)
             frequencies = self.frequencies.to(generated, copy=True)  # the buffer is about to move
-            made, true = (self._summary(side, frequencies) for side in (generated, real))
+            reuse = self._can_reuse_features(generated, real)
+            sides = [embed(side, frequencies, keep=reuse) for side in (generated, real)]
+            embedded, features = zip(*sides, strict=True)
+            made, true = map(self._summary, embedded, (len(generated), len(real)))
             loss = objectives.mmd2(*made[:2], *true[:2], own=(made[2], true[2]))
             if self.training:
-                self._move(generated, real)
+                self._move(generated, real, torch.cat(features) if reuse else None)
         return loss
 
     def adapt(self, generated: Tensor, real: Tensor) -> None:
@@ -137,27 +155,32 @@ class MMDLoss(torch.nn.Module):
         with torch.autocast(generated.device.type, enabled=False):
             self._move(*self._standardise(generated, real))
 
-    def _summary(self, side: Tensor, frequencies: Tensor) -> tuple[Tensor, int, Tensor | float]:
+    def _can_reuse_features(self, generated: Tensor, real: Tensor) -> bool:
+        """Whether the particles' first step will see exactly the rows that the loss does."""
+        steps_on_rows = self.training and self.n_steps > 0 and self.method == "minibatch"
+        is_sharded = self.distributed and parallel.n_ranks() > 1
+        return steps_on_rows and not is_sharded and generated.shape[1:] == real.shape[1:]
+
+    def _summary(self, embedded: Tensor, count: int) -> tuple[Tensor, int, Tensor | float]:
         """A side's mean embedding, its number of examples, and their mean K_ii."""
-        embedded = embed(side, frequencies)
         if not self.local:
-            return *self._pooled(embedded, len(side)), 1.0
-        own, _ = self._pooled(embedded.square().sum(dim=1).mean()[None], len(side))
-        return *self._pooled(embedded.mean(dim=0), len(side)), own[0]
+            return *self._pooled(embedded, count), 1.0
+        own, _ = self._pooled(embedded.square().sum(dim=1).mean()[None], count)
+        return *self._pooled(embedded.mean(dim=0), count), own[0]
 
     def _pooled(self, mean: Tensor, count: int) -> tuple[Tensor, int]:
         return parallel.pooled_mean(mean, count) if self.distributed else (mean, count)
 
-    def _whole(self, rows: Tensor) -> Tensor:
+    def _gathered(self, rows: Tensor) -> Tensor:
         return parallel.gathered(rows) if self.distributed else rows
 
-    def _agree(self) -> None:
+    def _synchronise(self) -> None:
         parallel.follow_the_leader(list(self.buffers()) if self.distributed else [])
 
     def _standardise(self, generated: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
         generated, real = two_sides(generated, real, self.local)
         if self.frequencies.numel() == 0:
-            self._draw(self._whole(real).flatten(end_dim=-2))
+            self._draw(self._gathered(real).flatten(end_dim=-2))
         if real.shape[-1] != self.frequencies.shape[1]:
             raise ValueError(
                 f"mismatched widths: the rows have {real.shape[-1]} numbers each, "
@@ -181,15 +204,15 @@ class MMDLoss(torch.nn.Module):
         self.bandwidths = like([measure.bandwidth, measure.finest], self.bandwidths)
         self.frequencies, self.velocity = self.start.clone(), torch.zeros_like(self.start)
         self.scale.fill_(scale)
-        self._agree()
+        self._synchronise()
 
     @torch.no_grad()
-    def _move(self, generated: Tensor, real: Tensor) -> None:
+    def _move(self, generated: Tensor, real: Tensor, features: Tensor | None = None) -> None:
         if self.n_steps == 0:
             return
         # A seed's trailing zeros do not count, so without the 1 step 0 would repeat `_draw`.
         rng = np.random.default_rng([*self.clock.tolist(), 1])
-        sides = [self._whole(generated), self._whole(real)]
+        sides = [self._gathered(generated), self._gathered(real)]
         if self.local:
             fewest = min(side.shape[1] for side in sides)
             sides = [some_positions(side, fewest, rng) for side in sides]
@@ -200,53 +223,39 @@ class MMDLoss(torch.nn.Module):
         # Pairs are many tiny steps, one after another, which suit a CPU wherever the model is.
         rows = rows.cpu() if self.method == "pair" else rows
         view = partial(engine_view, local=self.local and self.method != "pair")
-        x, start, *arrays = (view(tensor.to(rows)) for tensor in (rows, self.start, *buffers))
+        x, start = view(rows), view(self.start.to(rows))
+        frequencies, velocity, power = (view(buffer.to(rows)) for buffer in buffers)
         ball = None if self.radius is None else Ball(start, self.radius)
-        state = flow.FlowState(*arrays, n_steps=int(self.clock[1]))  # type: ignore[misc]
-        steps = self._by_pairs if self.method == "pair" else self._by_minibatches
-        state, ball = steps(state, ball, x, [len(side) for side in sides], rng)
+        state = flow.FlowState(frequencies, velocity, power, int(self.clock[1]), ball)
+        measure = bases.BaseMeasure(self.base, *self.bandwidths.tolist())
+        renewal = Renewal(self.renewal, lambda at, rng: measure.draw(at, x.shape[-1], rng), rng)
+        counts = [len(side) for side in sides]
+        if self.method == "pair":
+            pairs = [self._pairs(x, counts, rng)]
+            records = engine.run(flow.pair_steps, state, pairs, self.objective, renewal)
+        else:
+            batch = flow.Minibatch(x, class_targets(counts), self.step_size)
+            first = batch if features is None else batch._replace(features=view(features))
+            batches = [first] + [batch] * (self.n_steps - 1)
+            records = engine.run(flow.step, state, batches, self.objective, renewal)
+        ((state, _),) = deque(records, maxlen=1)
         for buffer, array in zip(buffers, state[:3], strict=True):
             buffer.copy_(torch.as_tensor(array))
-        if ball is not None and self.renewal:
-            self.start.copy_(torch.as_tensor(ball.centre))
+        if state.ball is not None and self.renewal:
+            self.start.copy_(torch.as_tensor(state.ball.centre))
         self.clock[1] += self.n_steps
-        self._agree()
+        self._synchronise()
 
-    def _by_minibatches(
-        self,
-        state: flow.FlowState,
-        ball: Ball | None,
-        x: Array,
-        counts: list[int],
-        rng: np.random.Generator,
-    ) -> tuple[flow.FlowState, Ball | None]:
-        targets, renewal = class_targets(counts), self._renewal()
-        for _ in range(self.n_steps):
-            state, _ = flow.step(state, x, targets, self.objective, self.step_size, ball)
-            state, ball = renewal.apply(state, ball, rng)
-        return state, ball
-
-    def _by_pairs(
-        self,
-        state: flow.FlowState,
-        ball: Ball | None,
-        x: Array,
-        counts: list[int],
-        rng: np.random.Generator,
-    ) -> tuple[flow.FlowState, Ball | None]:
+    def _pairs(self, x: Array, counts: list[int], rng: np.random.Generator) -> flow.Pairs:
         numbers, agreements = ClassLabels(np.repeat([0, 1], counts)).pairs(self.n_steps, rng)
         first, second = (
             x[numbers, rng.integers(x.shape[1], size=numbers.shape)] if self.local else x[numbers]
         )
-        settings = self.step_size, self.objective.alpha, ball, self._renewal()
-        return pairs.steps(state, first - second, agreements, *settings, rng)[:2]
+        return flow.Pairs(first - second, agreements, self.step_size)
 
-    def _renewal(self) -> Renewal:
-        measure = bases.BaseMeasure(self.base, *self.bandwidths.tolist())
-        width = self.frequencies.shape[1]
-        return Renewal(self.renewal, lambda places, rng: measure.draw(places, width, rng))
-
-    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any, **kw: Any) -> None:
+    def _load_from_state_dict(
+        self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kw: Any
+    ) -> None:
         # The particles' width is unknown before the first call, so it comes from the saved state.
         for name in ("frequencies", "start", "velocity", "power"):
             if prefix + name in state_dict:

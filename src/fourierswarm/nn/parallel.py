@@ -7,13 +7,15 @@ step that one process would.
 import atexit
 import os
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch import distributed as dist
 
 Value = TypeVar("Value")
+Rows = TypeVar("Rows", Tensor, np.ndarray)
 
 
 def n_ranks() -> int:
@@ -35,7 +37,7 @@ def join(device: str) -> None:
         atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
 
 
-def shard(rows: Any) -> Any:
+def shard(rows: Rows) -> Rows:
     """This rank's part of a batch that every rank has drawn."""
     return rows if n_ranks() == 1 else rows[dist.get_rank() :: n_ranks()]
 
@@ -92,7 +94,6 @@ def average_gradients(parameters: Sequence[Tensor]) -> None:
     if n_ranks() > 1 and gradients:
         flat = torch.cat([gradient.reshape(-1) for gradient in gradients]) / n_ranks()
         dist.all_reduce(flat)
-        for gradient, mean in zip(
-            gradients, flat.split([g.numel() for g in gradients]), strict=True
-        ):
+        means = flat.split([gradient.numel() for gradient in gradients])
+        for gradient, mean in zip(gradients, means, strict=True):
             gradient.copy_(mean.view(gradient.shape))

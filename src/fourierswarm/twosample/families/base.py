@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourierswarm.core import fused
+from fourierswarm.core.backends import fused
 
 
 class Part(NamedTuple):

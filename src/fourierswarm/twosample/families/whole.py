@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.special import ndtri
 from sklearn.utils.extmath import randomized_svd
 
-from fourierswarm.core import fused
+from fourierswarm.core.backends import fused
 from fourierswarm.twosample.families.base import Family, Part, projection, waves
 
 FEW_COLUMNS = 4

@@ -1,49 +1,46 @@
-"""The tuned path for NumPy input: the functions of `plain`, on compiled loops and threads."""
+"""The `Backend` for NumPy input, on compiled loops and threads."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fourierswarm._limits import check_memory
-from fourierswarm.core import loops
-from fourierswarm.core.arrays import Array, to_numpy
+from fourierswarm.core.arrays import Array, chunk_slices, to_numpy
+from fourierswarm.core.backends import loops
 from fourierswarm.core.ball import Ball
 from fourierswarm.core.threads import ordered_map, serial_blas
 
 _CHUNK_ROWS = 2048  # the rows that are converted and centred at one time
-_MAX_PIECES = 64  # bounds the results that wait to be summed, whatever the number of rows
+_MAX_TASKS = 64  # bounds the results that wait to be summed, whatever the number of rows
 _MAX_SINGLE_TURNS = 64.0  # float32 resolves angles of this size to 5e-5 radians
 _MIN_SINGLE_STEP = 1e-5  # a smaller η/N could round away when added to a displacement
 
 
 def features(x: np.ndarray, frequencies: Array, origin: Array = 0.0) -> np.ndarray:
-    """See `plain.features`. The result is float32 if `x` is, and otherwise float64."""
+    """The result is float32 if `x` is, and otherwise float64."""
     single = x.dtype == np.float32
     needed = len(x) * len(frequencies) * (8 if single else 16)
     check_memory(needed, "the features", "use fewer rows at a time, or fewer particles")
     angles = _Angles(frequencies, origin)
     out = np.empty((len(x), 2 * len(frequencies)), np.float32 if single else np.float64)
 
-    def fill(rows: slice) -> int:
+    def fill(rows: slice) -> None:
         loops.fill_features(*angles.arguments(x[rows], single), out[rows])
-        return 0
 
-    _sum_over_chunks(fill, len(x))
+    list(ordered_map(fill, chunk_slices(len(x), _CHUNK_ROWS)))
     return out
 
 
 def embed(x: np.ndarray, frequencies: Array, origin: Array = 0.0) -> np.ndarray:
-    """See `plain.embed`. Sines are float32 where the angles allow it; sums are float64."""
+    """Sines are float32 where the angles allow it; sums are float64."""
     angles = _Angles(frequencies, origin)
     total = _sum_over_chunks(lambda rows: loops.sum_features(*angles.arguments(x[rows])), len(x))
     return total.ravel() / (len(x) * math.sqrt(len(frequencies)))
 
 
 def pull_back(x: np.ndarray, z: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-    """See `plain.pull_back`."""
-
     def pull(rows: slice) -> np.ndarray:
         return loops.pull_back(*(_dense(array[rows], z.dtype) for array in (x, z, gradient)))
 
@@ -58,10 +55,7 @@ def pair_steps(
     alpha: float,
     ball: Ball | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """See `plain.pair_steps`.
-
-    It runs on one thread: each step needs the one before, and is over before a thread could wake.
-    """
+    """It runs on one thread: each step needs the one before, and ends before another could wake."""
     anchor, radius, scale = ball or Ball(frequencies, math.inf)
     longest = np.linalg.norm(differences * np.abs(frequencies).max(axis=0), axis=1).max() / math.tau
     single = longest <= _MAX_SINGLE_TURNS and step_size / len(frequencies) >= _MIN_SINGLE_STEP
@@ -91,7 +85,9 @@ class _Angles:
         self.waves = self.turns / np.where(self.spans > 0, self.spans, 1)[:, None]
         self.single_waves = self.waves.astype(np.float32)
 
-    def arguments(self, x: np.ndarray, single: bool = True) -> tuple[Any, ...]:
+    def arguments(
+        self, x: np.ndarray, single: bool = True
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, loops.Series]:
         """The rows, waves, phase and series for a chunk; float32 if asked and accurate."""
         x = _dense(x, np.float32 if x.dtype == np.float32 else np.float64)
         rows = np.empty(x.shape, np.float32 if single else np.float64)
@@ -105,16 +101,12 @@ class _Angles:
         return rows, self.waves, phase, loops.DOUBLE
 
 
-def _dense(array: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
+def _dense(array: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
     return np.ascontiguousarray(array, dtype)
 
 
-def _sum_over_chunks(work: Callable[[slice], Any], n_rows: int) -> Any:
+def _sum_over_chunks(work: Callable[[slice], Array], n_rows: int) -> Array:
     """Sum ``work(rows)`` over chunks of rows, in an order that depends on `n_rows` alone."""
-    size = _CHUNK_ROWS * math.ceil(n_rows / (_CHUNK_ROWS * _MAX_PIECES))
-
-    def chunks(first: int) -> Iterator[slice]:
-        for start in range(first, min(first + size, n_rows), _CHUNK_ROWS):
-            yield slice(start, start + _CHUNK_ROWS)
-
-    return sum(ordered_map(lambda first: sum(map(work, chunks(first))), range(0, n_rows, size)))
+    chunks = chunk_slices(n_rows, _CHUNK_ROWS)
+    tasks = chunk_slices(len(chunks), math.ceil(len(chunks) / _MAX_TASKS))
+    return sum(ordered_map(lambda task: sum(map(work, chunks[task])), tasks))

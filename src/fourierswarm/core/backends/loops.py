@@ -7,7 +7,7 @@ branch, so the loops vectorise. `fused` prepares their arguments.
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 import numba
 import numpy as np
@@ -16,13 +16,14 @@ from numpy.polynomial import Chebyshev, Polynomial
 BLOCK_ROWS = 64  # a block of angles stays in the L2 cache between BLAS and the sines
 _TILE = 256  # rows and particles: where no row is written out, a square block suits BLAS best
 
-Series = tuple[tuple[Any, ...], tuple[Any, ...]]
+Series = tuple[tuple[float, ...], tuple[float, ...]]
+Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def _series(dtype: type[np.floating], terms: int) -> Series:
     """Polynomials in r², highest power first, for sin(2πr)/r and cos(2πr) on |r| ≤ ½."""
 
-    def economise(parity: int, length: int) -> tuple[Any, ...]:
+    def economise(parity: int, length: int) -> tuple[float, ...]:
         powers = range(parity, 40, 2)
         taylor = [(-1) ** (k // 2) * math.tau**k / math.factorial(k) for k in powers]
         chebyshev = Polynomial(taylor).convert(kind=Chebyshev, domain=[0, 0.25])
@@ -31,14 +32,14 @@ def _series(dtype: type[np.floating], terms: int) -> Series:
     return economise(1, terms), economise(0, terms + 1)
 
 
-SINGLE = _series(np.float32, 6)
+SINGLE = _series(np.float32, 6)  # enough terms to reach the precision of each type
 DOUBLE = _series(np.float64, 10)
 
 
-def _compiled(*flags: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def _compiled(*flags: str) -> Callable[[Function], Function]:
     """Compile with fused multiply-adds and `flags`. Full fastmath would hide NaN."""
 
-    def compile_(function: Callable[..., Any]) -> Callable[..., Any]:
+    def compile_(function: Function) -> Function:
         options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", *flags}}
         try:
             return numba.njit(cache=True, **options)(function)
@@ -136,7 +137,7 @@ def fill_features(
 
 @_compiled()
 def pull_back(x: np.ndarray, z: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-    """The chain rule of `plain.pull_back`, transposed: shape (d, N)."""
+    """The chain rule of `Backend.pull_back`, transposed: shape (d, N)."""
     n = z.shape[1] // 2
     total = np.zeros((x.shape[1], n))
     by_angle = np.empty((BLOCK_ROWS, n), x.dtype)
@@ -180,7 +181,7 @@ def pair_steps(
     radius: float,
     series: Series,
 ) -> np.ndarray:
-    """Run `plain.pair_steps` in place.
+    """Run `Backend.pair_steps` in place.
 
     `waves`, of shape (2d, N), holds the particles' anchors above their displacements. Kept
     apart, small steps survive in float32, and the projection only scales the lower half.
@@ -189,11 +190,8 @@ def pair_steps(
     moved = waves[d:]
     similarities = np.empty(len(differences))
     twice = np.empty(2 * d, waves.dtype)
-    turns, sines, cosines = (
-        np.empty(n, twice.dtype),
-        np.empty(n, twice.dtype),
-        np.empty(n, twice.dtype),
-    )
+    turns = np.empty(n, waves.dtype)
+    sines, cosines = np.empty_like(turns), np.empty_like(turns)
     for step in range(len(differences)):
         for j in range(d):
             twice[j] = twice[d + j] = differences[step, j] / math.tau
