@@ -1,25 +1,30 @@
 """Whatever the user holds, as a DataFrame with distinct names."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
+import narwhals
 import numpy as np
 import pandas as pd
 
 from fourierswarm._limits import check_shape
+from fourierswarm.columns.dtypes import to_frame
 from fourierswarm.core.arrays import to_numpy
 
+# A data frame of any library, a dict of columns, or an array. They share no base class.
+TableLike: TypeAlias = Any
 
-def is_table(data: Any) -> bool:
+
+def is_table(data: object) -> bool:
     """Whether `data` has named columns, as against an array's numbered ones."""
     return hasattr(data, "columns") or (isinstance(data, dict) and not hasattr(data, "nnz"))
 
 
-def as_frame(data: Any, name: str) -> pd.DataFrame:
+def as_frame(data: TableLike, name: str) -> pd.DataFrame:
     """A table as it is; an array with its columns numbered, and a picture's pixels in one row."""
-    if hasattr(data, "to_pandas"):  # polars and Arrow
-        data = data.to_pandas()
     if isinstance(data, pd.Series):
         data = data.to_frame()
+    if not isinstance(data, pd.DataFrame):
+        data = _from_other_library(data)
     if not isinstance(data, pd.DataFrame | dict):
         array = to_numpy(data) if not isinstance(data, list | tuple) else np.array(data, object)
         if array.ndim == 0:
@@ -33,3 +38,13 @@ def as_frame(data: Any, name: str) -> pd.DataFrame:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"{name} has two columns called {repeated!r}: rename one")
     return frame
+
+
+def _from_other_library(data: TableLike) -> TableLike:
+    """A frame or a series of polars, Arrow or the like as a pandas frame; anything else as it is."""
+    wrapped = narwhals.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(wrapped, narwhals.Series):
+        wrapped = wrapped.to_frame()
+    if isinstance(wrapped, narwhals.DataFrame | narwhals.LazyFrame):
+        return to_frame(wrapped.lazy().collect().to_arrow())
+    return data

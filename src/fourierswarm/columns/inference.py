@@ -1,0 +1,121 @@
+"""Infers one `ColumnSpec` from a column as one or more tables have it."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
+
+from fourierswarm._notes import Note
+from fourierswarm.columns import dates, roles
+from fourierswarm.columns.dtypes import EXACT_INTEGERS, Kind, kind_of, to_arrow, vector_width
+from fourierswarm.columns.labels import as_labels
+from fourierswarm.columns.spec import ColumnSpec
+from fourierswarm.columns.text import FEW_NUMBERS, LABELS, TextColumn, UnreadableCell
+
+
+def infer_spec(tables: Mapping[str, pd.Series], notes: list[Note]) -> ColumnSpec:
+    """The spec of a column, given its cells in each table under that table's name.
+
+    A categorical dtype is always a category. Text is read as dates if it all spells them in one
+    format, and as numbers if it has many, or if another table has numbers there.
+
+    Raises
+    ------
+    ValueError
+        If the tables hold kinds that cannot be reconciled, or numbers have stray words among them.
+    """
+    name = next(iter(tables.values())).name
+    present = {table: column.dropna() if column.hasnans else column for table, column in tables.items()}
+    present = {table: column for table, column in present.items() if len(column)}
+    if not present:  # labels take whatever comes later
+        is_numeric = all(column.dtype.kind in "fiub" for column in tables.values())
+        return ColumnSpec("number") if is_numeric else LABELS
+    is_categorical = all(column.dtype == "category" for column in present.values())
+    spec = LABELS if is_categorical else _kind_and_format(name, present, notes)
+    if spec.kind == "number":
+        spec = replace(spec, origin=_origin(list(present.values())))
+        numbers = [spec.to_numbers(column) for column in present.values()]
+        numbers = [own[~np.isnan(own)] for own in numbers if not np.isnan(own).all()]
+        if roles.are_group_ids(name, numbers):
+            return LABELS
+        return replace(spec, role=roles.role_of_numbers(name, numbers)) if numbers else spec
+    if spec.kind == "category":
+        return replace(spec, role=roles.role_of_labels(list(map(as_labels, present.values()))))
+    return replace(spec, role="timestamp") if spec.kind in ("date", "time") else spec
+
+
+def _kind_and_format(name: Hashable, present: dict[str, pd.Series], notes: list[Note]) -> ColumnSpec:
+    if all(isinstance(c.dtype, np.dtype) and c.dtype.kind in "fiu" for c in present.values()):
+        return ColumnSpec("number")
+    arrays = {table: to_arrow(column) for table, column in present.items()}
+    kinds = {table: kind_of(values) for table, values in arrays.items()}
+    typed = {table: kind for table, kind in kinds.items() if kind != "category"}
+    texts = {table: compute.utf8_trim_whitespace(arrays[table]) for table in kinds if table not in typed}
+    if not typed:
+        return _spec_of_text(name, texts, False, notes)
+
+    widest: Kind = max(typed.values(), key=["boolean", "number", "duration", "time", "date", "vector"].index)
+    width = max(vector_width(values) for values in arrays.values())
+    spec = ColumnSpec(widest, width=width or 1)
+    for table, kind in kinds.items():
+        fits = kind in (widest, "category") or (kind, widest) == ("boolean", "number")
+        if not fits or vector_width(arrays[table]) != width:
+            raise spec.mismatch(present[table], table)
+    if not texts:
+        return spec
+    written = _spec_of_text(name, texts, widest in ("number", "boolean"), notes)
+    if written.kind == widest or (written.kind, widest) == ("number", "boolean"):
+        return written
+    if widest == "number" and any(present[table].nunique() > FEW_NUMBERS for table in typed):
+        for table, cells in texts.items():
+            if (unread := spec.parse(cells).is_null()).true_count:
+                row = compute.index(unread, True).as_py()
+                raise _stray_error(name, table, row, cells[row].as_py())
+    return LABELS
+
+
+def _spec_of_text(
+    name: Hashable, texts: dict[str, pa.Array], beside_numbers: bool, notes: list[Note]
+) -> ColumnSpec:
+    cells = pa.concat_arrays(list(texts.values()))
+    example = cells[0].as_py()
+    if dates.TIME.fullmatch(example) and (format := dates.first_to_read(cells, dates.TIME_FORMATS)):
+        return ColumnSpec("time", format)
+    if dates.MONTH.fullmatch(example) and (format := dates.first_to_read(cells, ["%Y-%m"])):
+        return ColumnSpec("date", format)
+
+    column, own_notes = TextColumn(name), list[Note]()
+    column.add(cells, np.arange(len(cells)))
+    may_be_numbers = beside_numbers or len(column.words) > FEW_NUMBERS
+    if column.candidates and column.candidates[0].spec.kind == "number" and not may_be_numbers:
+        return LABELS
+    try:
+        spec = column.spec(own_notes)
+    except UnreadableCell as error:
+        row = error.cell.place
+        for table, own in texts.items():
+            if row < len(own):
+                raise _stray_error(name, table, row, error.cell.text) from None
+            row -= len(own)
+        raise
+    notes += [note for note in own_notes if note.code == "formatted"]
+    if spec.kind == "date":
+        return replace(spec, format=dates.exact_format(cells, spec.format or dates.ISO))
+    return LABELS if spec.kind == "boolean" else spec
+
+
+def _stray_error(name: Hashable, table: str, row: int, cell: str) -> ValueError:
+    return ValueError(
+        f"column {name!r} holds numbers, but row {row + 1} of {table} has {cell!r}: "
+        "empty such cells, or ignore the column"
+    )
+
+
+def _origin(columns: list[pd.Series]) -> int:
+    """The least of integers that a float cannot hold, and otherwise 0."""
+    whole = [column for column in columns if pd.api.types.infer_dtype(column) == "integer"]
+    ends = [int(end) for column in whole for end in (column.min(), column.max())]
+    return min(ends) if ends and max(map(abs, ends)) >= EXACT_INTEGERS else 0

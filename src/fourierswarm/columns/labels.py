@@ -1,0 +1,146 @@
+"""Labels, and when two spellings are the same label.
+
+Between tables, case and padding make no difference, nor does 1 against "001", or True against
+"yes". Within one table, two spellings are two labels, unless the rarer one is plainly a slip.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Sequence
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from fourierswarm._notes import Note, listed
+from fourierswarm.columns.cells import MISSING_MARKERS, TRUTHS, boolean_format
+from fourierswarm.columns.names import folded
+
+_MAX_LEVELS = 10_000  # more labels are identifiers, whose case matters
+_SLIP_RATIO = 25  # a spelling that is this much rarer than another is a slip
+_LONE_SLIP_RATIO = 5  # or this much, if it comes only once
+
+
+def as_labels(column: pd.Series) -> pd.Series:
+    """Each cell as a string, with gaps left as they are. 1.0 is "1", and bytes are decoded."""
+    if pd.api.types.infer_dtype(column) == "string":
+        return column
+    codes, labels = _factorized(column)
+    return pd.Series(np.array([*labels, None], object)[codes], column.index, object, column.name)
+
+
+def level_counts(columns: Sequence[pd.Series], notes: list[Note]) -> pd.Series:
+    """How often each level comes in one column of several tables. None is the missing level.
+
+    The commonest comes first, and ties go by name, so the order of the rows does not matter.
+    """
+    tables = [_counts(column) for column in columns]
+    pooled = sum(tables, Counter())
+    if len(pooled) <= _MAX_LEVELS:
+        for label, level in _merged_spellings(tables, columns[0].name, notes).items():
+            pooled[level] += pooled.pop(label)
+    levels: list[tuple[str | None, int]] = list(pooled.items())
+    if n_gaps := sum(int(column.isna().sum()) for column in columns):
+        levels.append((None, n_gaps))
+    levels.sort(key=lambda level: (-level[1], level[0] is None, level[0]))
+    return pd.Series([n for _, n in levels], pd.Index([name for name, _ in levels], object), int)
+
+
+def level_codes(column: pd.Series, levels: Collection[str | None]) -> np.ndarray:
+    """Each cell's place among `levels`, however it is spelled; −1 if it has none."""
+    codes, labels = _factorized(column)
+    places = {level: place for place, level in enumerate(levels)}
+    gap = places.pop(None, -1)
+    exact = dict.fromkeys(MISSING_MARKERS, gap) | places
+    found = [exact.get(label) for label in labels]
+    if None in found:
+        known = [level for level in reversed(places) if level is not None]  # the commonest wins
+        by_case = {folded(level): places[level] for level in known}
+        by_meaning = {meaning: places[level] for level, meaning in _meanings(known).items()}
+        meanings = _meanings(labels)
+        found = [
+            by_case.get(folded(label), by_meaning.get(meanings[label], -1)) if at is None else at
+            for label, at in zip(labels, found, strict=True)
+        ]
+    return np.array([*found, gap])[codes]
+
+
+def without_slips(column: pd.Series, notes: list[Note]) -> pd.Series:
+    """A column of text with each slip of case or padding replaced by the usual spelling."""
+    if column.iloc[: 2 * _MAX_LEVELS].nunique() > _MAX_LEVELS:
+        return column
+    mended = _merged_spellings([_counts(column)], column.name, notes)
+    return column.mask(column.isin(mended), column.map(mended)) if mended else column
+
+
+def _factorized(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each cell's code, which is −1 for a gap, and each code's label."""
+    is_nested = not all(map(pd.api.types.is_hashable, column.dropna().iloc[:1]))
+    if is_nested or pd.api.types.infer_dtype(column).startswith("mixed"):
+        column = column.astype(object).map(_label, na_action="ignore")
+    codes, values = pd.factorize(column)
+    return codes, list(map(_label, values.to_numpy() if values.dtype.kind == "f" else values))
+
+
+def _label(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
+
+
+def _counts(column: pd.Series) -> Counter[str]:
+    codes, labels = _factorized(column)
+    counts: Counter[str] = Counter()
+    for label, count in zip(labels, np.bincount(codes[codes >= 0]).tolist(), strict=True):
+        counts[label] += count
+    return counts
+
+
+def _meanings(labels: Collection[str]) -> dict[str, Hashable]:
+    """For each of one table's labels, what it shares with its other spellings."""
+    is_boolean = boolean_format(labels) is not None
+
+    def meaning(word: str) -> Hashable:
+        if word in TRUTHS and (is_boolean or len(word) > 1):
+            return TRUTHS[word]
+        return Decimal(word) if re.fullmatch(r"-?\d+(\.\d+)?", word) else word
+
+    return {label: meaning(folded(label)) for label in labels}
+
+
+def _merged_spellings(tables: list[Counter[str]], name: Hashable, notes: list[Note]) -> dict[str, str]:
+    """From each spelling that is no level of its own to the level that it spells."""
+    pooled, merged = sum(tables, Counter()), {}
+    by_meaning: dict[Hashable, list[list[str]]] = defaultdict(list)  # each table's own spellings
+    slips = [_slips(counts) for counts in tables]
+    for counts, own_slips in zip(tables, slips, strict=True):
+        own = defaultdict(list)
+        for label, meaning in _meanings(counts.keys() - own_slips.keys()).items():
+            own[meaning].append(label)
+        for meaning, spellings in own.items():
+            by_meaning[meaning].append(spellings)
+    levels = set()
+    for groups in by_meaning.values():
+        spellings = sorted({label for group in groups for label in group})
+        if max(map(len, groups)) == 1:
+            usual = max(spellings, key=pooled.__getitem__)
+            merged |= {label: usual for label in spellings if label != usual}
+        levels.update(spellings)
+    for own_slips in slips:
+        merged |= {slip: merged.get(to, to) for slip, to in own_slips.items() if slip not in levels}
+    shown = [f"{old!r} is taken as {new!r}" for old, new in merged.items() if folded(old) == folded(new)]
+    if shown:
+        notes.append(Note("respelled", f"in column {name!r}, {listed(sorted(shown))}", name))
+    return merged
+
+
+def _slips(counts: Counter[str]) -> dict[str, str]:
+    """From each slip in one table to the usual spelling."""
+    usual: dict[str, str] = {}
+    slips = {}
+    for label, count in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
+        meant = usual.setdefault(folded(label), label)
+        is_rare = counts[meant] >= count * (_LONE_SLIP_RATIO if count == 1 else _SLIP_RATIO)
+        if label != meant and (is_rare or label.split() == meant.split()):
+            slips[label] = meant
+    return slips

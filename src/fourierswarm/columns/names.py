@@ -1,0 +1,43 @@
+"""Columns' names, matched whatever their case and padding."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Hashable
+from difflib import get_close_matches
+
+import pandas as pd
+
+from fourierswarm._notes import Note, listed
+
+
+def folded(text: Hashable) -> str:
+    """A name or a label without its case and padding."""
+    return " ".join(unicodedata.normalize("NFC", str(text)).casefold().split())
+
+
+def find_column(name: Hashable, names: Collection[Hashable]) -> Hashable:
+    """The column that the user means by `name`."""
+    found = [name] if name in names else [each for each in names if folded(each) == folded(name)]
+    if len(found) == 1:
+        return found[0]
+    if nearest := get_close_matches(str(name), list(map(str, names)), 1):
+        raise ValueError(f"there is no column {name!r}; did you mean {nearest[0]!r}?")
+    raise ValueError(f"there is no column {name!r}; there are {listed(list(map(repr, names)), 8)}")
+
+
+def match_names(frame: pd.DataFrame, names: Collection[Hashable], notes: list[Note]) -> pd.DataFrame:
+    """Rename the columns that differ from one of `names` only in case or padding."""
+    unmatched = [name for name in frame if name not in names]
+    wanted = [name for name in names if name not in frame]
+    counts = Counter(map(folded, unmatched + wanted))
+    spellings = {folded(name): name for name in wanted if counts[folded(name)] == 2}
+    new = {name: spellings[folded(name)] for name in unmatched if folded(name) in spellings}
+    if new:
+        pairs = [f"{old!r} = {name!r}" for old, name in new.items()]
+        notes.append(Note("renamed", f"matched the columns {listed(pairs)}"))
+    return frame.rename(columns=new)
+
+
+def is_numbered(frame: pd.DataFrame) -> bool:
+    """Whether the columns are called "0", "1" and so on, as those of a file with no header are."""
+    return list(frame.columns) == list(map(str, range(frame.shape[1])))
