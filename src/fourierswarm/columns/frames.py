@@ -41,7 +41,7 @@ def as_frame(data: TableLike, name: str) -> pd.DataFrame:
 
 
 def _from_other_library(data: TableLike) -> TableLike:
-    """A frame or a series of polars, Arrow or the like as a pandas frame; anything else as it is."""
+    """A frame or series of polars, Arrow or the like as a pandas frame; anything else as it is."""
     wrapped = narwhals.from_native(data, pass_through=True, allow_series=True)
     if isinstance(wrapped, narwhals.Series):
         wrapped = wrapped.to_frame()

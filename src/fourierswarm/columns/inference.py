@@ -28,7 +28,9 @@ def infer_spec(tables: Mapping[str, pd.Series], notes: list[Note]) -> ColumnSpec
         If the tables hold kinds that cannot be reconciled, or numbers have stray words among them.
     """
     name = next(iter(tables.values())).name
-    present = {table: column.dropna() if column.hasnans else column for table, column in tables.items()}
+    present = {
+        table: column.dropna() if column.hasnans else column for table, column in tables.items()
+    }
     present = {table: column for table, column in present.items() if len(column)}
     if not present:  # labels take whatever comes later
         is_numeric = all(column.dtype.kind in "fiub" for column in tables.values())
@@ -47,17 +49,23 @@ def infer_spec(tables: Mapping[str, pd.Series], notes: list[Note]) -> ColumnSpec
     return replace(spec, role="timestamp") if spec.kind in ("date", "time") else spec
 
 
-def _kind_and_format(name: Hashable, present: dict[str, pd.Series], notes: list[Note]) -> ColumnSpec:
+def _kind_and_format(
+    name: Hashable, present: dict[str, pd.Series], notes: list[Note]
+) -> ColumnSpec:
     if all(isinstance(c.dtype, np.dtype) and c.dtype.kind in "fiu" for c in present.values()):
         return ColumnSpec("number")
     arrays = {table: to_arrow(column) for table, column in present.items()}
     kinds = {table: kind_of(values) for table, values in arrays.items()}
     typed = {table: kind for table, kind in kinds.items() if kind != "category"}
-    texts = {table: compute.utf8_trim_whitespace(arrays[table]) for table in kinds if table not in typed}
+    texts = {
+        table: compute.utf8_trim_whitespace(arrays[table]) for table in kinds if table not in typed
+    }
     if not typed:
         return _spec_of_text(name, texts, False, notes)
 
-    widest: Kind = max(typed.values(), key=["boolean", "number", "duration", "time", "date", "vector"].index)
+    widest: Kind = max(
+        typed.values(), key=["boolean", "number", "duration", "time", "date", "vector"].index
+    )
     width = max(vector_width(values) for values in arrays.values())
     spec = ColumnSpec(widest, width=width or 1)
     for table, kind in kinds.items():

@@ -108,9 +108,12 @@ def _meanings(labels: Collection[str]) -> dict[str, Hashable]:
     return {label: meaning(folded(label)) for label in labels}
 
 
-def _merged_spellings(tables: list[Counter[str]], name: Hashable, notes: list[Note]) -> dict[str, str]:
+def _merged_spellings(
+    tables: list[Counter[str]], name: Hashable, notes: list[Note]
+) -> dict[str, str]:
     """From each spelling that is no level of its own to the level that it spells."""
-    pooled, merged = sum(tables, Counter()), {}
+    pooled = sum(tables, Counter())
+    merged: dict[str, str] = {}
     by_meaning: dict[Hashable, list[list[str]]] = defaultdict(list)  # each table's own spellings
     slips = [_slips(counts) for counts in tables]
     for counts, own_slips in zip(tables, slips, strict=True):
@@ -128,7 +131,9 @@ def _merged_spellings(tables: list[Counter[str]], name: Hashable, notes: list[No
         levels.update(spellings)
     for own_slips in slips:
         merged |= {slip: merged.get(to, to) for slip, to in own_slips.items() if slip not in levels}
-    shown = [f"{old!r} is taken as {new!r}" for old, new in merged.items() if folded(old) == folded(new)]
+    shown = [
+        f"{old!r} is taken as {new!r}" for old, new in merged.items() if folded(old) == folded(new)
+    ]
     if shown:
         notes.append(Note("respelled", f"in column {name!r}, {listed(sorted(shown))}", name))
     return merged

@@ -25,7 +25,9 @@ def find_column(name: Hashable, names: Collection[Hashable]) -> Hashable:
     raise ValueError(f"there is no column {name!r}; there are {listed(list(map(repr, names)), 8)}")
 
 
-def match_names(frame: pd.DataFrame, names: Collection[Hashable], notes: list[Note]) -> pd.DataFrame:
+def match_names(
+    frame: pd.DataFrame, names: Collection[Hashable], notes: list[Note]
+) -> pd.DataFrame:
     """Rename the columns that differ from one of `names` only in case or padding."""
     unmatched = [name for name in frame if name not in names]
     wanted = [name for name in names if name not in frame]

@@ -40,7 +40,9 @@ def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, list[str]]:
     """Integers or floats, with null where a cell is no number; and the formatted numbers' text."""
     with_points = cells
     if decimal == ",":  # the two marks change places
-        with_points = compute.replace_substring(compute.replace_substring(cells, ".", "_"), ",", ".")
+        with_points = compute.replace_substring(
+            compute.replace_substring(cells, ".", "_"), ",", "."
+        )
     with suppress(pa.ArrowInvalid):
         _cast(with_points[:_PROBE_CELLS])
         return _cast(with_points), []

@@ -62,7 +62,10 @@ def role_of_numbers(name: object, tables: Sequence[np.ndarray]) -> Role:
 def role_of_labels(tables: Sequence[pd.Series]) -> Role:
     """The role of each table's labels, given without their gaps."""
     probe = [label.strip() for own in tables for label in own.iloc[:_PROBE_ROWS]]
-    if all(any(form.fullmatch(cell) for form in (dates.DATE, dates.TIME, dates.MONTH)) for cell in probe):
+    if all(
+        any(form.fullmatch(cell) for form in (dates.DATE, dates.TIME, dates.MONTH))
+        for cell in probe
+    ):
         return "timestamp"
     n_rows = sum(map(len, tables))
     if n_rows < 2 * _MIN_ROWS:

@@ -74,7 +74,9 @@ class ColumnSpec:
             return numbers - float(self.origin) if self.origin else numbers
         values = to_arrow(column)
         if values.null_count == len(values):
-            return np.full((len(values), self.width) if self.kind == "vector" else len(values), np.nan)
+            return np.full(
+                (len(values), self.width) if self.kind == "vector" else len(values), np.nan
+            )
         held = kind_of(values)
         if held == "category" and self.kind != "vector":
             return self._from_text(values, column.name, first_row)

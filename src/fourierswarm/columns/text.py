@@ -117,7 +117,9 @@ class TextColumn:
         """The spellings of "missing" that the column has, if it is read under `spec`."""
         if spec != LABELS:
             return list(self.markers | dict.fromkeys(filter(is_missing, self.words)))
-        are_countries = len(self.words) >= _MIN_COUNTRIES and all(map(_COUNTRY.fullmatch, self.words))
+        are_countries = len(self.words) >= _MIN_COUNTRIES and all(
+            map(_COUNTRY.fullmatch, self.words)
+        )
         markers = [marker for marker in self.markers if marker in MISSING_MARKERS]
         return [marker for marker in markers if not (marker == "NA" and are_countries)]
 
@@ -134,9 +136,13 @@ class TextColumn:
             return [ColumnSpec("date", format) for format in formats]
         marks = self.decimal or ".,"
         n_read = {mark: sum(bool(plain_number(word, mark)) for word in values) for mark in marks}
-        return [ColumnSpec("number", mark) for mark in marks if 0 < n_read[mark] == max(n_read.values())]
+        return [
+            ColumnSpec("number", mark) for mark in marks if 0 < n_read[mark] == max(n_read.values())
+        ]
 
-    def _try_candidates(self, candidates: list[Candidate], cells: pa.Array, places: np.ndarray) -> None:
+    def _try_candidates(
+        self, candidates: list[Candidate], cells: pa.Array, places: np.ndarray
+    ) -> None:
         readings = [self._read(candidate, cells, places) for candidate in candidates]
         if len(readings) == 2 and self.ambiguous is None:
             first, second = (np.asarray(reading) for reading in readings)
@@ -150,7 +156,9 @@ class TextColumn:
     def _read(self, candidate: Candidate, cells: pa.Array, places: np.ndarray) -> pa.Array:
         if candidate.spec.kind == "number":
             values, formatted = parse_numbers(cells, candidate.spec.format or ".")
-            self._add_numbers(cells.filter(values.is_valid()) if values.null_count else cells, values)
+            self._add_numbers(
+                cells.filter(values.is_valid()) if values.null_count else cells, values
+            )
             for word in formatted:
                 self.formatted.setdefault(frozenset(UNIT.findall(word)), word)
         else:
@@ -159,7 +167,9 @@ class TextColumn:
             is_unread = compute.and_(values.is_null(), cells.is_valid())
             unread = cells.filter(is_unread).unique().to_pylist()
             self._add_markers(markers := list(filter(is_missing, unread)))
-            is_stray = compute.and_not(is_unread, compute.is_in(cells, pa.array(markers, cells.type)))
+            is_stray = compute.and_not(
+                is_unread, compute.is_in(cells, pa.array(markers, cells.type))
+            )
             strays = cells.filter(is_stray)
             candidate.n_strays += len(strays)
             candidate.strays.update(strays[:_MAX_WORDS].to_pylist())
@@ -180,7 +190,9 @@ class TextColumn:
         if best.first_stray and self._are_faults(best):
             raise UnreadableCell(f"column {self.name!r} holds numbers", best.first_stray, "stray")
         if best.first_stray:
-            text = f"column {self.name!r} mixes numbers and words, such as {best.first_stray.text!r}"
+            text = (
+                f"column {self.name!r} mixes numbers and words, such as {best.first_stray.text!r}"
+            )
             notes.append(Note("mixed", f"{text}, so it holds labels", self.name))
         if best.first_stray or (self.only_digits and self.looks_coded):
             return LABELS
