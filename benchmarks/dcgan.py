@@ -13,7 +13,7 @@ from torch.nn import functional
 from torch.nn.utils.parametrizations import spectral_norm
 
 from fourierswarm.generators.images import networks
-from fourierswarm.generators.steps import descend, draw, follow, noise, schedule, seeded
+from fourierswarm.generators.steps import descend, draw, noise, schedule, seeded, update_ema
 
 NOISE_SIZE = 64
 
@@ -46,7 +46,7 @@ def dcgan_samples(images, seconds, clock, *, width, rate, batch_size=32, hinge=F
         fooled = critic(made) if hinge else functional.logsigmoid(critic(made))
         descend(generator_optimiser, -fooled.mean(), rate * schedule(fraction))
         steps += 1
-        follow(average, generator, steps)
+        update_ema(average, generator, steps)
     with torch.no_grad():
-        samples = networks.to_bytes(average(noise((n, NOISE_SIZE), rng, "cpu")))
+        samples = networks.to_uint8(average(noise((n, NOISE_SIZE), rng, "cpu")))
     return samples.permute(0, 2, 3, 1).numpy(), steps

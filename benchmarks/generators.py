@@ -16,8 +16,8 @@ import fourierswarm as fs
 from benchmarks.harness import DOCS, RESULTS, hardware, part_options, publish, table
 from benchmarks.pictures import DigitClassifier, load_mnist, trained
 from fourierswarm.evaluation import scores
-from fourierswarm.generators.images.game import Game
 from fourierswarm.generators.images.labels import Pictures
+from fourierswarm.generators.images.trainer import ImageTrainer
 from fourierswarm.io.pixels import stretch
 from fourierswarm.render.pictures import grid, write_picture
 
@@ -118,7 +118,7 @@ def asked_digits(data, write):
 
 def generator_phase(pretrained, images, seed, *, seconds=KERNEL_SECONDS, moving=True, **changes):
     """Train a new generator on a finished auto-encoder, so that only the kernel differs."""
-    game = Game(pretrained.space.shape, replace(pretrained.recipe, **changes), 1, seed)
+    game = ImageTrainer(pretrained.space.shape, replace(pretrained.recipe, **changes), 1, seed)
     game.space = pretrained.space
     game.space.warm_up_share = 0.0
     if not moving:
@@ -138,7 +138,7 @@ def kernels(data, write):
         classifier.features(arrays["x_test"]),
         Pictures(torch.tensor(arrays["x_train"][:, None]), np.zeros(len(arrays["x_train"]), int)),
     )
-    pretrained = trained("autoencoder", arrays["x_train"], n_steps=3000)._game
+    pretrained = trained("autoencoder", arrays["x_train"], n_steps=3000)._trainer
 
     @cache
     def score(seed, **settings):

@@ -19,10 +19,10 @@ import fourierswarm as fs
 from benchmarks.dcgan import dcgan_samples
 from benchmarks.harness import DOCS, RESULTS, hardware, part_options, publish, remembered, table
 from benchmarks.pictures import load_cifar10, trained
-from fourierswarm.evaluation import judges, scores
+from fourierswarm.evaluation import encoders, scores
 from fourierswarm.generators.images.features import FeatureBank
 from fourierswarm.generators.images.labels import Pictures
-from fourierswarm.generators.images.photographs import PhotographGame
+from fourierswarm.generators.images.photographs import PhotographTrainer
 from fourierswarm.generators.images.pretrained import load_network
 from fourierswarm.generators.images.recipe import recipe_for
 from fourierswarm.render.pictures import grid, write_picture
@@ -54,11 +54,11 @@ KERNELS = {
 
 @cache
 def _judge():
-    return judges.hub_judge(judges.DEFAULT_ENCODER)
+    return encoders.hub_encoder(encoders.DEFAULT_ENCODER)
 
 
 def _features(images):
-    return np.concatenate([_judge().see(part)[0] for part in np.array_split(images, 20)])
+    return np.concatenate([_judge().encode(part)[0] for part in np.array_split(images, 20)])
 
 
 @cache
@@ -187,7 +187,7 @@ def kernel_run(folder, job):
     def work():
         bank, recipe = _bank(folder)
         changes = settings if "kernel" in settings else {}
-        game = PhotographGame((3, 32, 32), replace(recipe, **changes), 1, seed)
+        game = PhotographTrainer((3, 32, 32), replace(recipe, **changes), 1, seed)
         for depth in [] if changes else game.depths:
             _change_particles(depth.mmd2, **settings)
         rng = np.random.default_rng(seed)

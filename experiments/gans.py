@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 import fourierswarm as fs
 from benchmarks.harness import DOCS, hardware, publish, table
 from benchmarks.pictures import DigitClassifier, load_cifar10, load_mnist
-from fourierswarm.evaluation import judges, scores
+from fourierswarm.evaluation import encoders, scores
 from fourierswarm.render.pictures import grid
 
 METHODS = {
@@ -65,7 +65,9 @@ def score_table(images, models, judge, n):
     chosen, others = np.random.default_rng(0).choice(len(images), (2, n), replace=False)
 
     def see(pictures):
-        features, logits = zip(*map(judge.see, np.array_split(pictures, n // 50 + 1)), strict=True)
+        features, logits = zip(
+            *map(judge.encode, np.array_split(pictures, n // 50 + 1)), strict=True
+        )
         return np.concatenate(features), None if logits[0] is None else np.concatenate(logits)
 
     reference, logits = see(images[chosen])
@@ -86,7 +88,7 @@ def digit_judge(mnist, cache):
         features = classifier.features(images)
         return features, classifier.logits(features)
 
-    return judges.Judge("an independent digit classifier", see)
+    return encoders.Encoder("an independent digit classifier", see)
 
 
 def figure_1(models):
@@ -142,9 +144,9 @@ def main():
     figure_1(models).savefig((DOCS / "figures" if options.write else out) / "figure-1.jpg", dpi=100)
 
     if options.inception_weights:
-        colour_judge = judges.inception_judge(options.inception_weights, device)
+        colour_judge = encoders.inception_encoder(options.inception_weights, device)
     else:
-        colour_judge = judges.hub_judge(judges.DEFAULT_ENCODER, device)
+        colour_judge = encoders.hub_encoder(encoders.DEFAULT_ENCODER, device)
     judged = {
         "MNIST": (digit_judge(mnist, options.out.parent / "digits.pt"), 2000),
         "CIFAR-10": (colour_judge, 25_000 if options.full else 500),

@@ -4,7 +4,7 @@ from PIL import Image
 
 from benchmarks.harness import DOCS
 from experiments import gans, paper
-from fourierswarm.evaluation.judges import Judge
+from fourierswarm.evaluation.encoders import Encoder
 from tests.generators.test_image import pixels
 
 
@@ -43,7 +43,7 @@ def test_the_verdicts_hold_at_small_sizes(quick_run):
 def test_figure_1_and_its_table(digits, tmp_path):
     models = gans.train_all({"digits": digits}, {"n_steps": 2, "width": 2}, 2, tmp_path)
     text = gans.score_table(
-        digits, models["digits"], Judge("pixels", lambda x: (pixels(x), None)), 100
+        digits, models["digits"], Encoder("pixels", lambda x: (pixels(x), None)), 100
     )
     cells = [line.split(" | ") for line in text.splitlines()[4:]]
     distances = {row[0].strip("| "): float(row[2].split()[0]) for row in cells}

@@ -118,7 +118,7 @@ def test_the_clock_sets_checkpoints_and_what_is_left(digits, tmp_path, monkeypat
 def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(digits, tmp_path, monkeypatch):
     def poison(model):
         if model.progress_.step == 8:
-            next(model._game.generator.parameters()).data.fill_(torch.nan)
+            next(model._trainer.generator.parameters()).data.fill_(torch.nan)
 
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(FloatingPointError, match="NaN"):

@@ -173,7 +173,7 @@ def test_every_depth_has_particles_that_move(photographs, weights):
     seen = []
 
     def watch(model):
-        seen.append([depth.mmd2.frequencies.clone() for depth in model._game.depths])
+        seen.append([depth.mmd2.frequencies.clone() for depth in model._trainer.depths])
 
     model = fs.ImageGenerator(n_steps=3, encoder_weights=weights, **TINY)
     model.fit(photographs, callback=watch)

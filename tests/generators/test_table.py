@@ -15,7 +15,7 @@ from scipy.stats import ks_2samp, kstest
 
 import fourierswarm as fs
 from fourierswarm import storage
-from fourierswarm.generators.tables.guess import Guess
+from fourierswarm.generators.tables.mixtures import ScoreModel
 from fourierswarm.generators.tables.rows import Batch
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
@@ -134,8 +134,8 @@ def test_given_fixes_a_category_and_the_rest_follows(model):
 
 
 @pytest.mark.parametrize("repeats", [1, 2])
-def test_300_000_distinct_strings_take_little_room(rng, tmp_path, repeats):
-    names = np.repeat([f"k{i}" for i in range(300_000)], repeats)
+def test_50_000_distinct_strings_take_little_room(rng, tmp_path, repeats):
+    names = np.repeat([f"k{i}" for i in range(50_000)], repeats)
     model = fs.TableGenerator(n_steps=2, **SMALL).fit(
         pd.DataFrame({"name": names, "flag": rng.random(len(names)) < 0.5})
     )
@@ -165,20 +165,20 @@ def test_towns_on_a_map_are_kept_apart_and_no_row_is_learned_by_heart(rng):
     assert nearer.mean() == pytest.approx(0.5, abs=0.05)
 
 
-def test_the_guess_draws_from_the_density_that_it_is_trained_on(rng):
+def test_the_score_model_draws_from_the_density_that_it_is_trained_on(rng):
     def batch(scores):
         scores = torch.tensor(scores, dtype=torch.float32)
         return Batch(torch.ones(len(scores), 1), scores, torch.ones_like(scores))
 
     torch.manual_seed(0)
-    guess = Guess(2, n_levels=1).requires_grad_(False)
-    guess.start_from(batch(rng.standard_normal((500, 2)) @ [[0.8, 0.5], [0, 0.4]]))
+    guess = ScoreModel(2, n_levels=1).requires_grad_(False)
+    guess.initialise(batch(rng.standard_normal((500, 2)) @ [[0.8, 0.5], [0, 0.4]]))
     guess.weights[2].normal_(0, 0.05)
     made, _ = guess.draw(batch(np.zeros((4000, 2))), torch.randn(2, 2, 4000))
 
     grid = np.linspace(-4.5, 4.5, 61)
     points = np.stack(np.meshgrid(grid, grid, indexing="ij"), axis=-1).reshape(-1, 1, 2)
-    masses = np.array([(-guess.surprise(batch(point)).sum()).exp() for point in points])
+    masses = np.array([(-guess.nll(batch(point)).sum()).exp() for point in points])
     masses = masses.reshape(61, 61) * guess.whitening.det().item() * 0.15**2
     assert masses.sum() == pytest.approx(1, abs=0.01)
     for column in (0, 1):

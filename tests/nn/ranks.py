@@ -35,7 +35,7 @@ def compute(folder, checkpoint=None):
         {"x": rng.random(60), "y": rng.random(60), "z": rng.choice(["a", "b"], 60)}
     )
     rows = fs.TableGenerator(n_steps=16, **small).fit(table, checkpoint=checkpoint)
-    found["table gradient"] = rows._game.correction.network[-1].weight.grad
+    found["table gradient"] = rows._trainer.correction.network[-1].weight.grad
     found["table particles"] = rows.kernel_.frequencies
     local = fs.nn.MMDLoss(32, local=True, renewal=0.2, distributed=True, random_state=0)
     for _ in range(3):
@@ -46,7 +46,7 @@ def compute(folder, checkpoint=None):
     for options in ({}, {"encoder_weights": folder}, {"preset": "paper", "encoder_steps": 1}):
         budget = {"n_steps": 3} if "encoder_weights" in options else {"max_minutes": 0.005}
         pictures = fs.ImageGenerator(**budget, **small, **options).fit(rng.random((20, 8, 8)))
-        weights = [weight.detach().ravel() for weight in pictures._game.generator.parameters()]
+        weights = [weight.detach().ravel() for weight in pictures._trainer.generator.parameters()]
         found[f"picture weights {len(options)}"] = torch.cat(weights)
     return found
 

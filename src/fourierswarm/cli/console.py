@@ -8,11 +8,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fourierswarm.render.text import printable
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -25,7 +28,7 @@ def say(text: str) -> None:
     typer.echo(text.encode(encoding, "replace").decode(encoding))
 
 
-def say_table(frame: Any) -> None:
+def say_table(frame: "pd.DataFrame") -> None:
     """Print a table as CSV: exactly into a pipe; on a screen, with control characters spelled."""
     from fourierswarm.io.writing import as_csv
 
@@ -60,7 +63,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
     """Print the command's warnings as notes, and its errors as one line with exit status 2."""
 
     @wraps(command)
-    def run(**arguments: Any) -> None:
+    def run(**arguments: object) -> None:
         with collected_notes():
             try:
                 command(**arguments)

@@ -1,8 +1,10 @@
 """``fourierswarm evaluate``."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -13,6 +15,10 @@ from fourierswarm.cli.reading import Kind, Reading, holds_a_table, with_reading
 from fourierswarm.cli.sample import load_generator
 from fourierswarm.evaluation import table_summary
 from fourierswarm.render.text import to_json
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
 
 
 @with_reading
@@ -61,10 +67,10 @@ def evaluate(
             raise ValueError(f"--held-out, --target and --report are for tables, not for {real}")
         from fourierswarm.evaluation.images import describe
 
-        judge = {"inception_weights": inception_weights, "device": device}
-        judge |= {"encoder": encoder} if encoder else {}
-        result = _pictures(real, generated, nearest, 1000 if n is None else n, seed, judge)
-        say(to_json(result) if json else describe(result))
+        score = partial(fs.evaluate_images, inception_weights=inception_weights, device=device)
+        score = partial(score, encoder=encoder) if encoder else score
+        scores = _pictures(real, generated, nearest, 1000 if n is None else n, seed, score)
+        say(to_json(scores) if json else describe(scores))
 
 
 def _rows(
@@ -76,7 +82,7 @@ def _rows(
     n: int,
     seed: int,
     reading: Reading,
-) -> Any:
+) -> "fs.TableEvaluation":
     from fourierswarm.storage import replacing
 
     if report is not None:
@@ -100,8 +106,13 @@ def _rows(
 
 
 def _pictures(
-    real: Path, generated: Path, nearest: Path | None, n: int, seed: int, judge: dict[str, Any]
-) -> Any:
+    real: Path,
+    generated: Path,
+    nearest: Path | None,
+    n: int,
+    seed: int,
+    score: Callable[..., "fs.ImageEvaluation"],
+) -> "fs.ImageEvaluation":
     from fourierswarm.render import pictures
 
     if nearest is not None:
@@ -114,13 +125,12 @@ def _pictures(
     else:
         samples = fs.read_images(generated)
     with progress_bar("encoding") as update:
-        result = fs.evaluate_images(
+        result = score(
             originals,
             samples,
             n=n,
             callback=lambda done, total: update(done / total, f"{done:,} of {total:,} pictures"),
             random_state=seed,
-            **judge,
         )
     if nearest is not None:
         sheet = pictures.beside_nearest(samples, originals, result.nearest, result.distances)
@@ -129,7 +139,7 @@ def _pictures(
     return result
 
 
-def _from_model(path: Path, kind: str, n: int, seed: int) -> Any:
+def _from_model(path: Path, kind: str, n: int, seed: int) -> "pd.DataFrame | np.ndarray":
     model = load_generator(path)
     if type(model).__name__ != kind:
         raise ValueError(f"{path} holds a {type(model).__name__}, and this data needs a {kind}")

@@ -1,7 +1,7 @@
 """``fourierswarm sample``."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -9,7 +9,7 @@ import fourierswarm as fs
 from fourierswarm.cli.console import Seed, check_output, note, say, say_table
 from fourierswarm.render.text import printable
 
-_MAX_GRID = 10_000
+_MAX_GRID = 10_000  # pictures; a larger sheet is more than viewers open
 
 
 def sample(
@@ -47,8 +47,9 @@ def sample(
         _pictures(generator, n, output or Path("samples.png"), label, seed)
 
 
-def _rows(generator: Any, n: int, output: Path | None, given: list[str], seed: int) -> None:
-    from fourierswarm.data.typed import as_written
+def _rows(
+    generator: "fs.TableGenerator", n: int, output: Path | None, given: list[str], seed: int
+) -> None:
     from fourierswarm.io.writing import format_of, write_table
 
     is_text = output is None or "sv" in format_of(output)
@@ -56,7 +57,7 @@ def _rows(generator: Any, n: int, output: Path | None, given: list[str], seed: i
         raise ValueError(f"--given takes COLUMN=VALUE, not {unclear[0]!r}")
     chosen = {name: value or None for name, value in (pair.split("=", 1) for pair in given)}
     rows = generator.sample(n, seed, given=chosen)
-    rows = as_written(rows, generator._truths) if is_text else rows
+    rows = generator.as_written(rows) if is_text else rows
     if output is None:
         say_table(rows)
     else:
@@ -64,7 +65,9 @@ def _rows(generator: Any, n: int, output: Path | None, given: list[str], seed: i
         say(f"Wrote {n:,} rows to {printable(output)}")
 
 
-def _pictures(generator: Any, n: int, output: Path, label: str | None, seed: int) -> None:
+def _pictures(
+    generator: "fs.ImageGenerator", n: int, output: Path, label: str | None, seed: int
+) -> None:
     import numpy as np
 
     from fourierswarm.render import pictures
@@ -89,7 +92,7 @@ def _pictures(generator: Any, n: int, output: Path, label: str | None, seed: int
     say(f"Wrote {n:,} pictures to {printable(output)}")
 
 
-def load_generator(path: Path) -> Any:
+def load_generator(path: Path) -> "fs.TableGenerator | fs.ImageGenerator":
     """Open a model file that must hold a generator."""
     model = fs.load(path)
     if not hasattr(model, "sample"):

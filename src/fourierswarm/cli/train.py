@@ -1,7 +1,7 @@
 """``fourierswarm train``."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -10,6 +10,11 @@ from fourierswarm._progress import progress_bar
 from fourierswarm.cli.console import Device, Seed, check_output, note, say
 from fourierswarm.cli.reading import Kind, Reading, holds_a_table, with_reading
 from fourierswarm.render.text import printable
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from fourierswarm.generators.base import Generator
 
 
 @with_reading
@@ -54,9 +59,10 @@ def train(
     folder beside it. Under torchrun, the processes train one model together.
     """
     check_output(output, data)
-    settings: Any = {"n_steps": steps, "kernel": kernel, "learning_rate": learning_rate}
+    settings: dict[str, Any] = {"n_steps": steps, "kernel": kernel, "learning_rate": learning_rate}
     settings |= {"device": device, "random_state": seed}
-    options: dict[str, Any] = {"resume": resume}
+    options: dict[str, object] = {"resume": resume}
+    model: fs.TableGenerator | fs.ImageGenerator
     if holds_a_table(data, kind):
         if preset or encoder:
             raise ValueError(f"--preset and --encoder are for pictures, and {data} is a table")
@@ -64,7 +70,7 @@ def train(
             raise ValueError(
                 f"--labels and --encoder-weights are for pictures, and {data} is a table"
             )
-        model: Any = fs.TableGenerator(max_minutes, **settings)
+        model = fs.TableGenerator(max_minutes, **settings)
         examples, what = reading.table(data), "rows"
     else:
         from fourierswarm.io.images import read_labelled_images
@@ -83,7 +89,7 @@ def train(
     if parallel.is_leader():
         steps, seconds = model.progress_.step, model.progress_.seconds
         say(f"Trained on {len(examples):,} {what}: {steps:,} steps in {seconds:.0f} s.")
-        if labels:
+        if labels and isinstance(model, fs.ImageGenerator):
             from fourierswarm._notes import listed
 
             say(f"Labels: {printable(listed(model.labels_, most=20))}")
@@ -91,18 +97,23 @@ def train(
         say(f"Model: {printable(output)}\n{drawn}: {printable(previews)}")
 
 
-def fit_with_progress(model: Any, examples: Any, output: Path, **options: Any) -> Path:
+def fit_with_progress(
+    model: "fs.TableGenerator | fs.ImageGenerator",
+    examples: "ArrayLike",
+    output: Path,
+    **options: Any,
+) -> Path:
     """Train with a progress bar, and return the folder that got the grids and curves."""
-    from fourierswarm.generators.previews import TrainingPictures
+    from fourierswarm.generators.previews import Previews
     from fourierswarm.nn import parallel
 
-    previews = TrainingPictures(output.with_name(f"{output.stem}-progress"))
+    previews = Previews(output.with_name(f"{output.stem}-progress"))
     if previews.folder.is_file():
         raise ValueError(f"{previews.folder} is in the way of the folder for grids and curves")
     parallel.join(model.device)
     with progress_bar("training", shown=parallel.is_leader()) as update:
 
-        def report(model: Any) -> None:
+        def report(model: "Generator") -> None:
             update(model.progress_.fraction, f"step {model.progress_.step:,}")
             previews(model)
 

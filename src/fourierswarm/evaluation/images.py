@@ -2,20 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.neighbors import NearestNeighbors
 
 from fourierswarm.core.arrays import Seed, check_count
-from fourierswarm.evaluation import judges, scores
+from fourierswarm.evaluation import encoders, scores
 from fourierswarm.io.pixels import as_images, conform
 from fourierswarm.render.text import printable
 from fourierswarm.storage import PathLike
 
 _MIN_PICTURES = scores.NEIGHBOURS + 1
-_BATCH = 50
-_COPY_RATIO = 1 / 3
+_BATCH = 50  # pictures encoded at once, which bounds the memory
+_COPY_RATIO = 1 / 3  # a copy's distance to the nearest real picture, over that to the next
 _SCORE_NAMES = {
     "frechet": "Fréchet distance (lower is better)",
     "fid": "FID (lower is better)",
@@ -45,6 +45,15 @@ class ImageScores:
         The share that are three times as near to one real picture as to any other.
     fid, inception_score : float or None
         Only with the Inception weights; `fid` is then `frechet`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fourierswarm as fs
+    >>> real = np.random.default_rng(0).random((40, 8, 8))
+    >>> result = fs.evaluate_images(real, real, encoder=lambda batch: batch.mean(axis=1))
+    >>> result.generated.copies, result.floor.copies
+    (1.0, 0.0)
     """
 
     frechet: float
@@ -71,6 +80,15 @@ class ImageEvaluation:
     nearest, distances : arrays of shape (n,)
         For each of the first `n` generated pictures, the index of the nearest real one, and the
         distance to it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fourierswarm as fs
+    >>> real = np.random.default_rng(0).random((40, 8, 8))
+    >>> result = fs.evaluate_images(real, real[10:], encoder=lambda batch: batch.mean(axis=1))
+    >>> result.n, result.nearest[:3].tolist()
+    (20, [10, 11, 12])
     """
 
     encoder: str
@@ -101,11 +119,11 @@ def describe(result: ImageEvaluation) -> str:
 
 
 def evaluate_images(
-    real: Any,
-    generated: Any,
+    real: ArrayLike,
+    generated: ArrayLike,
     *,
     n: int = 1000,
-    encoder: str | Callable[[np.ndarray], np.ndarray] = judges.DEFAULT_ENCODER,
+    encoder: str | Callable[[np.ndarray], np.ndarray] = encoders.DEFAULT_ENCODER,
     inception_weights: PathLike | None = None,
     device: str = "cpu",
     callback: Callable[[int, int], None] | None = None,
@@ -121,13 +139,25 @@ def evaluate_images(
         other real ones for the floor. Nearest pictures are sought among all the real ones.
     encoder : str or callable
         A vision model on the Hugging Face hub, or its folder; or a function from uint8 pictures
-        to an array of features. Never judge with the encoder that the generator trained in.
+        to an array of features. Never score with the encoder that the generator trained in.
     inception_weights : path, optional
         ``torch-fidelity``'s weights. They replace `encoder`, and give the FID and Inception Score.
     device : str
     callback : callable, optional
         Called with the number of pictures encoded so far, and the total.
     random_state : int or Generator, optional
+
+    Examples
+    --------
+    A function as the encoder needs no download.
+
+    >>> import numpy as np
+    >>> import fourierswarm as fs
+    >>> real = np.random.default_rng(0).random((100, 8, 8))
+    >>> darker = real / 2
+    >>> result = fs.evaluate_images(real, darker, encoder=lambda batch: batch.mean(axis=1))
+    >>> result.generated.frechet > 10 * result.floor.frechet
+    True
     """
     check_count(n, "n", minimum=_MIN_PICTURES)
     real = as_images(real)
@@ -138,10 +168,10 @@ def evaluate_images(
             f"scoring needs at least {2 * _MIN_PICTURES} real and {_MIN_PICTURES} generated "
             f"pictures, and there are {len(real)} and {len(generated)}"
         )
-    judge = _judge(encoder, inception_weights, device)
+    network = _load_encoder(encoder, inception_weights, device)
     chosen, others = np.random.default_rng(random_state).choice(len(real), (2, n), replace=False)
-    features, logits = _see(
-        judge, np.concatenate([real[chosen], generated[:n], real[others]]), callback
+    features, logits = _encode_in_batches(
+        network, np.concatenate([real[chosen], generated[:n], real[others]]), callback
     )
     index = _PixelIndex(real)
     nearest, distances = index.nearest(generated[:n], 2)
@@ -162,28 +192,32 @@ def evaluate_images(
 
     from_others = index.nearest(real[others], 3)[1][:, 1:]  # a real picture's nearest is itself
     made, floor = score(slice(n, 2 * n), distances), score(slice(2 * n, None), from_others)
-    return ImageEvaluation(judge.name, n, made, floor, nearest[:, 0], distances[:, 0])
+    return ImageEvaluation(network.name, n, made, floor, nearest[:, 0], distances[:, 0])
 
 
-def _judge(encoder: Any, inception_weights: PathLike | None, device: str) -> judges.Judge:
+def _load_encoder(
+    encoder: str | Callable[[np.ndarray], np.ndarray],
+    inception_weights: PathLike | None,
+    device: str,
+) -> encoders.Encoder:
     if inception_weights is not None:
-        return judges.inception_judge(inception_weights, device)
+        return encoders.inception_encoder(inception_weights, device)
     if not callable(encoder):
-        return judges.hub_judge(str(encoder), device)
+        return encoders.hub_encoder(str(encoder), device)
     name = getattr(encoder, "__name__", type(encoder).__name__)
-    return judges.Judge(name, lambda images: (np.asarray(encoder(images), np.float64), None))
+    return encoders.Encoder(name, lambda images: (np.asarray(encoder(images), np.float64), None))
 
 
-def _see(
-    judge: judges.Judge, images: np.ndarray, callback: Callable[[int, int], None] | None
+def _encode_in_batches(
+    network: encoders.Encoder, images: np.ndarray, callback: Callable[[int, int], None] | None
 ) -> tuple[np.ndarray, np.ndarray | None]:
     features, logits = [], []
     for start in range(0, len(images), _BATCH):
-        seen, classified = judge.see(images[start : start + _BATCH])
-        features.append(seen)
+        encoded, classified = network.encode(images[start : start + _BATCH])
+        features.append(encoded)
         logits += [] if classified is None else [classified]
         if callback is not None:
-            callback(start + len(seen), len(images))
+            callback(start + len(encoded), len(images))
     return np.concatenate(features), np.concatenate(logits) if logits else None
 
 

@@ -9,8 +9,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from fourierswarm.core.targets import class_coupling
 
-NEIGHBOURS = 3
-_CHUNK_ROWS = 1024
+NEIGHBOURS = 3  # the k of precision and recall, as published
+_CHUNK_ROWS = 1024  # bounds the memory of a matrix of distances
 
 
 def frechet(x: np.ndarray, y: np.ndarray) -> float:

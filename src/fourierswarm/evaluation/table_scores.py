@@ -10,10 +10,11 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.neighbors import NearestNeighbors
 
 from fourierswarm.core.targets import look_real
-from fourierswarm.data.schema import Schema
 
+_FAR = 100.0  # standard deviations; an infinity lies this far out
 _MAX_CATEGORIES = 250  # the trees take no more
-_MAX_NEIGHBOURS = 200_000
+_MAX_NEIGHBOURS = 200_000  # training rows; the search for the nearest is by brute force
+_MAX_INDICATORS = 50  # for the commonest labels of a column, which bounds that search's time
 
 
 def detector(real: pd.DataFrame, generated: pd.DataFrame, seed: int) -> float:
@@ -34,18 +35,18 @@ def utility_metric(target: pd.Series) -> str:
 
 
 def utility(
-    teaching: pd.DataFrame, real: pd.DataFrame, target: Hashable, metric: str | None, seed: int
+    training: pd.DataFrame, real: pd.DataFrame, target: Hashable, metric: str | None, seed: int
 ) -> float:
-    """The R², or the classes' mean AUC, on `real` of boosted trees that learned from `teaching`."""
-    teaching, real = (rows[rows[target].notna()] for rows in (teaching, real))
-    x, n = _for_trees(*(rows.drop(columns=target) for rows in (teaching, real))), len(teaching)
+    """The R², or the classes' mean AUC, on `real` of boosted trees that learned from `training`."""
+    training, real = (rows[rows[target].notna()] for rows in (training, real))
+    x, n = _for_trees(*(rows.drop(columns=target) for rows in (training, real))), len(training)
     if min(n, len(real)) < 2:
         return np.nan
     if metric == "r2":
-        regressor = HistGradientBoostingRegressor(random_state=seed).fit(x[:n], teaching[target])
+        regressor = HistGradientBoostingRegressor(random_state=seed).fit(x[:n], training[target])
         return float(r2_score(real[target], regressor.predict(x[n:])))
-    y = pd.factorize(pd.concat([teaching[target], real[target]]))[0]
-    scores = np.zeros((len(real), y.max() + 1))  # a class that was never taught is at chance
+    y = pd.factorize(pd.concat([training[target], real[target]]))[0]
+    scores = np.zeros((len(real), y.max() + 1))  # a class that was never seen is at chance
     if len(set(y[:n])) > 1:
         trees = HistGradientBoostingClassifier(early_stopping=False, random_state=seed)
         scores[:, np.unique(y[:n])] = trees.fit(x[:n], y[:n]).predict_proba(x[n:])
@@ -62,20 +63,33 @@ def copies(rows: pd.DataFrame, training: pd.DataFrame, skip_own: bool = False) -
     return float((counts.reindex(hashes[: len(rows)]) > int(skip_own)).mean())
 
 
-class Space:
+class RowDistances:
     """Distances between rows, with each column scaled as in the training rows."""
 
     def __init__(self, training: pd.DataFrame) -> None:
         self.training = training[:_MAX_NEIGHBOURS]
-        self.schema = Schema.of(self.training)
+
+    def encode(self, rows: pd.DataFrame) -> np.ndarray:
+        """Standardised numbers, and indicators that put two labels one unit apart."""
+        parts = []
+        for name, known in self.training.items():
+            cells = rows[name]
+            if known.dtype.kind == "f":
+                finite = known[np.isfinite(known)]
+                scaled = (cells - finite.mean()) / (finite.std(ddof=0) or 1)
+                parts += [scaled.clip(-_FAR, _FAR).fillna(0), cells.isna()]
+            else:
+                common = known.value_counts().index[:_MAX_INDICATORS]
+                parts += [(cells == label) / 2**0.5 for label in common] + [cells.isna() / 2**0.5]
+        return np.column_stack(parts).astype(float)
 
     def nearest(
         self, rows: pd.DataFrame, among: pd.DataFrame | None = None, skip_own: bool = False
     ) -> np.ndarray:
         """Each row's distance to the nearest of `among`, by default the training rows."""
-        known = self.schema.encode(self.training if among is None else among)
+        known = self.encode(self.training if among is None else among)
         search = NearestNeighbors(n_neighbors=1 + skip_own, algorithm="brute").fit(known)
-        return search.kneighbors(self.schema.encode(rows))[0][:, -1].round(5)
+        return search.kneighbors(self.encode(rows))[0][:, -1].round(5)
 
     def share_nearer(self, rows: pd.DataFrame, a: pd.DataFrame, b: pd.DataFrame) -> float:
         """The share of `rows` that are nearer to `a` than to `b`, at equal sizes; a tie is half."""

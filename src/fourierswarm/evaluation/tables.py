@@ -3,23 +3,20 @@
 import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fourierswarm._notes import listed, notify
-from fourierswarm.columns.frames import as_frame
+from fourierswarm._notes import Note, notify
+from fourierswarm.columns.frames import TableLike
+from fourierswarm.columns.names import find_column
 from fourierswarm.core.arrays import Seed, check_count
-from fourierswarm.data.identifiers import identifies
-from fourierswarm.data.kinds import to_dates
-from fourierswarm.data.rulers import Ruler, as_dates, date_format
-from fourierswarm.data.together import named, same_names, typed_together
 from fourierswarm.evaluation import table_scores, table_summary
+from fourierswarm.evaluation.alignment import FEWEST_ROWS, align, readable
 from fourierswarm.twosample.compare import compare
 from fourierswarm.twosample.result import Comparison
 
-_FEWEST_ROWS, _PLOTTED_ROWS = 20, 5000
+_PLOTTED_ROWS = 5000  # of each side, kept in the result for its report
 
 
 @dataclass(frozen=True)
@@ -36,6 +33,14 @@ class TableScores:
         The share that equal a training row.
     nearest_distance : float
         The median distance to the nearest training row, among standardised columns.
+
+    Examples
+    --------
+    >>> import fourierswarm as fs
+    >>> real = {"x": [k / 7 for k in range(40)]}
+    >>> result = fs.evaluate_table(real, real, held_out={"x": [k / 7 + 0.05 for k in range(40)]})
+    >>> result.generated.copies, result.floor.copies
+    (1.0, 0.0)
     """
 
     detector: float
@@ -64,6 +69,14 @@ class TableEvaluation:
     comparison : Comparison
         `compare`'s account of what still differs, from the real rows to the generated ones.
     notes : list of str
+
+    Examples
+    --------
+    >>> import fourierswarm as fs
+    >>> real = {"x": [k / 7 for k in range(40)]}
+    >>> result = fs.evaluate_table(real, real, held_out={"x": [k / 7 + 0.05 for k in range(40)]})
+    >>> result.n, result.nearer_to_training
+    (40, 1.0)
     """
 
     generated: TableScores
@@ -94,10 +107,10 @@ class TableEvaluation:
 
 
 def evaluate_table(
-    real: Any,
-    generated: Any,
+    real: TableLike,
+    generated: TableLike,
     *,
-    held_out: Any = None,
+    held_out: TableLike = None,
     target: Hashable | None = None,
     n: int = 10_000,
     random_state: Seed = None,
@@ -116,56 +129,63 @@ def evaluate_table(
     n : int
         The most rows of a table to score. Copies are sought among all the training rows.
     random_state : int or Generator, optional
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fourierswarm as fs
+    >>> real, unseen, made = np.random.default_rng(0).normal(size=(3, 100, 2))
+    >>> result = fs.evaluate_table(real, made + 3, held_out=unseen, random_state=0)
+    >>> result.generated.detector > 0.9 > result.floor.detector
+    True
     """
-    check_count(n, "n", minimum=_FEWEST_ROWS)
+    check_count(n, "n", minimum=FEWEST_ROWS)
     rng = np.random.default_rng(random_state)
-    notes: list[str] = []
+    notes: list[Note] = []
     given = {"real": real, "generated": generated} | (
         {} if held_out is None else {"held_out": held_out}
     )
-    training, made, *others = (
-        frame.iloc[rng.permutation(len(frame))] for frame in _lined_up(given, notes)
-    )
-    made, target = made[:n], None if target is None else named(target, training)
+    frames, specs = align(given, notes)
+    training, made, *others = (frame.iloc[rng.permutation(len(frame))] for frame in frames)
+    made, target = made[:n], None if target is None else find_column(target, training)
     if others:
-        unseen, rest = others[0][:n], training
+        unseen, other_real = others[0][:n], training
     else:
-        unseen, rest = (training[part] for part in _halves(len(training), n))
-        notes.append("no held-out rows were given, so a generator that copies would score too well")
-    size, seed = min(len(made), len(unseen), len(rest)), int(rng.integers(2**31))
+        unseen, other_real = (training[part] for part in _halves(len(training), n))
+        text = "no held-out rows were given, so a generator that copies would score too well"
+        notes.append(Note("no-held-out", text))
+    size, seed = min(len(made), len(unseen), len(other_real)), int(rng.integers(2**31))
     metric = None if target is None else table_scores.utility_metric(training[target])
-    space = table_scores.Space(training)
+    space = table_scores.RowDistances(training)
     # Real rows are measured against all the training rows but themselves.
     distances = space.nearest(unseen, skip_own=not others), space.nearest(made)
     copies = table_scores.copies(unseen, training, not others), table_scores.copies(made, training)
 
     def scores(rows: pd.DataFrame, side: int) -> TableScores:
-        teaching = rows[: min(len(made), len(rest))]
+        learned_from = rows[: min(len(made), len(other_real))]
         return TableScores(
             table_scores.detector(unseen[:size], rows[:size], seed),
             None
             if target is None
-            else table_scores.utility(teaching, unseen, target, metric, seed),
+            else table_scores.utility(learned_from, unseen, target, metric, seed),
             copies[side],
             float(np.median(distances[side])),
         )
 
-    original = as_frame(real, "real")
-    shown = [_readable(rows, original) for rows in (unseen, made)]
+    shown = [readable(rows, specs) for rows in (unseen, made)]
     with warnings.catch_warnings(action="ignore"):  # its notes are in its result
         comparison = compare(*shown, columns=list(training), random_state=rng)
-    for note in notes:
-        notify(note)
+    notify(*notes)
     return TableEvaluation(
         generated=scores(made, 1),
-        floor=scores(rest, 0),
+        floor=scores(other_real, 0),
         nearer_to_training=space.share_nearer(made, training, unseen) if others else None,
         held_out=bool(others),
         target=target,
         utility_metric=metric,
         n=size,
         comparison=comparison,
-        notes=notes,
+        notes=list(map(str, notes)),
         _samples=(shown[0][:_PLOTTED_ROWS], shown[1][:_PLOTTED_ROWS]),
         _distances=distances,
     )
@@ -174,45 +194,3 @@ def evaluate_table(
 def _halves(n_rows: int, most: int) -> tuple[slice, slice]:
     middle = min(n_rows // 2, most)
     return slice(middle), slice(middle, None)
-
-
-def _readable(rows: pd.DataFrame, original: pd.DataFrame) -> pd.DataFrame:
-    """The rows with their dates and booleans as themselves again."""
-    rows = rows.reset_index(drop=True)
-    for name, column in original[list(rows)].items():
-        if date_format(column) and rows[name].dtype.kind == "f":
-            rows[name] = to_dates(rows[name])
-        elif column.dtype.kind == "b" and rows[name].dtype.kind == "f":
-            rows[name] = rows[name].map({0: "False", 1: "True"})
-    return rows
-
-
-def _lined_up(given: dict[str, Any], notes: list[str]) -> list[pd.DataFrame]:
-    """The tables with the same columns, each of numbers or of labels, and without identifiers."""
-    frames = {label: as_frame(table, label) for label, table in given.items()}
-    real = frames["real"]
-    for label, frame in frames.items():
-        if len(frame) < _FEWEST_ROWS:
-            raise ValueError(
-                f"scoring needs at least {_FEWEST_ROWS} {label} rows: there are {len(frame)}"
-            )
-        frames[label] = same_names(frame, real, notes)
-    columns = {}
-    for name, column in real.items():
-        if reason := identifies(name, present := column.dropna(), Ruler.of(present)):
-            notes.append(f"column {name!r} is set aside: it holds {reason}")
-        elif lacking := [label for label, frame in frames.items() if name not in frame]:
-            raise ValueError(f"column {name!r} is missing from the {listed(lacking)} rows")
-        else:
-            sides = {label: as_dates(frame[name]) for label, frame in frames.items()}
-            columns[name] = [
-                side.reset_index(drop=True) for side in typed_together(name, sides, notes)
-            ]
-    if not columns:
-        raise ValueError(
-            "every column holds identifiers or free text, so there is nothing to score"
-        )
-    return [
-        pd.DataFrame({name: sides[place] for name, sides in columns.items()})
-        for place in range(len(frames))
-    ]

@@ -1,4 +1,4 @@
-"""Generators trained on the MMD, against particles that hunt for what they still get wrong."""
+"""Generators that lower the MMD to their training data, while the particles raise it."""
 
 from fourierswarm._extras import require
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -11,16 +11,18 @@ from fourierswarm import storage
 from fourierswarm.core.arrays import Seed, check_count, check_positive, on_device
 from fourierswarm.core.kernel import ParticleKernel
 from fourierswarm.generators import checkpoint as checkpoints
-from fourierswarm.generators.training import Progress, train
+from fourierswarm.generators.training import Progress, Trainer, train
 from fourierswarm.nn import parallel
 from fourierswarm.nn.loss import MMDLoss
 
+TrainerT = TypeVar("TrainerT", bound=Trainer)
 
-class Generator:
-    """A subclass supplies the game: a module with a `recipe`, `optimisers`, `mmd2` and `step`."""
+
+class Generator(Generic[TrainerT]):
+    """A subclass supplies the `Trainer`, and what a model file says of the training data."""
 
     _KIND: ClassVar[str]
-    _RECIPE: ClassVar[Any]
+    _RECIPE: ClassVar[type]
     _DIGEST: ClassVar[str]  # the metadata key of the training data's hash
     _DATA: ClassVar[str]  # what the training data is called in messages
 
@@ -29,7 +31,7 @@ class Generator:
     ) -> None:
         self.max_minutes, self.n_steps = max_minutes, n_steps
         self.device, self.random_state = device, random_state
-        self._game: Any = None
+        self._trainer: TrainerT | None = None
 
     @property
     def kernel_(self) -> ParticleKernel:
@@ -41,23 +43,23 @@ class Generator:
 
     def save(self, path: storage.PathLike) -> None:
         """Write the model to a file that `fourierswarm.load` opens and `fit` can resume."""
-        game = self._fitted()
+        trainer = self._fitted()
         metadata = {
-            "recipe": asdict(game.recipe),
+            "recipe": asdict(trainer.recipe),
             "progress": asdict(self.progress_),
             "seed": self._seed,
             "random_state": self.random_state,
             self._DIGEST: self._digest,
         }
-        arrays = checkpoints.to_arrays(game, game.optimisers)
-        storage.write(path, storage.Saved(self._KIND, arrays, metadata | self._described()))
+        arrays = checkpoints.to_arrays(trainer)
+        storage.write(path, storage.Saved(self._KIND, arrays, metadata | self._metadata()))
 
-    def _described(self) -> dict[str, Any]:
+    def _metadata(self) -> dict[str, object]:
         """What `_builder` needs to know of the training data, as JSON."""
         raise NotImplementedError
 
-    def _builder(self, metadata: Mapping[str, Any]) -> Callable[[], Any]:
-        """Take back what `_described` gave, and say how to build the game."""
+    def _builder(self, metadata: Mapping[str, Any]) -> Callable[[], TrainerT]:
+        """Take back what `_metadata` gave, and say how to build the trainer."""
         raise NotImplementedError
 
     def _check_settings(self, checkpoint: storage.PathLike | None, resume: bool) -> None:
@@ -76,7 +78,7 @@ class Generator:
     def _begin(self, digest: str, default: Progress) -> None:
         seed = int(np.random.default_rng(self.random_state).integers(2**62))
         self._digest, self._seed = digest, parallel.as_the_leader(seed)
-        self.progress_ = replace(default, **self._budget())
+        self.progress_ = self._with_budget(default)
 
     def _resume(self, path: storage.PathLike, digest: str) -> None:
         saved = storage.read(path)
@@ -84,17 +86,17 @@ class Generator:
             raise ValueError(f"cannot resume {path}: it holds a {saved.kind}")
         if saved.metadata[self._DIGEST] != digest:
             raise ValueError(f"cannot resume {path}: it was trained on other {self._DATA}")
-        for name, value in self._given().items():
+        for name, value in self._settings().items():
             if value != (before := saved.metadata["recipe"][name]):
                 raise ValueError(f"cannot resume {path} with {name}={value!r}: it has {before!r}")
         self._unpack(saved)
-        self.progress_ = replace(self.progress_, **self._budget())
+        self.progress_ = self._with_budget(self.progress_)
         if self.random_state is None:
             self.random_state = saved.metadata["random_state"]
 
     def _train(
         self,
-        data: Any,
+        data: object,
         checkpoint: storage.PathLike | None,
         callback: Callable[[Self], None] | None,
     ) -> None:
@@ -107,7 +109,7 @@ class Generator:
                 report=lambda: None if callback is None else callback(self),
             )
         except FloatingPointError as error:
-            self._game = None
+            self._trainer = None
             kept = "" if checkpoint is None else f", and {checkpoint} is left as it was last saved"
             raise FloatingPointError(
                 f"{error}: training stopped{kept}. Try a lower learning rate"
@@ -130,22 +132,23 @@ class Generator:
         self.progress_ = Progress(**saved.metadata["progress"])
         build = self._builder(saved.metadata)
         checkpoints.check_fits(build, saved.arrays)
-        game = build().to(self.device)
-        checkpoints.from_arrays(game, game.optimisers, saved.arrays)
-        self._game = game
+        trainer = build().to(self.device)
+        checkpoints.from_arrays(trainer, saved.arrays)
+        self._trainer = trainer
 
-    def _given(self) -> dict[str, Any]:
+    def _settings(self) -> dict[str, Any]:
         settings = {field.name: getattr(self, field.name) for field in fields(self._RECIPE)}
         return {name: value for name, value in settings.items() if value is not None}
 
-    def _budget(self) -> dict[str, Any]:
-        unset = self.max_minutes is None and self.n_steps is None
-        return {} if unset else {"max_minutes": self.max_minutes, "n_steps": self.n_steps}
+    def _with_budget(self, progress: Progress) -> Progress:
+        if self.max_minutes is None and self.n_steps is None:
+            return progress
+        return replace(progress, max_minutes=self.max_minutes, n_steps=self.n_steps)
 
     def _rng(self, random_state: Seed) -> np.random.Generator:
         return np.random.default_rng(self.random_state if random_state is None else random_state)
 
-    def _fitted(self) -> Any:
-        if self._game is None:
+    def _fitted(self) -> TrainerT:
+        if self._trainer is None:
             raise ValueError("this generator is not trained yet: call fit first")
-        return self._game
+        return self._trainer

@@ -1,27 +1,27 @@
-"""A module and its optimisers, to and from flat named arrays."""
+"""A trainer's weights and optimisers, to and from flat named arrays."""
 
+import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
 
 from fourierswarm.core.arrays import to_numpy
+from fourierswarm.generators.training import Trainer
 
-Optimisers = Mapping[str, torch.optim.Optimizer]
 
-
-def to_arrays(module: torch.nn.Module, optimisers: Optimisers) -> dict[str, np.ndarray]:
+def to_arrays(trainer: Trainer) -> dict[str, np.ndarray]:
     """All that the next step depends on. NaN is refused, so it never replaces a good file."""
-    tensors = {f"module/{name}": tensor for name, tensor in module.state_dict().items()}
-    for name, optimiser in optimisers.items():
+    tensors = {f"module/{name}": tensor for name, tensor in trainer.state_dict().items()}
+    for name, optimiser in trainer.optimisers.items():
         for index, moments in optimiser.state_dict()["state"].items():
             tensors |= {f"{name}/{index}/{key}": tensor for key, tensor in moments.items()}
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise FloatingPointError("the weights became NaN")
-    return {name: to_numpy(tensor) for name, tensor in tensors.items()}
+    return {_renamed(name, trainer.SAVED_NAMES): to_numpy(each) for name, each in tensors.items()}
 
 
-def check_fits(build: Callable[[], torch.nn.Module], arrays: Mapping[str, np.ndarray]) -> None:
+def check_fits(build: Callable[[], Trainer], arrays: Mapping[str, np.ndarray]) -> None:
     """Refuse a file whose metadata describes a larger module than its arrays could fill."""
     with torch.device("meta"):
         described = sum(tensor.numel() for tensor in build().state_dict().values())
@@ -29,17 +29,17 @@ def check_fits(build: Callable[[], torch.nn.Module], arrays: Mapping[str, np.nda
         raise ValueError(f"it describes {described:,} weights, and holds fewer")
 
 
-def from_arrays(
-    module: torch.nn.Module, optimisers: Optimisers, arrays: Mapping[str, np.ndarray]
-) -> None:
+def from_arrays(trainer: Trainer, saved: Mapping[str, np.ndarray]) -> None:
     """Put back what `to_arrays` took."""
+    code_names = {in_file: in_code for in_code, in_file in trainer.SAVED_NAMES.items()}
+    arrays = {_renamed(name, code_names): array for name, array in saved.items()}
 
     def under(prefix: str) -> dict[str, torch.Tensor]:
         names = (name for name in arrays if name.startswith(prefix))
         return {name.removeprefix(prefix): torch.tensor(arrays[name]) for name in names}
 
-    module.load_state_dict(under("module/"))
-    for name, optimiser in optimisers.items():
+    trainer.load_state_dict(under("module/"))
+    for name, optimiser in trainer.optimisers.items():
         parameters = optimiser.param_groups[0]["params"]
         state = {}
         for index, parameter in enumerate(parameters):
@@ -50,3 +50,8 @@ def from_arrays(
                     for key, moment in moments.items()
                 }
         optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+
+
+def _renamed(path: str, names: Mapping[str, str]) -> str:
+    """Replace whole parts of a path such as ``module/codes.ema.weight``."""
+    return re.sub(r"\w+", lambda part: names.get(part[0], part[0]), path)

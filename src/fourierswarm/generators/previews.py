@@ -2,24 +2,25 @@
 
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from fourierswarm import storage
+from fourierswarm.generators.base import Generator
+from fourierswarm.generators.images.generator import ImageGenerator
 from fourierswarm.render.pictures import grid, write_picture
 
 _TITLES = {
     "reconstruction": "Auto-encoder: mean error of a pixel",
     "codes": "Categories: log loss",
-    "guess": "Numbers: log loss",
+    "guess": "Numbers: negative log-likelihood",
     "perceptual": "Reconstructions: perceptual loss",
     "mmd2": "Generator: MMD²",
 }
 
 
-class TrainingPictures:
+class Previews:
     """A callback for a generator's ``fit``: it fills `folder` with ``curves.png``, and any grids.
 
     It draws every `seconds`, and after the last step. The grids all come from the same noise.
@@ -29,14 +30,14 @@ class TrainingPictures:
         self.folder, self.seconds = Path(folder), seconds
         self.drawn_at = time.monotonic()
 
-    def __call__(self, model: Any) -> None:
+    def __call__(self, model: Generator) -> None:
         progress = model.progress_
         if progress.fraction < 1 and time.monotonic() - self.drawn_at < self.seconds:
             return
         if not any(_TITLES.keys() & record.keys() for record in progress.history):
             return  # nothing has been trained yet
         self.folder.mkdir(parents=True, exist_ok=True)
-        if model._DATA == "pictures":
+        if isinstance(model, ImageGenerator):
             samples = grid(model.sample(64, random_state=0))
             write_picture(samples, self.folder / f"step-{progress.step:07d}.png")
         with storage.replacing(self.folder / "curves.png") as file:

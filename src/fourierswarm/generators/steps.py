@@ -1,4 +1,4 @@
-"""The small moves that every game is made of."""
+"""The pieces of a training step that the generators share."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from fourierswarm.nn import parallel
 
 
 def schedule(fraction: float) -> float:
-    """A short warm-up, a plateau, and a straight descent over the second half."""
+    """A short warm-up, a plateau, and a linear decay over the second half."""
     return min(0.05 + 30 * fraction, 1.0, 2 * (1 - fraction))
 
 
@@ -48,8 +48,8 @@ def noise(shape: Sequence[int], rng: np.random.Generator, device: torch.device) 
 
 
 @torch.no_grad()
-def follow(average: nn.Module, network: nn.Module, n_updates: int) -> None:
-    """Keep `average` at the mean of about the last twentieth of the updates, however many."""
+def update_ema(average: nn.Module, network: nn.Module, n_updates: int) -> None:
+    """Update an exponential moving average whose span is about a twentieth of the updates."""
     pairs = zip(average.state_dict().values(), network.state_dict().values(), strict=True)
     for averaged, current in pairs:
         if averaged.is_floating_point():

@@ -3,17 +3,50 @@
 import math
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import monotonic
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
+import torch
 
 from fourierswarm.nn import parallel
 
-CHECKPOINT_SECONDS = 20.0
+CHECKPOINT_SECONDS = 20.0  # the most work that a crash loses
 _RECORDS = 400  # points on the curves, however long the run
+
+
+Data_contra = TypeVar("Data_contra", contravariant=True)
+
+
+class Trainer(Protocol[Data_contra]):
+    """What a generator trains: a torch module that holds its networks and their optimisers."""
+
+    SAVED_NAMES: ClassVar[Mapping[str, str]]  # attributes that have another name in a model file
+
+    @property
+    def recipe(self) -> Any:
+        """A dataclass of the run's settings."""
+
+    @property
+    def optimisers(self) -> Mapping[str, torch.optim.Optimizer]: ...
+
+    @property
+    def mmd2(self) -> torch.nn.Module:
+        """The MMD loss, which holds the particles."""
+
+    def step(
+        self, data: Data_contra, /, fraction: float, rng: np.random.Generator
+    ) -> dict[str, float]:
+        """Take one step, a `fraction` of the way through the budget, and return the losses."""
+
+    def to(self, device: str, /) -> Self: ...
+
+    def state_dict(self) -> dict[str, torch.Tensor]: ...
+
+    def load_state_dict(self, state: Mapping[str, torch.Tensor], /) -> object: ...
 
 
 @dataclass
@@ -23,7 +56,7 @@ class Progress:
     Attributes
     ----------
     step, seconds
-        What has been spent, over all the sittings of a resumed run.
+        What has been spent, over all the parts of a resumed run.
     history : list of dict
         The step, the seconds and the mean losses, at even shares of the budget.
     """

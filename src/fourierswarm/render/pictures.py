@@ -12,7 +12,8 @@ from fourierswarm.io.pixels import Layout, conform, for_display
 
 GRID_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 _CELL = 56  # small pictures are enlarged to about this many pixels
-_GAP, _GREY = 2, 128
+_GAP = 2  # pixels between pictures
+_GREY = 128  # of the gaps, which then show beside both black and white
 
 
 def grid(images: np.ndarray, columns: int | None = None) -> Image.Image:

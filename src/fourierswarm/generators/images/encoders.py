@@ -1,7 +1,6 @@
-"""The three spaces in which generated pictures can be set against real ones."""
+"""The three spaces in which generated pictures can be compared with real ones."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
@@ -46,7 +45,7 @@ class Pixels(nn.Module):
         """Pixels."""
         return made
 
-    def gap(self, mmd2: Distance, generated: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    def objective(self, mmd2: Distance, generated: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
         """What the generator minimises, given the codes; and the squared MMD."""
         value = mmd2(generated, real)
         return value, value
@@ -55,11 +54,11 @@ class Pixels(nn.Module):
         """One step before the generator starts, in a space with a `warm_up_share`."""
         raise NotImplementedError
 
-    def start(self, generator: Any, pictures: Pictures, rng: np.random.Generator) -> None:
+    def start(self, generator: nn.Module, pictures: Pictures, rng: np.random.Generator) -> None:
         """Ready the generator for its first step."""
 
     def before_step(self, mmd2: Distance, batches: Batches, rate: float) -> None:
-        """The opponents' moves that need batches of their own."""
+        """The encoder's and the particles' steps that need batches of their own."""
 
     def after_step(self, mmd2: Distance, generated: Tensor, real: Tensor) -> None:
         """Move the particles. The generator's codes keep their meaning, so they serve again."""
@@ -71,8 +70,9 @@ class Frozen(Pixels):
 
     n_seen: Tensor
     warm_up_share = 0.7
-    _BATCH_SIZE, _RATE = 64, 3e-3
-    _MAX_CODES = 30_000
+    _BATCH_SIZE = 64  # of the auto-encoder, whatever the generator's
+    _RATE = 3e-3  # the auto-encoder's peak learning rate
+    _MAX_CODES = 30_000  # bounds the time that encoding and k-means take
     _CODES_PER_NUMBER = 3  # a mode needs this many codes for each number in a code
     _JITTER = 0.05  # keeps the decoder smooth between the codes of real pictures
 
@@ -105,7 +105,8 @@ class Frozen(Pixels):
             self.recipe.latent_size, self.recipe.width, self.recipe.n_modes, n_classes
         )
 
-    def start(self, generator: Any, pictures: Pictures, rng: np.random.Generator) -> None:
+    def start(self, generator: nn.Module, pictures: Pictures, rng: np.random.Generator) -> None:
+        assert isinstance(generator, networks.LatentGenerator)
         codes, classes = to_numpy(self.codes(pictures)), pictures.classes[self._chosen(pictures)]
         generator.fit(codes, classes, self._CODES_PER_NUMBER * codes.shape[1], rng)
         parallel.follow_the_leader(list(generator.buffers()))
@@ -135,7 +136,9 @@ class Frozen(Pixels):
 class Adversarial(Pixels):
     """An auto-encoder that keeps raising the MMD, with the weights of Li et al. (2017)."""
 
-    _CLIP, _HINGE, _RECONSTRUCTION = 0.01, 16.0, 8.0
+    _CLIP = 0.01  # bounds the encoder's weights, and so its Lipschitz constant
+    _HINGE = 16.0  # weighs the penalty on generated codes whose mean exceeds the real ones'
+    _RECONSTRUCTION = 8.0  # weighs the auto-encoder's error, which keeps the encoder injective
 
     def __init__(self, shape: networks.Shape, recipe: Recipe) -> None:
         super().__init__(shape, recipe)
@@ -146,27 +149,29 @@ class Adversarial(Pixels):
 
     def before_step(self, mmd2: Distance, batches: Batches, rate: float) -> None:
         for _ in range(self.recipe.encoder_steps):
-            self._compete(mmd2, *batches(), rate)
+            self._train_encoder(mmd2, *batches(), rate)
         with torch.no_grad():
             mmd2.adapt(*map(self.encode, batches()))
 
     def after_step(self, mmd2: Distance, generated: Tensor, real: Tensor) -> None:
         """Nothing: the particles have moved already."""
 
-    def _compete(self, mmd2: Distance, generated: Tensor, real: Tensor, rate: float) -> None:
-        """One step of the auto-encoder, to widen the gap and still reconstruct both sides."""
+    def _train_encoder(self, mmd2: Distance, generated: Tensor, real: Tensor, rate: float) -> None:
+        """One step of the auto-encoder, to raise the MMD and still reconstruct both sides."""
         codes = self.encoder(generated), self.encoder(real)
         errors = map(functional.mse_loss, map(self.decoder, codes), (generated, real))
         assert self.optimiser is not None
         descend(
-            self.optimiser, self._RECONSTRUCTION * sum(errors) - self.gap(mmd2, *codes)[0], rate
+            self.optimiser,
+            self._RECONSTRUCTION * sum(errors) - self.objective(mmd2, *codes)[0],
+            rate,
         )
         self._clip()
 
     def encode(self, made: Tensor) -> Tensor:
         return self.encoder(made)
 
-    def gap(self, mmd2: Distance, generated: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    def objective(self, mmd2: Distance, generated: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
         # Clipped weights give tiny codes: without the root, the other terms would drown the MMD.
         value = mmd2(generated, real)
         made, true = (parallel.pooled_mean(x.mean(dim=0), len(x))[0] for x in (generated, real))

@@ -12,13 +12,13 @@ from fourierswarm.generators.images.networks import to_pixels
 from fourierswarm.generators.images.resnet import INPUT_SIDE, ResNet18
 from fourierswarm.nn.features import at_positions, some_positions
 
-PATCH_SIDE = 5
+PATCH_SIDE = 5  # pixels: enough for an edge or a texture
 # Of a side, whose length is 2. Without shifts, a generator can exploit the network's strides.
 _SHIFTS = np.arange(-2, 3) / 16
 _BLOCK_SIZE = 64  # pictures that go through the network together
 _MAX_ENTRIES = 12_800  # about 400 MB
 _MIN_ENTRIES = 2048  # a small set is stored several times, shifted and flipped anew
-_STORED_POSITIONS = 64
+_STORED_POSITIONS = 64  # of each map: all, but for the first stage's
 
 
 def random_transforms(n: int, rng: np.random.Generator) -> np.ndarray:

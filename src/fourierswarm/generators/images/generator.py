@@ -1,4 +1,4 @@
-"""The front door for pictures."""
+"""`ImageGenerator`: its settings, training and sampling."""
 
 import hashlib
 import math
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from fourierswarm import storage
 from fourierswarm._limits import check_memory
@@ -17,22 +18,22 @@ from fourierswarm._notes import notify
 from fourierswarm.core.arrays import Seed, check_count, to_numpy
 from fourierswarm.generators.base import Generator
 from fourierswarm.generators.images.features import FeatureBank
-from fourierswarm.generators.images.game import Game
 from fourierswarm.generators.images.labels import Label, Pictures, class_of, number_labels
-from fourierswarm.generators.images.photographs import PhotographGame
+from fourierswarm.generators.images.photographs import PhotographTrainer
 from fourierswarm.generators.images.pretrained import WeightsUnavailableError, load_network
 from fourierswarm.generators.images.recipe import Recipe, recipe_for
 from fourierswarm.generators.images.resnet import ResNet18
+from fourierswarm.generators.images.trainer import ImageTrainer
 from fourierswarm.generators.training import Progress
 from fourierswarm.io.images import read_images
 from fourierswarm.io.pixels import Layout, as_images
 from fourierswarm.nn import parallel
 
-_DEFAULT_MINUTES = 5.0
-_SAMPLE_BATCH = 256
+_DEFAULT_MINUTES = 5.0  # enough for sharp digits on two cores
+_SAMPLE_BATCH = 256  # pictures made at once, which bounds the memory
 
 
-class ImageGenerator(Generator):
+class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
     """Learns to make pictures like the ones that it is shown.
 
     Parameters
@@ -47,7 +48,7 @@ class ImageGenerator(Generator):
     encoder : {"pretrained", "frozen", "adversarial", "none"}
         Where pictures are compared: in the features of a pretrained ResNet-18 (the default for
         photographs), in the codes of an auto-encoder that is trained first (the default for other
-        pictures), in those of one that plays against the generator, or pixel by pixel.
+        pictures), in those of one that is trained against the generator, or pixel by pixel.
     encoder_weights : path, optional
         A folder with the ``model.safetensors`` of ``timm/resnet18.a1_in1k``. By default that
         file is downloaded once. Only training needs it.
@@ -73,9 +74,21 @@ class ImageGenerator(Generator):
         The learned kernel, on the encoder's codes or its deepest features.
     labels_ : list
         The distinct labels that `sample` takes; empty if `fit` had none.
+
+    Examples
+    --------
+    >>> import fourierswarm as fs
+    >>> from sklearn.datasets import load_digits
+    >>> digits = load_digits().images[:100] / 16
+    >>> model = fs.ImageGenerator(n_steps=5, width=8, random_state=0).fit(digits)  # far too short
+    >>> model.sample(3).shape
+    (3, 8, 8)
     """
 
-    _KIND, _RECIPE, _DIGEST, _DATA = "ImageGenerator", Recipe, "images_sha256", "pictures"
+    _KIND = "ImageGenerator"
+    _RECIPE = Recipe
+    _DIGEST = "images_sha256"
+    _DATA = "pictures"
 
     labels_: list[Label]
     _labels_digest: str | None
@@ -108,8 +121,8 @@ class ImageGenerator(Generator):
 
     def fit(
         self,
-        images: Any,
-        labels: Any = None,
+        images: ArrayLike | storage.PathLike,
+        labels: ArrayLike | None = None,
         *,
         checkpoint: storage.PathLike | None = None,
         resume: bool = False,
@@ -148,20 +161,21 @@ class ImageGenerator(Generator):
         if resume and checkpoint is not None:
             self._resume(checkpoint, digest)
             self._check_resumed_labels(checkpoint, _labels_digest(names, classes))
-            pretrained = isinstance(self._game, PhotographGame)
+            pretrained = isinstance(self._trainer, PhotographTrainer)
             network = load_network(self.encoder_weights) if pretrained else None
         else:
             recipe, network = self._plan(planes, labelled=bool(names))
             self._begin(digest, Progress(_DEFAULT_MINUTES, None))
             self._layout, self.labels_ = layout, names
             self._labels_digest = _labels_digest(names, classes)
-            self._game = self._new_game(recipe)
+            self._trainer = self._new_trainer(recipe)
         pictures = Pictures(torch.tensor(planes, device=self.device), classes)
         if network is None:
             self._train(pictures, checkpoint, callback)
         else:
             bank = FeatureBank(pictures, network.to(self.device), self._seed)
-            bank.fill(int(self._game.n_entries))  # a checkpoint holds no features
+            assert isinstance(self._trainer, PhotographTrainer)
+            bank.fill(int(self._trainer.n_entries))  # a checkpoint holds no features
             self._train(bank, checkpoint, callback)
         return self
 
@@ -174,7 +188,7 @@ class ImageGenerator(Generator):
         With no `random_state` here, the generator's own is used: if that is set, each call gives
         the same pictures.
         """
-        game = self._fitted()
+        trainer = self._fitted()
         check_count(n, "n")
         of_class = None if label is None else class_of(label, self.labels_)
         rng = self._rng(random_state)
@@ -182,12 +196,12 @@ class ImageGenerator(Generator):
         pictures = np.empty((n, *self._layout.shape), np.uint8)
         for start in range(0, n, _SAMPLE_BATCH):
             part = pictures[start : start + _SAMPLE_BATCH]
-            part[:] = to_numpy(game.sample(len(part), rng, of_class))
+            part[:] = to_numpy(trainer.sample(len(part), rng, of_class))
         return self._layout.from_channels_first(pictures)
 
     def _plan(self, planes: np.ndarray, labelled: bool) -> tuple[Recipe, ResNet18 | None]:
         """The recipe for a new run, and the pretrained network if it uses one."""
-        given = self._given()
+        given = self._settings()
         if self.encoder_weights is not None:
             given.setdefault("encoder", "pretrained")
             if self.encoder not in (None, "pretrained"):
@@ -216,20 +230,22 @@ class ImageGenerator(Generator):
             raise ValueError(f"cannot resume {checkpoint} without its labels: give them again")
         raise ValueError(f"cannot resume {checkpoint}: it was trained with other labels")
 
-    def _new_game(self, recipe: Recipe) -> Game | PhotographGame:
-        kind = PhotographGame if recipe.encoder == "pretrained" else Game
+    def _new_trainer(self, recipe: Recipe) -> ImageTrainer | PhotographTrainer:
+        kind = PhotographTrainer if recipe.encoder == "pretrained" else ImageTrainer
         return kind(self._layout.shape, recipe, max(len(self.labels_), 1), self._seed)
 
-    def _described(self) -> dict[str, Any]:
+    def _metadata(self) -> dict[str, object]:
         labels = {"labels": self.labels_, "labels_sha256": self._labels_digest}
-        return {"layout": asdict(self._layout)} | labels
+        return {"layout": asdict(self._layout), **labels}
 
-    def _builder(self, metadata: Mapping[str, Any]) -> Callable[[], Game | PhotographGame]:
+    def _builder(
+        self, metadata: Mapping[str, Any]
+    ) -> Callable[[], ImageTrainer | PhotographTrainer]:
         self._layout = Layout(**metadata["layout"])
         # Format 1 has no labels.
         self.labels_ = metadata.get("labels", [])
         self._labels_digest = metadata.get("labels_sha256")
-        return partial(self._new_game, Recipe(**metadata["recipe"]))
+        return partial(self._new_trainer, Recipe(**metadata["recipe"]))
 
 
 def _labels_digest(names: list[Label], classes: np.ndarray) -> str | None:

@@ -1,16 +1,17 @@
 """The pictures' labels: checked, numbered, and spread evenly through a sample."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from fourierswarm._notes import listed
 from fourierswarm.core.arrays import to_numpy
 from fourierswarm.core.targets import check_not_row_ids, unbox
 
-MAX_LABELS = 1000
+MAX_LABELS = 1000  # each needs a mode of its own in the mixture
 
 Label = str | int | float | bool
 
@@ -34,7 +35,7 @@ class Pictures(NamedTuple):
         return shuffled[np.argsort(quantiles, kind="stable")]
 
 
-def number_labels(labels: Any, n_pictures: int) -> tuple[list[Label], np.ndarray]:
+def number_labels(labels: ArrayLike | None, n_pictures: int) -> tuple[list[Label], np.ndarray]:
     """The distinct labels in order, and each picture's place among them."""
     if labels is None:
         return [], np.zeros(n_pictures, np.int64)

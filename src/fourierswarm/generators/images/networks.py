@@ -9,7 +9,7 @@ from fourierswarm.generators.images.mixture import GaussianMixture
 
 Shape = tuple[int, int, int]  # channels, height, width
 
-_HIDDEN_PER_CHANNEL = 8
+_HIDDEN_PER_CHANNEL = 8  # a dense layer's units, for each channel of the recipe's width
 
 
 def to_pixels(images: Tensor) -> Tensor:
@@ -17,7 +17,7 @@ def to_pixels(images: Tensor) -> Tensor:
     return images / 127.5 - 1
 
 
-def to_bytes(pixels: Tensor) -> Tensor:
+def to_uint8(pixels: Tensor) -> Tensor:
     """The inverse of `to_pixels`."""
     return ((pixels.clamp(-1, 1) + 1) * 127.5).round().to(torch.uint8)
 
@@ -25,7 +25,7 @@ def to_bytes(pixels: Tensor) -> Tensor:
 class LatentGenerator(GaussianMixture):
     """A draw from a mixture of Gaussians, plus a learned correction that starts at zero.
 
-    The mixture is a first guess at the codes that takes seconds and misses no kind of picture,
+    The mixture is a first model of the codes that takes seconds and misses no kind of picture,
     so the MMD's budget goes to what Gaussians cannot express.
     """
 
@@ -39,8 +39,8 @@ class LatentGenerator(GaussianMixture):
         )
 
     def forward(self, noise: Tensor, of_class: int | None = None) -> Tensor:
-        guess = super().forward(noise, of_class)
-        return guess + self.correction(guess)
+        drawn = super().forward(noise, of_class)
+        return drawn + self.correction(drawn)
 
 
 class _Bridge(nn.Module):

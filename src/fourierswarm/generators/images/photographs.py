@@ -1,12 +1,14 @@
 """Algorithm 1 for photographs: the MMD between local features of a frozen pretrained network.
 
-A picture's code has two parts: principal components of its pixels, and of what the network sees in
-it. A Gaussian mixture draws codes, the first part decodes linearly to a blurred draft, and the
-refiner adds all the rest. Each depth of the network, and the pixel patches, has its own particles.
+A picture's code has two parts: principal components of its pixels, and of its features. A Gaussian
+mixture draws codes, the first part decodes linearly to a blurred draft, and the refiner adds all
+the rest. Each depth of the network, and the pixel patches, has its own particles.
 """
 
 import copy
 import math
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -18,11 +20,11 @@ from fourierswarm.generators.images import features, resnet
 from fourierswarm.generators.images.depth import Depth
 from fourierswarm.generators.images.features import FeatureBank
 from fourierswarm.generators.images.mixture import GaussianMixture
-from fourierswarm.generators.images.networks import Shape, to_bytes
+from fourierswarm.generators.images.networks import Shape, to_uint8
 from fourierswarm.generators.images.projections import PrincipalComponents
 from fourierswarm.generators.images.recipe import Distance, Recipe
 from fourierswarm.generators.images.refiner import Refiner
-from fourierswarm.generators.steps import descend, follow, noise, seeded
+from fourierswarm.generators.steps import descend, noise, seeded, update_ema
 from fourierswarm.nn import parallel
 from fourierswarm.nn.features import some_positions
 
@@ -49,9 +51,10 @@ _SAMPLING_NOISE = 0.5  # of the refiner's noise in training; all of it draws hat
 _WARM_UP_STEPS = 15  # the schedule's own warm-up passes while the bank fills
 
 
-class PhotographGame(nn.Module):
+class PhotographTrainer(nn.Module):
     """The mixture, the refiner and the particles, and one step of their training."""
 
+    SAVED_NAMES: ClassVar[Mapping[str, str]] = {"ema": "average", "depths": "kernels"}
     n_entries: Tensor  # in the bank
     n_updates: Tensor
 
@@ -65,12 +68,11 @@ class PhotographGame(nn.Module):
         with seeded(seed):
             self.generator = Refiner(shape, size, recipe.width)
         self.generator.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.average = copy.deepcopy(self.generator).requires_grad_(False)
+        self.ema = copy.deepcopy(self.generator).requires_grad_(False)
         widths = [shape[0] * features.PATCH_SIDE**2, *resnet.CHANNELS]
-        self.depths = [
+        self.depths: Sequence[Depth] = nn.ModuleList(  # type: ignore[assignment]
             Depth(width, recipe.local_loss(width, seed + k)) for k, width in enumerate(widths)
-        ]
-        self.kernels = nn.ModuleList(self.depths)  # so that they are saved, and follow `to`
+        )
         self.optimisers = {"generator": recipe.optimiser(self.generator)}
         self.register_buffer("n_entries", torch.tensor(0))
         self.register_buffer("n_updates", torch.tensor(0))
@@ -95,7 +97,7 @@ class PhotographGame(nn.Module):
         rate = self.recipe.rate(fraction) * min((int(self.n_updates) + 1) / _WARM_UP_STEPS, 1)
         self._descend(objective, rate)
         self.n_updates += 1
-        follow(self.average, self.generator, int(self.n_updates))
+        update_ema(self.ema, self.generator, int(self.n_updates))
         return losses
 
     @torch.no_grad()
@@ -122,10 +124,10 @@ class PhotographGame(nn.Module):
 
     @torch.no_grad()
     def sample(self, n: int, rng: np.random.Generator, of_class: int | None = None) -> Tensor:
-        """Pictures as bytes, from the averaged weights."""
+        """Pictures as bytes, from the EMA of the weights."""
         codes = self.mixture(self._noise((n, self.recipe.latent_size + 1), rng), of_class)
-        detail = _SAMPLING_NOISE * self._noise((n, *self.average.noise_shape), rng)
-        return to_bytes(self.average(self._draft(codes), codes, detail))
+        detail = _SAMPLING_NOISE * self._noise((n, *self.ema.noise_shape), rng)
+        return to_uint8(self.ema(self._draft(codes), codes, detail))
 
     def _learn_to_reconstruct(self, bank: FeatureBank, rng: np.random.Generator) -> None:
         """Start the refiner on the error in pixels, in steps that skip the pretrained network."""

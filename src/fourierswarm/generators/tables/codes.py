@@ -6,21 +6,24 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fourierswarm.generators.tables.perceptron import perceptron
+from fourierswarm.generators.tables.mlp import mlp
 
-LEAST_SURPRISE = 25.0  # −log of the chance that a pattern is an accident, for it to become a rule
-_CLASH, _MAX_PAIRED, _ROWS_PER_LEVEL = 15.0, 1500, 10
+MIN_EVIDENCE = 25.0  # −log of the chance that a pattern is an accident, for it to become a rule
+_FORBIDDEN_LOGIT = 15.0  # taken off a level that the known codes forbid: odds of 1 in 3 million
+_MAX_PAIRED = 1500  # levels in all; the matrix of their pairs is saved with the model
+_ROWS_PER_LEVEL = 10  # with fewer rows for each partner seen, unseen partners are still likely
+_INPUT_GAIN = 4.0  # few one-hot inputs are set, so they are scaled up
 
 
-class Codes(nn.Module):
-    """Guesses each code of a row from any of the others, so it can draw them in any order.
+class CodeModel(nn.Module):
+    """An order-agnostic autoregressive model: it predicts each code from any of the others.
 
-    A code has no gradient for the MMD to follow, so this network learns by likelihood.
+    A code has no gradient for the MMD to update_ema, so this network learns by likelihood.
     """
 
     starts: Tensor
     log_shares: Tensor
-    clashes: Tensor  # the pairs of codes that never go together
+    forbidden: Tensor  # the pairs of codes that never go together
 
     def __init__(self, sizes: Sequence[int], width: int) -> None:
         super().__init__()
@@ -29,23 +32,23 @@ class Codes(nn.Module):
         self.register_buffer("starts", starts, persistent=False)
         self.register_buffer("log_shares", torch.zeros(sum(sizes)))
         paired = sum(sizes) if sum(sizes) <= _MAX_PAIRED else 0
-        self.register_buffer("clashes", torch.zeros(paired, paired, dtype=torch.bool))
-        self.network = perceptron(sum(sizes), width, sum(sizes), depth=2)
+        self.register_buffer("forbidden", torch.zeros(paired, paired, dtype=torch.bool))
+        self.network = mlp(sum(sizes), width, sum(sizes), depth=2)
 
-    def start_from(self, codes: Tensor) -> None:
-        """Begin with columns that are independent, but for their clashes."""
+    def initialise(self, codes: Tensor) -> None:
+        """Begin with columns that are independent, but for the forbidden pairs."""
         counts = torch.bincount((codes + self.starts).ravel(), minlength=len(self.log_shares))
         self.log_shares.copy_((counts / len(codes)).clamp(min=1e-30).log())
-        if len(self.clashes):
+        if len(self.forbidden):
             together = sum(part.T @ part for part in map(self.one_hot, codes.split(4096)))
-            self.clashes.copy_(self._clashes(torch.as_tensor(together) > 0, counts.float()))
+            self.forbidden.copy_(self._forbidden(torch.as_tensor(together) > 0, counts.float()))
 
-    def _clashes(self, seen: Tensor, counts: Tensor) -> Tensor:
-        """A code rules levels out if its rows keep to others far beyond chance, and fill those."""
+    def _forbidden(self, seen: Tensor, counts: Tensor) -> Tensor:
+        """A code forbids the levels never seen with it, if that is far beyond chance."""
         columns = torch.block_diag(*(counts.new_ones(size, size) for size in self.sizes))
         n_seen, reach = seen.float() @ columns, (seen * self.log_shares.exp()) @ columns
-        surprise = -(counts[:, None] - n_seen) * reach.clamp(min=1e-9).log()
-        rules = (surprise > LEAST_SURPRISE) & (counts[:, None] >= _ROWS_PER_LEVEL * n_seen)
+        evidence = -(counts[:, None] - n_seen) * reach.clamp(min=1e-9).log()
+        rules = (evidence > MIN_EVIDENCE) & (counts[:, None] >= _ROWS_PER_LEVEL * n_seen)
         return ~seen & (rules | rules.T)
 
     def one_hot(self, codes: Tensor, known: Tensor | None = None) -> Tensor:
@@ -55,13 +58,13 @@ class Codes(nn.Module):
 
     def logits(self, codes: Tensor, known: Tensor) -> Sequence[Tensor]:
         inputs = self.one_hot(codes, known)
-        logits = self.network(4 * inputs) + self.log_shares  # so few are set that they must be loud
-        if len(self.clashes):
-            logits = logits - _CLASH * (inputs @ self.clashes.to(inputs))
+        logits = self.network(_INPUT_GAIN * inputs) + self.log_shares
+        if len(self.forbidden):
+            logits = logits - _FORBIDDEN_LOGIT * (inputs @ self.forbidden.to(inputs))
         return logits.split(self.sizes, dim=1)
 
-    def surprise(self, codes: Tensor, uniform: Tensor) -> Tensor:
-        """The mean negative log likelihood of a code, given those before a random one.
+    def nll(self, codes: Tensor, uniform: Tensor) -> Tensor:
+        """The mean negative log-likelihood of a code, given those before a random one.
 
         Half of the rows have their columns in the usual order, and the others in a random one.
         `uniform` noise, with two more columns than `codes`, settles all that.

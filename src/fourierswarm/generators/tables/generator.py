@@ -1,9 +1,8 @@
-"""The front door for tables."""
+"""`TableGenerator`: its settings, training and sampling."""
 
 import hashlib
 import os
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -12,24 +11,27 @@ import pandas as pd
 
 from fourierswarm import storage
 from fourierswarm._limits import check_memory
-from fourierswarm._notes import notify
-from fourierswarm.columns.frames import as_frame
+from fourierswarm._notes import Note, notify
+from fourierswarm.columns.frames import TableLike, as_frame
+from fourierswarm.columns.names import find_column
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
-from fourierswarm.data.codec import Codec, codecs_of
 from fourierswarm.data.tables import read_table
-from fourierswarm.data.together import named
+from fourierswarm.data.typed import as_written
 from fourierswarm.generators.base import Generator
-from fourierswarm.generators.tables.game import TableGame, TableRecipe
 from fourierswarm.generators.tables.rows import Rows, encode
 from fourierswarm.generators.tables.sampling import Bound, Sampler, find_bounds
+from fourierswarm.generators.tables.table import Column, fit_columns, read_columns
+from fourierswarm.generators.tables.trainer import TableRecipe, TableTrainer
 from fourierswarm.generators.training import Progress
 from fourierswarm.nn import parallel
 
-_FEWEST_ROWS, _MAX_ROWS, _MAX_COLUMNS = 20, 1_000_000, 1000
+_FEWEST_ROWS = 20  # two of them are kept for validation
+_MAX_ROWS = 1_000_000  # a longer table is sampled: no default budget visits many more
+_MAX_COLUMNS = 1000  # each has a network of its own
 
 
-class TableGenerator(Generator):
+class TableGenerator(Generator[TableTrainer]):
     """Learns to make rows like those of a table. It is no guarantee of privacy.
 
     Parameters
@@ -56,9 +58,21 @@ class TableGenerator(Generator):
         The learned kernel, on encoded rows.
     replaced_ : dict
         The columns whose values are all made up, with the reason for each.
+
+    Examples
+    --------
+    >>> import fourierswarm as fs
+    >>> from sklearn.datasets import load_iris
+    >>> flowers = load_iris(as_frame=True).frame
+    >>> model = fs.TableGenerator(n_steps=20, random_state=0).fit(flowers)  # far too short
+    >>> model.sample(3, given={"target": 2})["target"].tolist()
+    [2, 2, 2]
     """
 
-    _KIND, _RECIPE, _DIGEST, _DATA = "TableGenerator", TableRecipe, "table_sha256", "rows"
+    _KIND = "TableGenerator"
+    _RECIPE = TableRecipe
+    _DIGEST = "table_sha256"
+    _DATA = "rows"
 
     def __init__(
         self,
@@ -80,7 +94,7 @@ class TableGenerator(Generator):
 
     def fit(
         self,
-        table: Any,
+        table: TableLike | storage.PathLike,
         *,
         checkpoint: storage.PathLike | None = None,
         resume: bool = False,
@@ -91,24 +105,21 @@ class TableGenerator(Generator):
         `checkpoint`, `resume` and `callback` are as in `ImageGenerator.fit`.
         """
         self._check_settings(checkpoint, resume)
-        frame = (
-            read_table(table)
-            if isinstance(table, str | os.PathLike)
-            else as_frame(table, "the table")
-        )
+        is_path = isinstance(table, str | os.PathLike)
+        frame = read_table(table) if is_path else as_frame(table, "the table")
         _check_size(frame)
         parallel.join(self.device)
         if resume and checkpoint is not None:
             self._resume(checkpoint, _digest(frame))
         else:
-            self._game = None
-            self._describe(frame)
+            self._trainer = None
+            self._fit_columns(frame)
             self._begin(_digest(frame), Progress(None, _usual_steps(*frame.shape)))
         self._train(self._prepared(frame), checkpoint, callback)
         return self
 
     def sample(
-        self, n: int, random_state: Seed = None, *, given: Mapping[Hashable, Any] | None = None
+        self, n: int, random_state: Seed = None, *, given: Mapping[Any, object] | None = None
     ) -> pd.DataFrame:
         """Make `n` rows, with the columns and dtypes of training.
 
@@ -120,47 +131,54 @@ class TableGenerator(Generator):
         given : dict, optional
             The categories that every row must have, by column. None stands for a missing cell.
         """
-        game = self._fitted()
+        trainer = self._fitted()
         check_count(n, "n")
-        check_memory(48 * n * len(self._codecs), f"{n:,} rows", "ask for fewer")
-        names = [codec.name for codec in self._codecs]
-        chosen = {names.index(named(name, names)): value for name, value in (given or {}).items()}
-        codes = {place: self._codecs[place].code_of(value) for place, value in chosen.items()}
-        return Sampler(game, self._codecs, self._bounds).rows(n, codes, self._rng(random_state))
+        check_memory(48 * n * len(self._columns), f"{n:,} rows", "ask for fewer")
+        names = [column.name for column in self._columns]
+        chosen = {
+            names.index(find_column(name, names)): value for name, value in (given or {}).items()
+        }
+        codes = {place: self._columns[place].code_of(value) for place, value in chosen.items()}
+        return Sampler(trainer, self._columns, self._bounds).rows(n, codes, self._rng(random_state))
 
     @property
     def replaced_(self) -> dict[Hashable, str]:
         self._fitted()
-        return {codec.name: codec.replaced for codec in self._codecs if codec.replaced}
+        return {each.name: each.codec.replaced for each in self._columns if each.codec.replaced}
 
-    def _describe(self, frame: pd.DataFrame) -> None:
-        notes: list[str] = []
-        self._codecs = codecs_of(frame, notes)
+    def as_written(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Sampled `rows` with their booleans spelled as in the file that was trained on."""
+        return as_written(rows, self._truths)
+
+    def _fit_columns(self, frame: pd.DataFrame) -> None:
+        notes: list[Note] = []
+        self._columns = fit_columns(frame, notes)
         self._truths = frame.attrs.get("truths", {})
-        for note in notes:
-            notify(note)
+        notify(*notes)
 
     def _prepared(self, frame: pd.DataFrame) -> Rows:
         """The rows to train on. A resumed run makes the same ones again, from its seed."""
-        rng = np.random.default_rng(self._seed)
-        codes, marks = encode(self._codecs, frame.iloc[sample_rows(len(frame), _MAX_ROWS, rng)])
-        rows = Rows(self._codecs, codes, marks, self.device)
-        if self._game is None:
-            self._bounds = find_bounds(codes, marks)
-            game = TableGame(self._codecs, TableRecipe(**self._given()), self._seed)
-            game.to(self.device).start_from(rows, rng)
-            self._game = game
+        rng, codecs = np.random.default_rng(self._seed), [each.codec for each in self._columns]
+        chosen = sample_rows(len(frame), _MAX_ROWS, rng)
+        codes, positions = encode(codecs, read_columns(self._columns, frame.iloc[chosen]))
+        rows = Rows(codecs, codes, positions, self.device)
+        if self._trainer is None:
+            self._bounds = find_bounds(codes, positions)
+            trainer = TableTrainer(codecs, TableRecipe(**self._settings()), self._seed)
+            trainer.to(self.device).initialise(rows, rng)
+            self._trainer = trainer
         return rows
 
-    def _described(self) -> dict[str, Any]:
-        columns = list(map(asdict, self._codecs))
+    def _metadata(self) -> dict[str, object]:
+        columns = [column.to_saved() for column in self._columns]
         return {"columns": columns, "bounds": self._bounds, "truths": self._truths}
 
-    def _builder(self, metadata: Mapping[str, Any]) -> Callable[[], TableGame]:
-        self._codecs = list(map(Codec.restored, metadata["columns"]))
+    def _builder(self, metadata: Mapping[str, Any]) -> Callable[[], TableTrainer]:
+        self._columns = list(map(Column.from_saved, metadata["columns"]))
         self._bounds = [Bound(*each) for each in metadata["bounds"]]
         self._truths = metadata["truths"]
-        return partial(TableGame, self._codecs, TableRecipe(**metadata["recipe"]), self._seed)
+        codecs = [column.codec for column in self._columns]
+        return partial(TableTrainer, codecs, TableRecipe(**metadata["recipe"]), self._seed)
 
 
 def _check_size(frame: pd.DataFrame) -> None:

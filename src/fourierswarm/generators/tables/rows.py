@@ -1,69 +1,68 @@
-"""The training rows, as codes and as scores: each number's share, on a normal scale."""
+"""The training rows, as codes and as normal scores: Φ⁻¹ of each number's marginal CDF."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
-from fourierswarm.data.codec import Codec
-from fourierswarm.data.margins import Margin
+from fourierswarm.generators.tables.codec import ColumnCodec
+from fourierswarm.generators.tables.marginal import MarginalCDF
 from fourierswarm.nn import parallel
 
-_HELD_SHARE, _MAX_HELD = 0.1, 2000
-_JUDGED_ROWS, _EDGE = 1000, 1e-6
+_VALIDATION_SHARE = 0.1  # of the rows, for early stopping
+_MAX_VALIDATION_ROWS = 2000  # more would only slow each validation
+_MIN_VALIDATION_DRAWS = 1000  # fewer rows are repeated, to average out their dequantisation
+_EDGE = 1e-6  # keeps a normal score finite
 
 
-def places(codecs: Sequence[Codec]) -> tuple[list[int], list[int]]:
+def places(codecs: Sequence[ColumnCodec]) -> tuple[list[int], list[int]]:
     """The columns that have a choice of codes, and those that have scores."""
     coded = [place for place, codec in enumerate(codecs) if codec.n_codes > 1]
-    return coded, [place for place, codec in enumerate(codecs) if codec.margin]
+    return coded, [place for place, codec in enumerate(codecs) if codec.marginal]
 
 
-def margins(codecs: Sequence[Codec]) -> list[Margin]:
+def marginals(codecs: Sequence[ColumnCodec]) -> list[MarginalCDF]:
     """The distribution behind each score."""
-    return [codec.margin for codec in codecs if codec.margin]
+    return [codec.marginal for codec in codecs if codec.marginal]
 
 
-def encode(codecs: Sequence[Codec], frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The codes and the marks of the columns that have them."""
+def encode(
+    codecs: Sequence[ColumnCodec], values: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The codes and the positions of the columns that have them: each of shape (n, columns)."""
     coded, scored = places(codecs)
-    codes, marks = np.empty((len(frame), len(coded)), int), np.empty((len(frame), len(scored)))
-    for column, place in zip(codes.T, coded, strict=True):
-        column[:] = codecs[place].codes(frame.iloc[:, place])
-    for column, place in zip(marks.T, scored, strict=True):
-        column[:] = codecs[place].marks(frame.iloc[:, place])
-    return codes, marks
+    codes, positions = zip(*map(ColumnCodec.encode, codecs, values), strict=True)
+    return np.array(codes)[coded].T.copy(), np.array(positions)[scored].T.copy()
 
 
 class Batch(NamedTuple):
     """Rows as the networks of numbers take them: the codes' indicators, and the scores.
 
-    A score `counts` (1, or else 0) unless its cell is a gap or a point mass. Then it is 0.
+    A score is `observed` (1, or else 0) unless its cell is a gap or a point mass. Then it is 0.
     """
 
     levels: Tensor
     scores: Tensor
-    counts: Tensor
+    observed: Tensor
 
 
 class Rows:
-    """Rows in random order, of which the first `n_held` judge the networks that learn the others.
+    """Rows in random order, of which the first `n_validation` are kept for validation.
 
-    Equal numbers share a span of scores. Each visit picks a new place in it, so that no network
-    can learn how their ties were broken.
+    Equal numbers share a span of scores. They are dequantised afresh at each visit, so that no
+    network can learn how their ties were broken.
     """
 
     def __init__(
-        self, codecs: Sequence[Codec], codes: np.ndarray, marks: np.ndarray, device: str
+        self, codecs: Sequence[ColumnCodec], codes: np.ndarray, positions: np.ndarray, device: str
     ) -> None:
         self.codes = torch.tensor(codes, device=device)
-        self.n_held = min(int(_HELD_SHARE * len(codes)), _MAX_HELD)
-        spans = np.empty((2, *marks.shape), np.float32)
-        for place, margin in enumerate(margins(codecs)):
-            spans[:, :, place] = np.nan_to_num(margin.spans(marks[:, place]), nan=0.5)
+        self.n_validation = min(int(_VALIDATION_SHARE * len(codes)), _MAX_VALIDATION_ROWS)
+        spans = np.empty((2, *positions.shape), np.float32)
+        for place, marginal in enumerate(marginals(codecs)):
+            spans[:, :, place] = np.nan_to_num(marginal.spans(positions[:, place]), nan=0.5)
         self.spans = torch.from_numpy(spans).to(device)
 
     def __len__(self) -> int:
@@ -80,6 +79,11 @@ class Rows:
         codes, scores = self.take(rng.integers(first, len(self), size=size), rng)
         return parallel.shard(codes), parallel.shard(scores)
 
-    def held(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """The held-out rows; several times over, if they are few."""
-        return self.take(np.tile(np.arange(self.n_held), max(_JUDGED_ROWS // self.n_held, 1)), rng)
+    def validation(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """The validation rows; several times over, if they are few."""
+        return self.take(
+            np.tile(
+                np.arange(self.n_validation), max(_MIN_VALIDATION_DRAWS // self.n_validation, 1)
+            ),
+            rng,
+        )

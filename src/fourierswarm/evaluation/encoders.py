@@ -12,17 +12,18 @@ from fourierswarm.storage import PathLike
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
 _SIDE = 70  # five of DINOv2's patches: more than any input has, at a tenth of the cost of 224
-_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_IMAGENET_MEAN = (0.485, 0.456, 0.406)  # by channel, as these networks were trained
+_IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
-class Judge(NamedTuple):
-    """`see` maps uint8 pictures to their features, and to class logits or None."""
+class Encoder(NamedTuple):
+    """`encode` maps uint8 pictures to their features, and to class logits or None."""
 
     name: str
-    see: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | None]]
+    encode: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | None]]
 
 
-def hub_judge(name: str, device: str = "cpu") -> Judge:
+def hub_encoder(name: str, device: str = "cpu") -> Encoder:
     """The pooled output of a ``transformers`` vision model, from the hub or a folder."""
     for package in ("torch", "transformers"):
         require(package, "evaluate", "Scoring pictures in a pretrained encoder")
@@ -44,16 +45,16 @@ def hub_judge(name: str, device: str = "cpu") -> Judge:
     )
 
     @torch.no_grad()
-    def see(images: np.ndarray) -> tuple[np.ndarray, None]:
+    def encode(images: np.ndarray) -> tuple[np.ndarray, None]:
         scaled = (for_display(images) / 255 - _IMAGENET_MEAN) / _IMAGENET_STD
         pixels = torch.tensor(scaled, dtype=model.dtype, device=device).permute(0, 3, 1, 2)
         pixels = torch.nn.functional.interpolate(pixels, size=(side, side), mode="bicubic")
         return model(pixel_values=pixels).pooler_output.flatten(1).double().cpu().numpy(), None
 
-    return Judge(f"{name} at {side} px", see)
+    return Encoder(f"{name} at {side} px", encode)
 
 
-def inception_judge(weights: PathLike, device: str = "cpu") -> Judge:
+def inception_encoder(weights: PathLike, device: str = "cpu") -> Encoder:
     """The 2015 Inception network of ``torch-fidelity``, the only one whose distance is the FID."""
     if not Path(weights).is_file():
         raise FileNotFoundError(f"{weights}: no such file of Inception weights")
@@ -70,9 +71,9 @@ def inception_judge(weights: PathLike, device: str = "cpu") -> Judge:
     model.eval().to(device)
 
     @torch.no_grad()
-    def see(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def encode(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         pixels = torch.tensor(for_display(images), device=device).permute(0, 3, 1, 2)
         features, logits = model(pixels)
         return features.double().cpu().numpy(), logits.double().cpu().numpy()
 
-    return Judge("Inception (2015 weights)", see)
+    return Encoder("Inception (2015 weights)", encode)

@@ -1,9 +1,9 @@
-"""The dense network that the parts of the table generator share."""
+"""The multilayer perceptron that the parts of the table generator share."""
 
 from torch import nn
 
 
-def perceptron(inputs: int, width: int, outputs: int, depth: int) -> nn.Sequential:
+def mlp(inputs: int, width: int, outputs: int, depth: int) -> nn.Sequential:
     """`depth` hidden layers. The output starts at zero."""
     layers: list[nn.Module] = []
     for size in [inputs] + [width] * (depth - 1):

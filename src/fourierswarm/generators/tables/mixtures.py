@@ -1,4 +1,4 @@
-"""A first guess at a row's numbers: one after another, each from a mixture of Gaussians.
+"""A row's normal scores, drawn one after another, each from a mixture density network.
 
 Each column has a small network of its own, which sets the mixture from the row's codes and its
 earlier numbers. All of them run as one batched product, with the rows along the last axis.
@@ -16,20 +16,24 @@ from torch.nn import functional
 from fourierswarm.core.arrays import to_numpy
 from fourierswarm.generators.tables.rows import Batch
 
-_OCTAVES = (3.0, 6.0, 12.0)  # waves on each score let a network follow a coast or a comb
-_VIEWS = 2 + 2 * len(_OCTAVES)
-_CLEAR_TIE = 30.0  # a χ² of two degrees; an input with less starts with its gate half shut
-_MAX_INPUTS, _MAX_REGRESSORS, _WIDTH, _MODES, _REACH = 256, 48, 32, 8, 4.5
+_OCTAVES = (3.0, 6.0, 12.0)  # frequencies of each score's Fourier features, for fine structure
+_VIEWS = 2 + 2 * len(_OCTAVES)  # features of a score: itself, its innovation, and those
+_CLEAR_DEPENDENCE = 30.0  # a χ² of two degrees; an input with less starts with a smaller gate
+_MAX_INPUTS = 256  # for each column, so that time grows linearly with the columns
+_MAX_REGRESSORS = 48  # for each column in the linear part, for the same reason
+_WIDTH = 32  # hidden units for each column
+_MODES = 8  # Gaussians in a mixture
+_MAX_SCORE = 4.5  # about the normal quantile of one row in 300,000
 
 
-class Guess(nn.Module):
-    """Models each score's *news*: the part that no linear function of the earlier ones predicts.
+class ScoreModel(nn.Module):
+    """Models each score's innovation: its residual from a linear regression on earlier scores.
 
-    Columns that are closely tied thus start out tied, and the networks learn only the rest. Each
+    Closely correlated columns thus start out so, and the networks learn only the rest. Each
     input has a gate, which a penalty closes unless the rows need it.
     """
 
-    whitening: Tensor  # lower triangular: news = whitening @ scores
+    whitening: Tensor  # lower triangular: innovations = whitening @ scores
     inputs: Tensor  # for each column, the features that it sees; 0 is a blank one
 
     def __init__(self, size: int, n_levels: int) -> None:
@@ -47,33 +51,37 @@ class Guess(nn.Module):
         self.biases = nn.ParameterList([hidden, torch.zeros_like(hidden), mixture])
 
     @torch.no_grad()
-    def start_from(self, rows: Batch) -> None:
-        """Fit the linear part, and give each column the earlier features most tied to its news."""
+    def initialise(self, rows: Batch) -> None:
+        """Fit the linear part, and give each column the earlier features that best predict it."""
         scores, (n, size) = rows.scores, rows.scores.shape
         self.whitening.copy_(torch.from_numpy(_sparse_whitening(to_numpy(scores).astype(float))))
-        news, features = self.whitening @ scores.T, _units(self._features(rows))
-        ties = n * (_units(torch.stack([news, news.abs()])) @ features.T).square().sum(dim=0)
-        first = len(features) - _VIEWS * size  # a score's views stand or fall together
-        views = ties[:, first:].view(size, size, _VIEWS)
+        innovations, features = self.whitening @ scores.T, _normalised(self._features(rows))
+        chi2 = n * (
+            _normalised(torch.stack([innovations, innovations.abs()])) @ features.T
+        ).square().sum(dim=0)
+        first = len(features) - _VIEWS * size  # a score's features are kept or dropped together
+        views = chi2[:, first:].view(size, size, _VIEWS)
         views[:] = views.amax(dim=2, keepdim=True)
         place = torch.arange(len(features), device=scores.device) - first
         is_earlier = place < _VIEWS * torch.arange(size, device=scores.device)[:, None]
-        ties, chosen = torch.where(is_earlier, ties, -1).topk(self.inputs.shape[1])
-        self.inputs.copy_(chosen * (ties >= 0))
+        chi2, chosen = torch.where(is_earlier, chi2, -1).topk(self.inputs.shape[1])
+        self.inputs.copy_(chosen * (chi2 >= 0))
         is_wave = (self.inputs >= first) & (place[self.inputs] % _VIEWS >= 2)
-        self.gates[:, 0] = (ties / _CLEAR_TIE).clamp(0, 1) ** 2 * torch.where(is_wave, 0.1, 1.0)
+        self.gates[:, 0] = (chi2 / _CLEAR_DEPENDENCE).clamp(0, 1) ** 2 * torch.where(
+            is_wave, 0.1, 1.0
+        )
 
-    def surprise(self, rows: Batch) -> Tensor:
-        """Each column's mean negative log likelihood, over the scores that count."""
+    def nll(self, rows: Batch) -> Tensor:
+        """Each column's mean negative log-likelihood, over the observed scores."""
         logits, means, log_spreads = self._mixtures(self._features(rows), slice(None))
-        misses = ((self.whitening @ rows.scores.T)[:, None] - means) * (-log_spreads).exp()
-        logs = (logits.log_softmax(dim=1) - log_spreads - misses**2 / 2).logsumexp(dim=1)
-        return ((math.log(math.tau) / 2 - logs) * rows.counts.T).mean(dim=1)
+        errors = ((self.whitening @ rows.scores.T)[:, None] - means) * (-log_spreads).exp()
+        logs = (logits.log_softmax(dim=1) - log_spreads - errors**2 / 2).logsumexp(dim=1)
+        return ((math.log(math.tau) / 2 - logs) * rows.observed.T).mean(dim=1)
 
     @torch.no_grad()
     def draw(self, rows: Batch, noise: Tensor) -> tuple[Tensor, Tensor]:
         """New scores, and the spread of each one's Gaussian, from `noise` of shape (2, d, n)."""
-        (levels, _, counts), features = rows, self._features(rows)
+        (levels, _, observed), features = rows, self._features(rows)
         scores, spreads = torch.zeros_like(noise)
         views = features[1 + levels.shape[1] :].view(len(scores), _VIEWS, len(levels))
         for j, (choice, offset) in enumerate(zip(*noise, strict=True)):
@@ -81,9 +89,11 @@ class Guess(nn.Module):
             bounds = logits.softmax(dim=0).cumsum(dim=0)[:-1]
             mode = (bounds < torch.special.ndtr(choice)).sum(dim=0, keepdim=True)
             spreads[j] = log_spreads.gather(0, mode)[0].exp()
-            news = means.gather(0, mode)[0] + spreads[j] * offset
+            innovations = means.gather(0, mode)[0] + spreads[j] * offset
             known, own = self.whitening[j, :j] @ scores[:j], self.whitening[j, j]
-            scores[j] = ((news - known) / own).clamp(-_REACH, _REACH) * counts[:, j]
+            scores[j] = ((innovations - known) / own).clamp(-_MAX_SCORE, _MAX_SCORE) * observed[
+                :, j
+            ]
             views[j] = _views(scores[j], known + own * scores[j])
         return scores.T, spreads.T
 
@@ -104,28 +114,28 @@ class Guess(nn.Module):
 
 
 def _sparse_whitening(scores: np.ndarray) -> np.ndarray:
-    """Regress each score on those earlier ones that repay their cost; the rest would add noise."""
+    """Regress each score on those earlier ones that an information criterion selects."""
     n, size = scores.shape
     moments = scores.T @ scores / n + 1e-4 * np.eye(size)
     scales = np.sqrt(moments.diagonal())
-    ties, whitening = moments / np.outer(scales, scales), np.eye(size)
+    correlations, whitening = moments / np.outer(scales, scales), np.eye(size)
     for j in range(1, size):
         most = min(j, n // 4, _MAX_REGRESSORS)
         with warnings.catch_warnings(action="ignore"):  # the path ends where nothing is left
             path = orthogonal_mp_gram(
-                ties[:j, :j], ties[:j, j], n_nonzero_coefs=most, return_path=True
+                correlations[:j, :j], correlations[:j, j], n_nonzero_coefs=most, return_path=True
             )
         path = np.column_stack([np.zeros(j), path.reshape(j, -1)])
-        left = 1 - ties[j, :j] @ path
+        left = 1 - correlations[j, :j] @ path
         best = np.argmin(n * np.log(left) + 2 * math.log(j + 1) * np.arange(len(left)))
         whitening[j, : j + 1] = np.append(-path[:, best], 1) / math.sqrt(left[best])
     return whitening / scales
 
 
-def _views(scores: Tensor, news: Tensor) -> Tensor:
+def _views(scores: Tensor, innovations: Tensor) -> Tensor:
     waves = [wave(octave * scores) for octave in _OCTAVES for wave in (torch.cos, torch.sin)]
-    return torch.stack([scores, news, *waves], dim=-2)
+    return torch.stack([scores, innovations, *waves], dim=-2)
 
 
-def _units(rows: Tensor) -> Tensor:
+def _normalised(rows: Tensor) -> Tensor:
     return functional.normalize(rows - rows.mean(dim=-1, keepdim=True), dim=-1)
