@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from fourierswarm.core.kernel import ParticleKernel as ParticleKernel
     from fourierswarm.core.learn import learn_kernel as learn_kernel
     from fourierswarm.core.learn import random_kernel as random_kernel
-    from fourierswarm.data.tables import read_table as read_table
     from fourierswarm.estimators.classifier import ParticleClassifier as ParticleClassifier
     from fourierswarm.estimators.features import ParticleFeatures as ParticleFeatures
     from fourierswarm.estimators.regressor import ParticleRegressor as ParticleRegressor
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
     from fourierswarm.generators.images.generator import ImageGenerator as ImageGenerator
     from fourierswarm.generators.tables.generator import TableGenerator as TableGenerator
     from fourierswarm.io.images import read_images as read_images
+    from fourierswarm.io.tables import read_table as read_table
     from fourierswarm.twosample.compare import compare as compare
     from fourierswarm.twosample.result import Comparison as Comparison
 
@@ -54,7 +54,7 @@ _HOMES = {
     "load": "_load",
     "random_kernel": "core.learn",
     "read_images": "io.images",
-    "read_table": "data.tables",
+    "read_table": "io.tables",
 }
 _SUBPACKAGES = ("meanfield", "nn")
 

@@ -15,8 +15,6 @@ from hypothesis import strategies as st
 
 import fourierswarm as fs
 from fourierswarm._notes import Notice
-from fourierswarm.data.clean import read_clean
-from fourierswarm.data.typed import Typist
 from fourierswarm.io.writing import as_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
@@ -294,73 +292,3 @@ def test_no_written_cell_starts_a_formula(cells):
 def test_whole_numbers_with_gaps_are_written_whole():
     frame = pd.DataFrame({"grams": [3750, None], "mm": [39.5, 40], "far": [1e300, np.inf]})
     assert as_csv(frame) == "grams,mm,far\n3750,39.5,1e+300\n,40.0,inf\n"
-
-
-CELLS = [
-    "1",
-    "-2",
-    "0.5",
-    "1e3",
-    "",
-    "a",
-    "A",
-    "b c",
-    " b",
-    "007",
-    "NA",
-    "yes",
-    "no",
-    '"1,5"',
-    "'=1",
-]
-CELLS += [
-    "2024-01-02",
-    "Total",
-    "nan",
-    "9007199254740993",
-    "x",
-    "5%",
-    '"a\nb"',
-    "# c",
-    "12:30",
-    "+3",
-]
-
-
-@settings(max_examples=200)
-@given(st.data(), st.sampled_from(",\t"))
-def test_the_short_cut_for_clean_files_changes_nothing(read, data, separator):
-    pools = [
-        CELLS[:4],
-        *(data.draw(st.lists(st.sampled_from(CELLS), min_size=1, max_size=3)) for _ in "yz"),
-    ]
-    rows = data.draw(
-        st.lists(st.tuples(*map(st.sampled_from, pools[::-1])), min_size=3, max_size=6)
-    )
-    content = "\n".join(map(separator.join, [("x", "y", "z"), *rows]))
-
-    def outcome(**options):
-        try:
-            frame = read(content, **options)
-        except ValueError as error:
-            return str(error).partition(": ")[2]
-        notes = sorted(note.partition(": ")[2] for note in frame.attrs["notes"])
-        return values(frame), frame.dtypes.tolist(), frame.attrs | {"notes": notes}
-
-    assert outcome() == outcome(sheet="")  # any option takes the long way
-
-
-@pytest.mark.parametrize("last", ["", "NA", "'=1", "u7", "U7", "2024-01-02", "2024-01-02 03:04Z"])
-@pytest.mark.parametrize(
-    "spelling", ["u%f", "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S.%f", "%Y-%m-%d %H:%M+02"]
-)
-def test_the_short_cuts_for_columns_change_nothing(read, monkeypatch, spelling, last):
-    cells = pd.date_range("2020", periods=400, freq="90061000001us").strftime(spelling)
-    content = "x,y\n" + "".join(f"{cell},1\n" for cell in [*cells, last])
-    quick = read(content)
-    monkeypatch.setattr(Typist, "_by_short_cut", lambda *_: None)
-    pd.testing.assert_frame_equal(quick, read(content))
-
-
-def test_a_clean_file_takes_the_short_cut():
-    assert read_clean(b"x,y\n1,a\n2.5,\n3,b\n")["x"].tolist() == [1, 2.5, 3]

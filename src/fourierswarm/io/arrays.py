@@ -10,16 +10,21 @@ from numpy.lib import format as npy
 
 from fourierswarm._limits import check_memory
 
-MAGIC = (npy.MAGIC_PREFIX, b"PK")
+
+def is_numpy(file: IO[bytes]) -> bool:
+    """Whether the file is an array, or a zip of arrays."""
+    if _is_one_array(file):
+        return True
+    return zipfile.is_zipfile(file) and any(
+        name.endswith(".npy") for name in zipfile.ZipFile(file).namelist()
+    )
 
 
 def read_array(file: IO[bytes], names: Sequence[str], ranks: Sequence[int]) -> np.ndarray:
     """A file's array; of several, the first in `names`, or the only one of a rank in `ranks`."""
-    start = file.read(6)
-    file.seek(0)
-    if not start.startswith(MAGIC):
-        raise ValueError("this is not a NumPy file")
-    if start == npy.MAGIC_PREFIX:
+    if not is_numpy(file):
+        raise ValueError("this is not a NumPy file, or it is damaged")
+    if _is_one_array(file):
         return _load(file)
     with zipfile.ZipFile(file) as archive:
         held = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
@@ -33,6 +38,13 @@ def read_array(file: IO[bytes], names: Sequence[str], ranks: Sequence[int]) -> n
                 f"name that one {names[0]}"
             )
         return _load(archive.open(f"{chosen[0]}.npy"))
+
+
+def _is_one_array(file: IO[bytes]) -> bool:
+    file.seek(0)
+    start = file.read(len(npy.MAGIC_PREFIX))
+    file.seek(0)
+    return start == npy.MAGIC_PREFIX
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:

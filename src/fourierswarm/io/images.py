@@ -1,17 +1,16 @@
 """Reads pictures from wherever people keep them."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from fourierswarm._notes import notify
-from fourierswarm.data.decode import DAMAGE, unpack
 from fourierswarm.io.arrays import read_array
 from fourierswarm.io.folders import SUFFIXES, folder_labels, read_folder
 from fourierswarm.io.pixels import as_images
+from fourierswarm.io.streams import naming, read_bytes
 from fourierswarm.storage import PathLike
 
 _IDX_IMAGES, _IDX_LABELS = b"\0\0\x08\x03", b"\0\0\x08\x01"
@@ -68,24 +67,13 @@ def _data_files(path: Path) -> list[Path]:
     return []
 
 
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    """Put the file's name in front of whatever goes wrong in reading it."""
-    try:
-        yield
-    except DAMAGE as error:
-        raise ValueError(f"{path}: the file is damaged or cut short ({error})") from error
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
-
-
 def _read_files(files: list[Path]) -> np.ndarray:
     parts = [_read_file(file) for file in files]
     return parts[0] if len(parts) == 1 else np.concatenate(parts)  # which would copy a lone one
 
 
 def _read_file(path: Path) -> np.ndarray:
-    with _naming(path):
+    with naming(str(path)):
         suffix = path.suffix.lower()
         if suffix in SUFFIXES:
             raise ValueError("this is one picture; give the folder that holds them all")
@@ -96,13 +84,13 @@ def _read_file(path: Path) -> np.ndarray:
 
 def _read_labels(path: Path) -> np.ndarray:
     beside = path.with_name(path.name.replace("images", "labels").replace("idx3", "idx1"))
-    with _naming(path):
+    with naming(str(path)):
         if path.suffix.lower() == ".npz":
             return _read_numpy(path, _NPZ_LABEL_NAMES, ranks=())
         if ".bin" in path.suffixes:
-            return np.frombuffer(unpack(path.read_bytes()), np.uint8)[::_CIFAR_RECORD]
+            return np.frombuffer(read_bytes(path), np.uint8)[::_CIFAR_RECORD]
         if beside != path and beside.is_file():
-            data = unpack(beside.read_bytes())
+            data = read_bytes(beside)
             if data.startswith(_IDX_LABELS):
                 return np.frombuffer(data, np.uint8, offset=8)
         raise ValueError(
@@ -117,7 +105,7 @@ def _read_numpy(path: Path, names: Sequence[str], ranks: Sequence[int]) -> np.nd
 
 
 def _read_binary(path: Path) -> np.ndarray:
-    data = unpack(path.read_bytes())
+    data = read_bytes(path)
     if ".bin" in path.suffixes and len(data) % _CIFAR_RECORD == 0:
         records = np.frombuffer(data, np.uint8).reshape(-1, _CIFAR_RECORD)
         return np.moveaxis(records[:, 1:].reshape(-1, 3, 32, 32), 1, -1).copy()
