@@ -19,6 +19,7 @@ import fourierswarm as fs
 from benchmarks.dcgan import dcgan_samples
 from benchmarks.harness import DOCS, RESULTS, hardware, part_options, publish, remembered, table
 from benchmarks.pictures import load_cifar10, trained
+from fourierswarm.core import bases
 from fourierswarm.evaluation import encoders, scores
 from fourierswarm.generators.images.features import FeatureBank
 from fourierswarm.generators.images.labels import Pictures
@@ -29,10 +30,10 @@ from fourierswarm.render.pictures import grid, write_picture
 
 N_SCORED = 1000
 TEST, TUNING = slice(0, N_SCORED), slice(N_SCORED, 2 * N_SCORED)  # parts of the test set
-N_SEEDS = 2
+N_SEEDS = 3
 TUNING_SEED = 99
 TUNING_SECONDS = 45
-KERNEL_SECONDS = 90
+KERNEL_SECONDS = 240
 BANK_ENTRIES = 4096
 FEW_PICTURES = 500
 FEW_MINUTES = 2
@@ -47,7 +48,7 @@ KERNELS = {
     "learned particles": [{}],
     "fixed particles": [{"n_steps": 0}],
     "fresh particles": [{"renewal": 1}],
-    "exact Gaussian": [{"kernel": "gaussian", "bandwidth": sigma} for sigma in (0.5, 1.0, 2.0)],
+    "exact Gaussian": [{"kernel": "gaussian", "bandwidth": sigma} for sigma in (2.0, 4.0)],
     "exact mixture": [{"kernel": "mixture"}],
 }
 
@@ -160,8 +161,11 @@ def few(folder, figures):
 class FreshParticles(fs.nn.MMDLoss):
     """Draws every particle anew at each step, and spends no time on their gradient."""
 
-    def _by_minibatches(self, state, ball, x, counts, rng):
-        return self._renewal().apply(state, ball, rng)
+    def _move(self, generated, real, features=None):
+        self.clock[1] += 1
+        rng = np.random.default_rng(self.clock.tolist())
+        measure = bases.BaseMeasure(self.base, *self.bandwidths.tolist())
+        self.frequencies.copy_(torch.as_tensor(measure.start(*self.frequencies.shape, rng)))
 
 
 @cache
@@ -177,7 +181,7 @@ def _bank(folder):
 def _change_particles(loss, n_steps=1, renewal=None):
     loss.n_steps = n_steps
     if renewal == 1:
-        loss.__class__, loss.renewal = FreshParticles, renewal
+        loss.__class__ = FreshParticles
 
 
 def kernel_run(folder, job):

@@ -108,7 +108,7 @@ def test_parquet_folders_json_lines_arrays_and_sheets(tmp_path, read):
         (
             ' x , y \n1, "a, b"\n\nPart 2\n x , y \n2, A,  B\n'.replace("A,  B", '"A,  B"'),
             {},
-            {"x": [1, 2], "y": ["A,  B"] * 2},
+            {"x": [1, 2], "y": ["a, b", "A,  B"]},
         ),
         ("x,y\nkg,°C\n1,2\n3,4\n", {}, {"x": [1, 3], "y": [2, 4]}),
         ("x,y\n１２．５,a\n3,b\n", {}, {"x": [12.5, 3], "y": ["a", "b"]}),
@@ -147,7 +147,7 @@ def test_spellings_and_layouts(read, content, options, expected):
 
 def test_guesses_are_reported_and_a_clean_file_has_none(read):
     with pytest.warns(Notice) as caught:
-        frame = read("Title\nx;y\n1,5;Côte\nNA;côte\n".encode("cp1252"))
+        frame = read(("Title\nx;y\n" + "1,5;Côte\n" * 9 + "NA;côte\n").encode("cp1252"))
     assert [str(warning.message) for warning in caught] == frame.attrs["notes"]
     for part in (
         "cp1252",
@@ -180,7 +180,7 @@ def huge_npz():
         ("x,y\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
         ('x,y\n1,2\n3,"a\n4,b\n', "line 3 opens a quote"),
         ("x,y\n$1,a\n€2,b\n", "mixes the units"),
-        ("x,y\né,é\n".encode() + b"\xff,1\n", "line 3 is not valid utf-8"),
+        ("x,y\né,é\n".encode("utf-8-sig") + b"\xff,1\n", "line 3 is not valid utf-8"),
         ('{"a": 1}\n{"a": \n', "line 2 is not valid JSON"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not"),
         (gzip.compress(b"x\n1\n" * 9)[:-6], "damaged"),

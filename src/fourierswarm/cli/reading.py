@@ -58,6 +58,9 @@ class Reading:
     )
     text: Annotated[list[str] | None, names_option("Leave these columns as text.")] = None
     sheet: Annotated[str | None, Option(help="A workbook's sheet.")] = None
+    skip_rows: Annotated[
+        int | None, Option(metavar="N", help="The lines above the header, if the guess is wrong.")
+    ] = None
 
     def keywords(self, text: Iterable[str] | None = None) -> dict[str, Any]:
         """With more columns to leave as `text`: one that is not used must not stop the reading."""

@@ -18,13 +18,17 @@ _DIGITS = {
     decimal: re.compile(rf"([0-9]*|{_GROUPS.format(marks)})(?:[{decimal}]([0-9]*))?")
     for decimal, marks in ((".", "[,'’ \u00a0\u202f]"), (",", "[.'’ \u00a0\u202f]"))
 }
+_PLAIN = {
+    ".": re.compile(r"-?[0-9]+(\.[0-9]+)?|[-+]?inf(inity)?", re.IGNORECASE),
+    ",": re.compile(r"-?[0-9]+|[-+]?inf(inity)?", re.IGNORECASE),
+}
 _FROM_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _PROBE_CELLS = 100  # a cast that fails is slow, so it is tried on a few cells first
 
 
 def plain_number(cell: str, decimal: str) -> str | None:
     """The cell as Python would spell it, or None if it is no number with this `decimal` mark."""
-    if re.fullmatch(r"[-+]?inf(inity)?", cell, re.IGNORECASE):
+    if _PLAIN[decimal].fullmatch(cell):
         return cell
     parts = _FORMATTED.fullmatch(cell.translate(_FROM_FULL_WIDTH))
     digits = parts and _DIGITS[decimal].fullmatch(parts["digits"])

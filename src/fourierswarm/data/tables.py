@@ -130,7 +130,7 @@ def _read(path: PathLike, options: Options, keep_blank: bool, notes: list[str]) 
     # The content decides, since a pipe has no name and a name can lie.
     if data.startswith(formats.PARQUET):
         return _named(formats.parquet(data), options, notes)
-    if data.startswith(arrays.MAGIC[0]) or (data.startswith(b"PK\3\4") and b".npy" in data[:300]):
+    if arrays.is_numpy(io.BytesIO(data)):
         array = arrays.read_array(io.BytesIO(data), ("x_train", "x", "X", "data"), range(2, 33))
         frame = pd.DataFrame(array) if array.dtype.names else as_frame(array, "the array")
         return _named(frame, options, notes)

@@ -157,7 +157,7 @@ def _read(data: bytes, separator: str, width: int) -> tuple[pa.Table, list[csv.I
         # Only one thread, in one block, numbers the rows.
         csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 2),
         csv.ParseOptions(
-            separator,
+            delimiter=separator,
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,

@@ -1,6 +1,6 @@
 """The options for reading a table."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from fourierswarm.core.arrays import check_count
@@ -17,8 +17,8 @@ class ReadOptions:
     encoding: str | None = None
     header: bool | None = None
     dayfirst: bool | None = None
-    na: Iterable[str] = ()
-    text: Iterable[str] = ()
+    na: Collection[str] = ()
+    text: Collection[str] = ()
     sheet: str | None = None
     keep_blank: bool = False
     skip_rows: int | None = None
@@ -36,5 +36,6 @@ class ReadOptions:
 
 def as_strings(values: object) -> list[str]:
     """One value, or several, as a list of strings."""
-    is_several = isinstance(values, Iterable) and not isinstance(values, str)
-    return list(map(str, values if is_several else [values]))  # type: ignore[arg-type]
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return list(map(str, values))
+    return [str(values)]

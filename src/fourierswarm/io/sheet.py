@@ -1,4 +1,4 @@
-"""A grid of text cells, as a CSV file or a spreadsheet holds them before anything is interpreted."""
+"""A grid of text cells, as a CSV file or a spreadsheet holds them before they are interpreted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
