@@ -47,7 +47,7 @@ class SameReadout:
         def error(step):
             return self.fit(features_at(gamma(step), self.n_particles // 2))[0].error
 
-        return gamma(readout.descend(error))
+        return gamma(readout.line_search(error))
 
     def predict(self, ridge, features):
         scores = features(self.new) @ ridge.weights + ridge.intercept

@@ -12,15 +12,30 @@ Value = TypeVar("Value")
 # Modules that are gone, and where each of their names now lives. A package needs an entry too.
 _MOVED: dict[str, dict[str, str]] = {
     "data": {},
+    "data.schema": {
+        "Labels": "estimators.column_encoders.CategoryEncoder",
+        "Numbers": "estimators.column_encoders.NumberEncoder",
+        "Schema": "estimators.encoder.TableEncoder",
+    },
 }
 
 # For each kind of saved record, its old field names and the current ones.
-_RENAMED: dict[str, dict[str, str]] = {}
+_RENAMED: dict[str, dict[str, str]] = {
+    "ParticleEstimator": {"_doubts": "_posterior_draws"},
+    "TableKernel": {"_schema": "encoder"},
+}
 
 
 def with_current_names(kind: str, fields: Mapping[str, Value]) -> dict[str, Value]:
     """The `fields` of a saved record of this `kind`, under the names that the code uses now."""
     return {_RENAMED[kind].get(name, name): value for name, value in fields.items()}
+
+
+def number_encoder_fields(saved: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 had no spec for a column of numbers, only the format of its `dates`, or None."""
+    fields = {name: value for name, value in saved.items() if not name.startswith("_")}
+    dates = fields.pop("dates", None)
+    return {"spec": dates and {"kind": "date", "format": dates}, **fields}
 
 
 class _OldModules:

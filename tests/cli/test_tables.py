@@ -121,4 +121,4 @@ def test_predict_remembers_the_sentinels_and_the_codes_of_fit(people, rng):
     people.replace(-200, np.nan).to_csv("b.csv", index=False)
     run("fit", "a.csv", "--target", "cost", "--na", -200, "--text", "shop", "--particles", 8)
     pd.testing.assert_frame_equal(predicted("a.csv"), predicted("b.csv"))
-    assert fs.load("model.safetensors").kernel_._schema.holds_labels[-1]
+    assert fs.load("model.safetensors").kernel_.encoder.categories

@@ -3,6 +3,7 @@ import datetime
 import numpy as np
 import pandas as pd
 import polars
+import pyarrow as pa
 import pytest
 from scipy.special import expit
 from sklearn.datasets import load_digits
@@ -175,12 +176,36 @@ def test_the_papers_objectives_serve_too(rng, objective):
     assert fs.ParticleClassifier(**SMALL, objective=objective).fit(x[::2], y[::2]).score(x, y) > 0.9
 
 
-def test_dates_as_objects_are_numbers(rng):
-    days = rng.integers(1000, size=200)
-    x = pd.DataFrame(
-        {"day": [datetime.date(2020, 1, 1) + datetime.timedelta(int(d)) for d in days]}
-    )
-    assert fs.ParticleRegressor(**SMALL).fit(x[::2], days[::2]).score(x, days) > 0.99
+def days(u):
+    return [datetime.date(2020, 1, 1) + datetime.timedelta(int(1000 * each)) for each in u]
+
+
+KINDS = {
+    "date objects": days,
+    "Arrow dates": lambda u: pd.array(days(u), pd.ArrowDtype(pa.date32())),
+    "open-ended dates": lambda u: np.where(u > 0.9, "9999-12-31", list(map(str, days(u)))),
+    "durations": lambda u: pd.to_timedelta(u, "h"),
+    "times": lambda u: [datetime.time(*divmod(int(1440 * each), 60)) for each in u],
+    "huge integers": lambda u: [2**70 + int(1000 * each) for each in u],
+    "vectors": lambda u: [np.array([each, each**2, 1 - each]) for each in u],
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_column_is_used_and_saved(rng, kind, tmp_path):
+    y = rng.random(200)
+    x = pd.DataFrame({"v": KINDS[kind](y), "noise": rng.random(200)})
+    x.loc[0, "v"] = None
+    fs.ParticleRegressor(32, n_steps=10, random_state=0).fit(x[::2], y[::2]).save(tmp_path / "m")
+    assert fs.load(tmp_path / "m").score(x[1::2], y[1::2]) > 0.9
+
+
+def test_the_kernel_matches_columns_by_name_and_the_score_takes_boxed_labels(rng):
+    x = pd.DataFrame({"a": rng.random(60), "b": 9 * rng.random(60)})
+    y = pd.Series(1 * (x.a > 0.5), dtype=object)
+    model = fs.ParticleClassifier(16, n_steps=5, random_state=0).fit(x, y)
+    assert model.score(x, y) > 0.9
+    np.testing.assert_array_equal(model.kernel_(x[["b", "a"]]), model.kernel_(x))
 
 
 @pytest.mark.parametrize(

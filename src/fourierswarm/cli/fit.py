@@ -63,7 +63,7 @@ def fit(
                 model.fit(x, y)
         except ValueError as error:
             raise ValueError(f"{data}: {error}") from error
-    model._na = reading.na or ()
+    model.kernel_.encoder.na = reading.na or ()
     model.save(output)
     note(f"the model is {output}")
     ranked = sorted(zip(x, model.feature_importances_, strict=True), key=lambda pair: -pair[1])
@@ -77,11 +77,11 @@ def _split(
     table: "pd.DataFrame", target: str, ignored: list[str], drop_missing: bool
 ) -> tuple["pd.DataFrame", "pd.Series"]:
     from fourierswarm._notes import notify
-    from fourierswarm.data.together import named
+    from fourierswarm.columns.names import find_column
     from fourierswarm.data.typed import as_written
 
-    target = named(target, table)
-    x = table.drop(columns=[target, *(named(name, table) for name in ignored)])
+    target = str(find_column(target, table))
+    x = table.drop(columns=[target, *(find_column(name, table) for name in ignored)])
     y = as_written(table[[target]], table.attrs.get("truths", {}))[target]
     if y.isna().all():
         raise ValueError(f"the target {target!r} has no values")
@@ -111,8 +111,14 @@ def _task(y: "pd.Series", asked: str) -> str:
     return "classify"
 
 
-def _model(task: str, balanced: bool, particles: int | None, seed: int) -> Any:
-    settings: Any = {"n_particles": particles or "auto", "verbose": True, "random_state": seed}
+def _model(
+    task: str, balanced: bool, particles: int | None, seed: int
+) -> "fs.ParticleClassifier | fs.ParticleRegressor":
+    settings: dict[str, Any] = {
+        "n_particles": particles or "auto",
+        "verbose": True,
+        "random_state": seed,
+    }
     if task == "classify":
         return fs.ParticleClassifier(class_weight="balanced" if balanced else None, **settings)
     if balanced:

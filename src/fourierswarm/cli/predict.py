@@ -27,7 +27,8 @@ def predict(
     reading: Reading,
 ) -> None:
     """Predict each row, with probabilities or a standard error."""
-    from fourierswarm.data.together import named
+    from fourierswarm._notes import Note, notify
+    from fourierswarm.columns.names import find_column
     from fourierswarm.io.writing import format_of, write_table
 
     if output is not None:
@@ -36,15 +37,15 @@ def predict(
     estimator = fs.load(model)
     if not hasattr(estimator, "predict"):
         raise ValueError(f"{model} holds a {type(estimator).__name__}: make a predictor with fit")
-    schema, names = estimator.kernel_._schema, getattr(estimator, "feature_names_in_", None)
-    labels = [] if names is None else names[schema.holds_labels].tolist()
-    reading = replace(reading, na=[*estimator._na, *(reading.na or [])])
-    table = reading.table(data, labels, keep_blank=True)  # labels keep training's kind
+    encoder, notes = estimator.kernel_.encoder, list[Note]()
+    reading = replace(reading, na=[*encoder.na, *(reading.na or [])])
+    table = reading.table(data, encoder.categories, keep_blank=True)  # labels keep training's kind
     try:
-        x = schema.lined_up(table, names)
+        x = encoder.aligned(table, notes)
+        notify(*notes)
         result = _predictions(estimator, x)
         for place, name in enumerate(split_names(keep, table)):
-            result.insert(place, named(name, table), table[named(name, table)].array)
+            result.insert(place, find_column(name, table), table[find_column(name, table)].array)
     except ValueError as error:
         raise ValueError(f"{data}: {error}") from error
     if output is None:

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 import pandas as pd
 
+from fourierswarm.columns.labels import level_codes
 from fourierswarm.data.encode import Encoded
 from fourierswarm.data.kinds import numbers_in
-from fourierswarm.data.schema import Labels
 
 _KNOTS, _MAX_LABELS = 2048, 10_000
 _UNSEEN = -3  # a code that no indicator stands for
@@ -23,7 +23,7 @@ class Recoder:
     def __init__(self, columns: Mapping[Hashable, pd.Series], encoded: Encoded) -> None:
         self.blank, self.names = encoded.of_cells(encoded.cells[:0].copy()), list(columns)
         self.numbers: dict[Hashable, tuple[np.ndarray, np.ndarray, float]] = {}
-        self.labels: dict[Hashable, tuple[Labels, np.ndarray]] = {}
+        self.labels: dict[Hashable, tuple[list[str | None], np.ndarray]] = {}
         for (name, column), cells in zip(columns.items(), encoded.cells.T, strict=True):
             if pd.api.types.is_numeric_dtype(column):
                 self.numbers[name] = _curve(column.to_numpy(np.float64), cells)
@@ -32,14 +32,14 @@ class Recoder:
                 common = np.argsort(-np.bincount(places), kind="stable")[:_MAX_LABELS]
                 codes = cells[np.unique(places, return_index=True)[1][common]]
                 known = [None if pd.isna(level) else level for level in levels[common]]
-                self.labels[name] = Labels(known), np.append(codes, _UNSEEN)
+                self.labels[name] = known, np.append(codes, _UNSEEN)
 
     def __call__(self, frame: pd.DataFrame, first_row: int = 0) -> Encoded:
         cells = np.empty((len(frame), len(self.names)), np.float32)
         for out, name in zip(cells.T, self.names, strict=True):
             if name in self.labels:
                 labels, codes = self.labels[name]
-                out[:] = codes[labels.places(frame[name])]
+                out[:] = codes[level_codes(frame[name], labels)]
             else:
                 knots, heights, gap = self.numbers[name]
                 values = numbers_in(frame[name], first_row)

@@ -1,29 +1,34 @@
 """What the three estimators share: learning the kernel and its readout, and saving them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from fourierswarm import storage
+from fourierswarm import _compat, storage
 from fourierswarm._limits import check_memory
 from fourierswarm._progress import progress_bar
+from fourierswarm.columns.frames import TableLike
 from fourierswarm.core.arrays import check_count
 from fourierswarm.core.backends import fused
 from fourierswarm.core.objectives import objective_named
-from fourierswarm.data.schema import Schema
 from fourierswarm.estimators import cloud, inputs, readout
+from fourierswarm.estimators.encoder import TableEncoder
 from fourierswarm.estimators.importance import importances
 from fourierswarm.estimators.kernel import TableKernel
 from fourierswarm.estimators.outputs import Outputs
-from fourierswarm.estimators.rows import Batch, Rows, pieces, split
+from fourierswarm.estimators.rows import Batch, Rows, row_chunks, split
 
-_FEWEST_PARTICLES, _MOST_PARTICLES = 64, 2048
+_FEWEST_PARTICLES = 64  # fewer make the kernel itself noisy
+_MOST_PARTICLES = 2048  # the readout's cost grows with the square of their number
+
+Documented = TypeVar("Documented", bound=type)
+RandomState = int | np.random.Generator | np.random.RandomState | None
 
 PARAMETERS = """
     n_particles : int or "auto"
@@ -53,7 +58,7 @@ ATTRIBUTES = """
 """
 
 
-def documented(cls: Any) -> Any:
+def documented(cls: Documented) -> Documented:
     """Fill the shared parameters and attributes into a class's docstring."""
     for mark, text in (("{parameters}", PARAMETERS), ("{attributes}", ATTRIBUTES)):
         cls.__doc__ = cls.__doc__ and cls.__doc__.replace(mark, text.strip())
@@ -64,7 +69,6 @@ class ParticleEstimator(BaseEstimator):
     """Subclasses say what the targets are, and what to make of the readout."""
 
     _ARRAYS: ClassVar[tuple[str, ...]] = ()  # the fitted attributes that a subclass saves
-    _na: Sequence[str] = ()  # the command's --na, which holds for predict as it did for fit
 
     def __init__(
         self,
@@ -76,19 +80,22 @@ class ParticleEstimator(BaseEstimator):
         batch_size: int = 512,
         early_stopping: bool = True,
         verbose: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.n_particles, self.objective, self.base = n_particles, objective, base
         self.n_steps, self.batch_size, self.early_stopping = n_steps, batch_size, early_stopping
         self.verbose, self.random_state = verbose, random_state
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "kernel_")
+
+    def __setstate__(self, fields: dict[str, object]) -> None:
+        super().__setstate__(_compat.with_current_names("ParticleEstimator", fields))
 
     def save(self, path: storage.PathLike) -> None:
         """Write the model to a file that `fourierswarm.load` opens."""
@@ -98,14 +105,14 @@ class ParticleEstimator(BaseEstimator):
     def _learn(
         self, frame: pd.DataFrame, targets: Outputs, weights: np.ndarray
     ) -> tuple[readout.Ridge, Batch]:
-        """Set the shared attributes; give the readout, and the rows that it was checked on."""
+        """Set the shared attributes; give the readout, and the rows that validated it."""
         (kept,) = np.nonzero(weights > 1e-12 * weights.max())
         if len(kept) < 2:
             raise ValueError("fitting needs at least 2 rows with a weight, and there is 1 sample")
         n_particles, n_steps = self._sizes(len(kept))
         objective, rng = objective_named(self.objective), self._rng()
-        schema = Schema.of(frame)
-        rows = Rows(frame, kept, schema, targets, weights / weights[kept].mean())
+        encoder = TableEncoder.fit(frame)
+        rows = Rows(frame, kept, encoder, targets, weights / weights[kept].mean())
         parts = split(rows, rng)
         with progress_bar("fitting", shown=self.verbose) as update:
             found = cloud.move(
@@ -122,17 +129,16 @@ class ParticleEstimator(BaseEstimator):
             found = cloud.rescale(found, parts)
             chunks = rows.chunks(lambda done: update(0.55 + 0.4 * done, "fitting the readout"))
             features = partial(fused.features, frequencies=found.frequencies)
-            ridge = readout.fit(features, chunks, parts.checks, found.penalty)
+            ridge = readout.fit(features, chunks, parts.validation, found.penalty)
         self.feature_importances_ = importances(
-            parts.sample.x, schema.owners, frame.shape[1], found.frequencies, ridge.weights
+            parts.sample.x, encoder.owners, frame.shape[1], found.frequencies, ridge.weights
         )
-        self.kernel_ = TableKernel(found.frequencies, schema, history=found.history)
+        self.kernel_ = TableKernel(found.frequencies, encoder, history=found.history)
         self.n_iter_ = len(found.history)
-        return ridge, parts.checks
+        return ridge, parts.validation
 
     def _sizes(self, n_rows: int) -> tuple[int, int]:
-        n_particles: Any = self.n_particles
-        n_steps: Any = self.n_steps
+        n_particles, n_steps = self.n_particles, self.n_steps
         if n_particles == "auto":
             n_particles = int(np.clip(n_rows // 2, _FEWEST_PARTICLES, _MOST_PARTICLES))
         if n_steps == "auto":
@@ -142,19 +148,19 @@ class ParticleEstimator(BaseEstimator):
         check_count(self.batch_size, "batch_size", minimum=4)
         check_memory(64 * int(n_particles) ** 2, f"{n_particles:,} particles", "lower n_particles")
         check_memory(32 * min(self.batch_size, n_rows) ** 2, "a batch", "lower batch_size")
-        return n_particles, n_steps
+        return int(n_particles), int(n_steps)
 
     def _rng(self) -> np.random.Generator:
         if isinstance(self.random_state, np.random.Generator):
             return self.random_state
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
 
-    def _features(self, x: Any) -> Iterator[np.ndarray]:
+    def _features(self, x: TableLike) -> Iterator[np.ndarray]:
         """The features of raw rows, a chunk at a time. Float64 keeps a row's own, in any chunk."""
         check_is_fitted(self)
-        frame, schema = inputs.table(self, x, reset=False), self.kernel_._schema
-        for rows in pieces(len(frame), len(schema.owners)):
-            encoded = schema.encode(frame.iloc[rows], rows.start)
+        frame, encoder = inputs.table(self, x, reset=False), self.kernel_.encoder
+        for rows in row_chunks(len(frame), len(encoder.owners)):
+            encoded = encoder.encode(frame.iloc[rows], rows.start)
             yield fused.features(encoded, self.kernel_.frequencies)
 
     def _saved(self) -> storage.Saved:
@@ -163,7 +169,6 @@ class ParticleEstimator(BaseEstimator):
             parameters["random_state"] = None
         names = getattr(self, "feature_names_in_", None)
         metadata = {"parameters": parameters, "names": None if names is None else names.tolist()}
-        metadata["na"] = list(self._na)
         arrays = {name: getattr(self, name) for name in ("feature_importances_", *self._ARRAYS)}
         kind = next(cls for cls in type(self).__mro__ if ParticleEstimator in cls.__bases__)
         return storage.Saved(
@@ -173,11 +178,12 @@ class ParticleEstimator(BaseEstimator):
     @classmethod
     def _restore(cls, saved: storage.Saved) -> Self:
         model = cls(**saved.metadata["parameters"])
+        arrays = _compat.with_current_names("ParticleEstimator", saved.arrays)
         for name in ("feature_importances_", *cls._ARRAYS):
-            setattr(model, name, saved.arrays[name])
+            setattr(model, name, arrays[name])
         model.kernel_ = TableKernel._restore(saved)
-        model.n_features_in_ = len(model.kernel_._schema.columns)
-        model.n_iter_, model._na = len(model.kernel_.history), saved.metadata["na"]
+        model.n_features_in_ = len(model.kernel_.encoder.columns)
+        model.n_iter_ = len(model.kernel_.history)
         if saved.metadata["names"] is not None:
             model.feature_names_in_ = np.array(saved.metadata["names"], object)
         return model

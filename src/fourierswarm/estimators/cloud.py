@@ -1,4 +1,4 @@
-"""Draws the particles, moves them until held-out rows object, and sets their overall scale."""
+"""Draws the particles, moves them with early stopping, and sets their overall scale."""
 
 import math
 from collections.abc import Callable
@@ -17,11 +17,14 @@ from fourierswarm.estimators import readout
 from fourierswarm.estimators.rows import Split
 
 _GROUP = 256  # particles that move in one step
-_AXIS_SHARE, _AXIS_OCTAVES = 0.25, (-1.5, 3.5)
+_AXIS_SHARE = 0.25  # of the particles: on one column each, they model its own effect in detail
+_AXIS_OCTAVES = (-1.5, 3.5)  # their frequencies run from a trend to about a tenth of a deviation
 _FIRST_GAIN = 3.0  # a penalty of about a tenth
-_CHECK_EVERY, _PATIENCE, _CHECK_ROWS = 10, 4, 1024
-_ROWS_PER_COLUMN = 60  # with fewer, the particles and their map would learn the rows by heart
-_SCALING_ROWS = 12_000
+_CHECK_EVERY = 10  # steps; a check costs as much as a few of them
+_PATIENCE = 4  # checks in a row that must be clearly worse
+_CHECK_ROWS = 1024  # that a check's readout is fitted on
+_ROWS_PER_COLUMN = 60  # with fewer, the particles and their map would overfit
+_SCALING_ROWS = 12_000  # bounds the cost of choosing the scale
 
 
 class Cloud(NamedTuple):
@@ -60,7 +63,7 @@ def move(
     rows, history = split.learning, []
     groups = np.array_split(particles, max(len(particles) // _GROUP, 1))
     state = shared.init(groups, _FIRST_GAIN)
-    referee = _Referee(split, state) if early_stopping and split.n_held >= 10 else None
+    stopping = _EarlyStopping(split, state) if early_stopping and split.n_held >= 10 else None
     values = rows.y - np.average(rows.y, axis=0, weights=rows.weights)
     values /= math.sqrt(np.average(np.sum(values**2, axis=1), weights=rows.weights)) or 1.0
     freedom = min(len(values) / (_ROWS_PER_COLUMN * rows.x.shape[1]), 1.0) ** 2
@@ -78,14 +81,14 @@ def move(
             history.append(value)
             report((done + 1) / n_steps)
             is_due = (done + 1) % _CHECK_EVERY == 0 or done + 1 == n_steps
-            if referee and is_due and referee.calls_stop(state):
+            if stopping and is_due and stopping.should_stop(state):
                 break
-    state = referee.accepted if referee else state
+    state = stopping.accepted if stopping else state
     return Cloud(state.frequencies(), _penalty(state), history)
 
 
 def rescale(cloud: Cloud, split: Split) -> Cloud:
-    """Sharpen or widen the kernel: a whole table bears finer detail than a batch does."""
+    """Sharpen or widen the kernel: a whole table supports finer detail than a batch does."""
     sample, found = split.sample.take(slice(_SCALING_ROWS)), {}
     apart = shared.on_axis(cloud.frequencies) & (cloud.frequencies.shape[1] > 1)
 
@@ -93,14 +96,14 @@ def rescale(cloud: Cloud, split: Split) -> Cloud:
         frequencies = cloud.frequencies * np.where(apart, 1, 2.0**octave)
         half = frequencies[:: 1 + (len(frequencies) >= 2 * _GROUP)]  # at an eighth of the cost
         features = partial(fused.features, frequencies=half)
-        ridge = readout.fit(features, sample.chunks(), split.checks, cloud.penalty)
+        ridge = readout.fit(features, sample.chunks(), split.validation, cloud.penalty)
         found[octave] = Cloud(frequencies, ridge.penalty, cloud.history)
         return ridge.error
 
-    return found[readout.descend(error, most=4)]
+    return found[readout.line_search(error, most=4)]
 
 
-class _Referee:
+class _EarlyStopping:
     """Accepts a state unless it predicts the held-out rows clearly worse than the best one did."""
 
     def __init__(self, split: Split, state: shared.SharedState) -> None:
@@ -108,7 +111,7 @@ class _Referee:
         self.held = split.held.take(slice(_CHECK_ROWS // 2))
         self.accepted, self.best, self.refusals = state, self._losses(state, 0), 0
 
-    def calls_stop(self, state: shared.SharedState) -> bool:
+    def should_stop(self, state: shared.SharedState) -> bool:
         losses = self._losses(state, sum(group.n_steps for group in state.groups))
         excess = losses - self.best
         if excess.mean() > excess.std() / math.sqrt(len(excess)):
@@ -130,6 +133,6 @@ def _penalty(state: shared.SharedState) -> float:
 
 
 def _weighted_choice(weights: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """At most `size` distinct rows. A twin in the batch would make leaving one out a cheat."""
+    """At most `size` distinct rows. A twin in the batch would leak a left-out row's target."""
     keys = rng.exponential(size=len(weights)) / weights
     return np.argpartition(keys, min(size, len(keys)) - 1)[:size]

@@ -1,11 +1,13 @@
 """The supervised transformer."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from fourierswarm._limits import check_memory
+from fourierswarm.columns.frames import TableLike
 from fourierswarm.core.targets import look_real
 from fourierswarm.estimators import inputs
 from fourierswarm.estimators.base import ParticleEstimator, documented
@@ -25,9 +27,17 @@ class ParticleFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partic
     Attributes
     ----------
     {attributes}
+
+    Examples
+    --------
+    >>> import fourierswarm as fs
+    >>> from sklearn.datasets import load_iris
+    >>> x, y = load_iris(return_X_y=True)
+    >>> fs.ParticleFeatures(16, random_state=0).fit_transform(x, y).shape
+    (150, 32)
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from a table and its target.
 
         Numbers are real targets if they have fractions or more than ``max(32, √n)`` distinct
@@ -42,7 +52,7 @@ class ParticleFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partic
             self._learn(frame, OneHot.of(*np.unique(y, return_inverse=True), weights), weights)
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: TableLike) -> np.ndarray:
         """The cosines, then the sines, over √N: shape (n, 2N)."""
         if hasattr(X, "shape") and hasattr(self, "kernel_"):
             needed = 16 * X.shape[0] * self._n_features_out

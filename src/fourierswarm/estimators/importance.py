@@ -6,7 +6,9 @@ import numpy as np
 
 from fourierswarm.core.backends import fused
 
-_ROWS, _FEWEST_ROWS, _BUDGET = 600, 64, 2**26  # the budget is in sines
+_ROWS = 600  # gives each share to about a tenth of itself
+_FEWEST_ROWS = 64  # still ranks the columns of a very wide table
+_BUDGET = 2**26  # sines, or about a second
 
 
 def importances(

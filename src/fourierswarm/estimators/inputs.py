@@ -1,19 +1,23 @@
 """Checks of what an estimator is given, in the words that scikit-learn's users know."""
 
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 from array_api_compat import is_torch_array
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from fourierswarm.columns.frames import as_frame, is_table
+from fourierswarm.columns.frames import TableLike, as_frame, is_table
 from fourierswarm.core.arrays import to_numpy
 
+ClassWeight = dict[Hashable, float] | str | None
 
-def table(estimator: Any, x: Any, reset: bool) -> pd.DataFrame:
+
+def table(estimator: BaseEstimator, x: TableLike, reset: bool) -> pd.DataFrame:
     """`x` as a frame. Its columns are noted on the estimator, or checked against it."""
     if not is_table(x):
         x = to_numpy(x) if is_torch_array(x) else x
@@ -28,12 +32,12 @@ def table(estimator: Any, x: Any, reset: bool) -> pd.DataFrame:
     return frame
 
 
-def target(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
-    """`y` as an array with a value for every row."""
-    if y is None:
+def target(estimator: BaseEstimator, given: ArrayLike | None, n_rows: int) -> np.ndarray:
+    """The target as an array with a value for every row."""
+    if given is None:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None")
-    y = np.asarray(to_numpy(y) if is_torch_array(y) else y)
+    y = to_numpy(given)
     if y.ndim not in (1, 2) or len(y) != n_rows:
         raise ValueError(f"y must have one entry for each of the {n_rows:,} rows: {y.shape}")
     if (missing := pd.isna(y).reshape(n_rows, -1).any(axis=1)).any():
@@ -64,7 +68,7 @@ def numbers(y: np.ndarray) -> np.ndarray:
     return values.reshape(len(values), -1)
 
 
-def weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
     """A weight for every row."""
     given = np.asarray(1.0 if sample_weight is None else sample_weight, np.float64)
     if given.shape not in ((), (n_rows,)):
@@ -76,7 +80,9 @@ def weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return np.broadcast_to(given, n_rows)
 
 
-def class_weights(given: Any, names: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def class_weights(
+    given: ClassWeight, names: np.ndarray, codes: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
     """A weight for every class; ``"balanced"`` evens out the totals of the `rows`' weights."""
     if isinstance(given, str) and given == "balanced":
         totals = np.bincount(codes, rows)

@@ -1,41 +1,47 @@
 """A learned kernel that takes raw rows."""
 
-from typing import Any
+from dataclasses import asdict
 
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
 
-from fourierswarm import storage
-from fourierswarm.columns.frames import as_frame
+from fourierswarm import _compat, storage
+from fourierswarm.columns.frames import TableLike, as_frame
 from fourierswarm.core.kernel import ParticleKernel
-from fourierswarm.data.schema import Schema
+from fourierswarm.estimators.column_encoders import restored
+from fourierswarm.estimators.encoder import TableEncoder
 
 
 class TableKernel(ParticleKernel):
-    """An estimator's kernel. It takes the columns of training, in their order, and encodes them.
+    """An estimator's kernel. It takes the columns of training, by name or else by position.
 
-    Its `frequencies` are those of the encoded columns.
+    Its `frequencies` are those of the columns as its `encoder` gives them.
     """
 
-    def __init__(self, frequencies: Any, schema: Schema, *, history: Any = ()) -> None:
+    def __init__(self, frequencies: ArrayLike, encoder: TableEncoder, *, history: ArrayLike = ()):
         super().__init__(frequencies, history=history)
-        self._schema = schema
+        self.encoder = encoder
 
-    def _rows(self, x: Any, name: str, min_rows: int = 1) -> np.ndarray:
-        frame: pd.DataFrame = as_frame(x, name)
-        if frame.shape[1] != len(self._schema.columns):
+    def _rows(self, x: TableLike, name: str, min_rows: int = 1) -> np.ndarray:
+        frame, width = as_frame(x, name), len(self.encoder.columns)
+        if frame.shape[1] != width:
             raise ValueError(
-                f"mismatched widths: {name} has {frame.shape[1]} columns, "
-                f"expected {len(self._schema.columns)}"
+                f"mismatched widths: {name} has {frame.shape[1]} columns, expected {width}"
             )
-        return super()._rows(self._schema.encode(frame), name, min_rows)
+        if frame.columns.isin(self.encoder.names or ()).any():
+            frame = self.encoder.aligned(frame, notes=[])
+        return super()._rows(self.encoder.encode(frame), name, min_rows)
 
     def _saved(self) -> storage.Saved:
-        return storage.Saved(
-            "TableKernel", super()._saved().arrays, {"schema": self._schema.described()}
-        )
+        columns = list(map(asdict, self.encoder.columns))
+        metadata = {"schema": columns, "names": self.encoder.names, "na": list(self.encoder.na)}
+        return storage.Saved("TableKernel", super()._saved().arrays, metadata)
 
     @classmethod
     def _restore(cls, saved: storage.Saved) -> "TableKernel":
-        schema = Schema.restored(saved.metadata["schema"])
-        return cls(saved.arrays["frequencies"], schema, history=saved.arrays["history"])
+        columns = list(map(restored, saved.metadata["schema"]))
+        encoder = TableEncoder(columns, saved.metadata.get("names"), saved.metadata.get("na", ()))
+        return cls(saved.arrays["frequencies"], encoder, history=saved.arrays["history"])
+
+    def __setstate__(self, fields: dict[str, object]) -> None:
+        vars(self).update(_compat.with_current_names("TableKernel", fields))

@@ -8,8 +8,10 @@ import numpy as np
 from fourierswarm._notes import notify
 from fourierswarm.core.targets import check_not_row_ids
 
-MAX_CLASSES = 2000
-_FEWEST_VALUES, _TAIL, _WILD = 20, 0.01, 10  # wild is this many usual ranges beyond the usual
+MAX_CLASSES = 2000  # the one-hot targets and the readout grow with them
+_FEWEST_VALUES = 20  # among fewer distinct values, none can be called an outlier
+_TAIL = 0.01  # of the distinct values at each end lie outside the usual range
+_WILD = 10  # an outlier lies this many usual ranges beyond that range
 
 
 class OneHot(NamedTuple):
@@ -46,7 +48,7 @@ class Standardised(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray, weights: np.ndarray) -> "Standardised":
-        values = np.column_stack(list(map(_tamed, values.T)))
+        values = np.column_stack(list(map(_without_outliers, values.T)))
         centre = np.average(values, axis=0, weights=weights)
         reach = np.abs(values - centre).max(axis=0)
         reach[reach == 0] = 1  # dividing by it first keeps the squares from overflowing
@@ -57,8 +59,8 @@ class Standardised(NamedTuple):
         return (self.values[rows] - self.centre) / self.scale
 
 
-def _tamed(target: np.ndarray) -> np.ndarray:
-    """Under a squared error, one slip of the keyboard would outweigh all the other rows."""
+def _without_outliers(target: np.ndarray) -> np.ndarray:
+    """Under a squared error, one typing error would outweigh all the other rows."""
     distinct = np.unique(target)
     if len(distinct) < _FEWEST_VALUES:
         return target

@@ -12,12 +12,12 @@ from fourierswarm.estimators.rows import Batch
 Features = Callable[[np.ndarray], np.ndarray]
 
 _LEAST_PENALTY = 3e-7  # for each row: below it, float32's rounding would rival the penalty
-_PENALTY_STEP = 3.5
+_PENALTY_STEP = 3.5  # the error is flat near its least, so a coarse grid loses little
 
 
 @dataclass(frozen=True)
 class Ridge:
-    """A fit, and how it does on the rows that checked it, each of them left out in its turn.
+    """A fit, and how it does on the validation rows, each of them left out in its turn.
 
     Attributes
     ----------
@@ -25,10 +25,10 @@ class Ridge:
         `centre` is the features' mean.
     factor : array of shape (D, D)
         The upper Cholesky factor of the centred features' ``ZᵀWZ + penalty·I``.
-    scores, leverages : arrays of shapes (checks, m) and (checks,)
-        Each check's prediction without it, and that prediction's variance over the noise's.
+    scores, leverages : arrays of shapes (validation, m) and (validation,)
+        Each validation row's prediction without it, and its variance over the noise's.
     error : float
-        The checks' weighted mean squared error.
+        The validation rows' weighted mean squared error.
     """
 
     weights: np.ndarray
@@ -40,7 +40,7 @@ class Ridge:
     leverages: np.ndarray
     error: float
 
-    def doubts(self, count: int, rng: np.random.Generator) -> np.ndarray:
+    def posterior_draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """R, of shape (D, count), such that ``‖(z − centre) R‖²`` is about the leverage of z.
 
         These draws from the posterior stand in for the factor, at a fraction of its size.
@@ -49,7 +49,7 @@ class Ridge:
         return solve_triangular(self.factor, draws, check_finite=False)
 
 
-def descend(cost: Callable[[int], float], most: int = 12) -> int:
+def line_search(cost: Callable[[int], float], most: int = 12) -> int:
     """Walk from 0 along the whole numbers while the cost falls; give the last one reached."""
     cost, place = cache(cost), 0
     for direction in (1, -1):
@@ -60,32 +60,32 @@ def descend(cost: Callable[[int], float], most: int = 12) -> int:
     return place
 
 
-def fit(features: Features, chunks: Iterable[Batch], checks: Batch, penalty: float) -> Ridge:
-    """Fit all the `chunks`, of which `checks` are a part, and tune the penalty from a guess."""
-    z = features(checks.x)
+def fit(features: Features, chunks: Iterable[Batch], validation: Batch, penalty: float) -> Ridge:
+    """Fit the `chunks`, which include the `validation` rows, and tune the guessed `penalty`."""
+    z = features(validation.x)
     gram, cross, centre, mean, total = _moments(features, chunks, z.mean(axis=0))
     z = z - centre
     best: list[Ridge] = []  # only one factor is kept at a time
 
-    def error(rung: int) -> float:
-        shift = max(penalty * _PENALTY_STEP**rung, _LEAST_PENALTY * total)
+    def error(power: int) -> float:
+        shift = max(penalty * _PENALTY_STEP**power, _LEAST_PENALTY * total)
         shifted = gram.copy(order="F")
         shifted[np.diag_indices_from(shifted)] += shift
         factor = cholesky(shifted, overwrite_a=True, check_finite=False)
         weights = cho_solve((factor, False), cross, check_finite=False)
         whitened = solve_triangular(factor, z.T, trans="T", check_finite=False)
         leverages = np.einsum("ij,ij->j", whitened, whitened) + 1 / total
-        kept = np.maximum(1 - checks.weights * leverages, 1e-4)
-        misses = (checks.y - z @ weights - mean) / kept[:, None]
-        loss = float(np.average(np.sum(misses**2, axis=1), weights=checks.weights))
+        kept = np.maximum(1 - validation.weights * leverages, 1e-4)
+        residuals = (validation.y - z @ weights - mean) / kept[:, None]
+        loss = float(np.average(np.sum(residuals**2, axis=1), weights=validation.weights))
         if not best or loss < best[0].error:
-            intercept, scores = mean - centre @ weights, checks.y - misses
+            intercept, scores = mean - centre @ weights, validation.y - residuals
             best[:] = [
                 Ridge(weights, intercept, centre, shift, factor, scores, leverages / kept, loss)
             ]
         return loss
 
-    descend(error)
+    line_search(error)
     return best[0]
 
 

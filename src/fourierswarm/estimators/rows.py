@@ -7,12 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fourierswarm.data.schema import Schema
+from fourierswarm.core.arrays import chunk_slices
+from fourierswarm.estimators.encoder import TableEncoder
 from fourierswarm.estimators.outputs import Outputs
 
-_CHUNK_CELLS, _CHUNK_ROWS = 2**23, 2048
-_MAX_LEARNING_ROWS, _MAX_LEARNING_CELLS = 30_000, 2**24
-_MIN_CHECKS, _MAX_HELD = 15, 2000
+_CHUNK_ROWS = 2048  # their features take 64 MB at the default size
+_CHUNK_CELLS = 2**23  # and a very wide table's encoding no more
+_MAX_LEARNING_ROWS = 30_000  # the particles' steps could not make use of more
+_MAX_LEARNING_CELLS = 2**24  # 64 MB in float32
+_MIN_VALIDATION = 15  # on fewer rows, the choice of a penalty would be arbitrary
+_MAX_HELD = 2000  # enough to rank settings whose errors differ by a few percent
 
 
 class Batch(NamedTuple):
@@ -26,13 +30,12 @@ class Batch(NamedTuple):
         return Batch(*(array[rows] for array in self))
 
     def chunks(self) -> Iterator["Batch"]:
-        return map(self.take, pieces(len(self.x), 1))
+        return map(self.take, row_chunks(len(self.x), 1))
 
 
-def pieces(n_rows: int, width: int) -> list[slice]:
+def row_chunks(n_rows: int, width: int) -> list[slice]:
     """Runs of rows whose encoding and features take little memory."""
-    size = min(_CHUNK_ROWS, _CHUNK_CELLS // max(width, 1) + 1)
-    return [slice(start, start + size) for start in range(0, n_rows, size)]
+    return chunk_slices(n_rows, min(_CHUNK_ROWS, _CHUNK_CELLS // max(width, 1) + 1))
 
 
 @dataclass(frozen=True)
@@ -41,16 +44,20 @@ class Rows:
 
     frame: pd.DataFrame
     kept: np.ndarray
-    schema: Schema
+    encoder: TableEncoder
     targets: Outputs
     weights: np.ndarray
 
     def take(self, rows: np.ndarray) -> Batch:
-        parts = self.schema.encode(self.frame.iloc[rows]), self.targets.at(rows), self.weights[rows]
+        parts = (
+            self.encoder.encode(self.frame.iloc[rows]),
+            self.targets.at(rows),
+            self.weights[rows],
+        )
         return Batch(*(np.asarray(part, np.float32) for part in parts))
 
     def chunks(self, report: Callable[[float], None]) -> Iterator[Batch]:
-        for rows in pieces(len(self.kept), len(self.schema.owners)):
+        for rows in row_chunks(len(self.kept), len(self.encoder.owners)):
             report(rows.start / len(self.kept))
             yield self.take(self.kept[rows])
 
@@ -70,13 +77,13 @@ class Split(NamedTuple):
         return self.sample.take(slice(self.n_held, None))
 
     @property
-    def checks(self) -> Batch:
+    def validation(self) -> Batch:
         """The rows that judge a readout: the held-out ones, and others where those are few."""
-        return self.sample.take(slice(max(self.n_held, _MIN_CHECKS)))
+        return self.sample.take(slice(max(self.n_held, _MIN_VALIDATION)))
 
 
 def split(rows: Rows, rng: np.random.Generator) -> Split:
-    n, width = len(rows.kept), len(rows.schema.owners) + rows.targets.at(rows.kept[:1]).shape[1]
+    n, width = len(rows.kept), len(rows.encoder.owners) + rows.targets.at(rows.kept[:1]).shape[1]
     size = min(n, _MAX_LEARNING_ROWS, _MAX_LEARNING_CELLS // width)
     sample = rows.take(rng.choice(rows.kept, size, replace=False))
     return Split(sample, int(min(0.25 * size, 100 + 0.14 * size, _MAX_HELD)))

@@ -2,17 +2,19 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn import metrics
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 from fourierswarm.render.text import printable
 
-_HELD_SHARE, _MAX_HELD, _FEWEST_HELD = 0.2, 5000, 4
-_LISTED, _BAR = 10, 30
+_HELD_SHARE = 0.2  # the usual test share
+_MAX_HELD = 5000  # gives an accuracy to within about 0.01
+_FEWEST_HELD = 4  # a score on fewer rows would mislead
+_LISTED = 10  # columns, which fit on a screen beside the scores
+_BAR = 30  # characters for a share of one
 _SCORE_NAMES = {"log_loss": "log loss", "auc": "AUC", "r2": "R²", "rmse": "RMSE", "mae": "MAE"}
 
 
@@ -26,6 +28,13 @@ class Fit:
         On the `n_held_out` rows: the model's scores, and those of a constant guess.
     importances : dict
         By column, the most important first.
+
+    Examples
+    --------
+    >>> import fourierswarm as fs
+    >>> fit = fs.Fit("price", "regress", 100, 20, {"r2": 0.9}, {"r2": 0.0}, {"area": 1.0}, [])
+    >>> fit.scores["r2"] > fit.baseline["r2"]
+    True
     """
 
     target: str
@@ -71,7 +80,9 @@ def hold_out(y: pd.Series, by_class: bool, rng: np.random.Generator) -> np.ndarr
     return held
 
 
-def scores(model: Any, x: pd.DataFrame, y: pd.Series, seen: pd.Series) -> list[dict[str, float]]:
+def scores(
+    model: BaseEstimator, x: pd.DataFrame, y: pd.Series, seen: pd.Series
+) -> list[dict[str, float]]:
     """The model's scores on `x`, and those of the best constant for the targets it has `seen`."""
     if not is_classifier(model):
         return [_of_numbers(y, guess) for guess in (model.predict(x), np.full(len(y), seen.mean()))]

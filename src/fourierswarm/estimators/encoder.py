@@ -1,0 +1,100 @@
+"""Turns a table into the numbers that the kernel sees, the same way in training and later."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from fourierswarm._notes import Note, listed, notify
+from fourierswarm.columns.inference import infer_spec
+from fourierswarm.columns.labels import level_counts
+from fourierswarm.columns.names import is_numbered, match_names
+from fourierswarm.columns.spec import ROLE_NAMES
+from fourierswarm.estimators.column_encoders import (
+    CategoryEncoder,
+    ColumnEncoder,
+    NumberEncoder,
+    VectorEncoder,
+)
+
+_MAX_RANKED = 256  # columns; in wider tables, a second view of each costs more than it gives
+
+
+@dataclass
+class TableEncoder:
+    """Encodes the `columns` of a table, by position.
+
+    Attributes
+    ----------
+    names : list, optional
+        The columns' names in training, if they had any.
+    na : sequence of str
+        What the training file wrote for a gap, besides the usual markers.
+    """
+
+    columns: list[ColumnEncoder]
+    names: list[str] | None = None
+    na: Sequence[str] = ()
+
+    @classmethod
+    def fit(cls, frame: pd.DataFrame) -> Self:
+        """Learn each column's spec and scale. Identifiers and free text are left out."""
+        notes: list[Note] = []
+        ranked = frame.shape[1] <= _MAX_RANKED
+        columns = [_fit_column(name, column, ranked, notes) for name, column in frame.items()]
+        notify(*notes)
+        return cls(columns, list(frame) if all(isinstance(n, str) for n in frame) else None)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """The raw column behind each encoded one."""
+        return np.repeat(range(len(self.columns)), [column.width for column in self.columns])
+
+    @property
+    def categories(self) -> list[str]:
+        """The names of the columns that hold labels."""
+        named = zip(self.names or (), self.columns, strict=False)
+        return [name for name, column in named if isinstance(column, CategoryEncoder)]
+
+    def encode(self, frame: pd.DataFrame, first_row: int = 0) -> np.ndarray:
+        """Float64 rows of shape (n, width). Errors count rows from `first_row`."""
+        parts = [
+            column.encode(cells, first_row)
+            for column, (_, cells) in zip(self.columns, frame.items(), strict=True)
+            if column.width
+        ]
+        return np.hstack(parts, dtype=np.float64) if parts else np.zeros((len(frame), 1))
+
+    def aligned(self, table: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
+        """The columns of training, in their order: by name if there are names, else by position."""
+        width, names = len(self.columns), self.names
+        if names is None or (is_numbered(table) and table.shape[1] == width):
+            if table.shape[1] != width:
+                raise ValueError(f"it has {table.shape[1]} columns, and the model takes {width}")
+            return table.set_axis(names or range(width), axis=1)
+        table = match_names(table, names, notes)
+        used = [name for name, column in zip(names, self.columns, strict=True) if column.width]
+        if missing := [repr(name) for name in used if name not in table]:
+            raise ValueError(f"it lacks the column(s) {listed(missing)}, which the model uses")
+        if extra := [repr(name) for name in table if name not in names]:
+            notes.append(Note("unused", f"the model does not use the column(s) {listed(extra)}"))
+        return table.reindex(columns=names)
+
+
+def _fit_column(
+    name: Hashable, column: pd.Series, ranked: bool, notes: list[Note]
+) -> ColumnEncoder:
+    spec = infer_spec({"X": column}, notes)
+    # A counter or a timestamp tells files apart, but as a number it can still predict.
+    if spec.role == "identifier" or (spec.role != "feature" and spec.kind == "category"):
+        text = f"column {name!r} is not used: it holds {ROLE_NAMES[spec.role]}"
+        notes.append(Note("unused", text, name))
+        return CategoryEncoder([])
+    if spec.kind == "category":
+        return CategoryEncoder.fit(level_counts([column], notes))
+    if spec.kind == "vector":
+        return VectorEncoder.fit(spec, spec.to_numbers(column))
+    return NumberEncoder.fit(spec, spec.to_numbers(column), ranked)
