@@ -42,13 +42,22 @@ def fit(
     """Learn to predict a column; say how well, and from what."""
     import numpy as np
 
+    from fourierswarm._notes import notify
+    from fourierswarm.columns.names import folded
     from fourierswarm.core.arrays import check_choice
     from fourierswarm.evaluation import predictions
+    from fourierswarm.io.options import ReadOptions
+    from fourierswarm.io.tables import load_table
+    from fourierswarm.io.writing import as_written
 
     check_output(output, data)
     check_choice(task, "--task", ("auto", "classify", "regress"))
     with collected_notes() as notes:
-        table = reading.table(data, ignore)
+        loaded = load_table(data, ReadOptions(**reading.keywords(ignore)))
+        notify(*loaded.notes)
+        table = as_written(
+            loaded.frame, {k: v for k, v in loaded.specs.items() if folded(k) == folded(target)}
+        )
         try:
             x, y = _split(table, target, split_names(ignore, table), drop_missing)
             x = x.astype({name: "category" for name in split_names(reading.text, x) if name in x})
@@ -78,11 +87,10 @@ def _split(
 ) -> tuple["pd.DataFrame", "pd.Series"]:
     from fourierswarm._notes import notify
     from fourierswarm.columns.names import find_column
-    from fourierswarm.data.typed import as_written
 
     target = str(find_column(target, table))
     x = table.drop(columns=[target, *(find_column(name, table) for name in ignored)])
-    y = as_written(table[[target]], table.attrs.get("truths", {}))[target]
+    y = table[target]
     if y.isna().all():
         raise ValueError(f"the target {target!r} has no values")
     if y.hasnans:
