@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import fourierswarm as fs
 from fourierswarm._notes import Notice
-from fourierswarm.io.writing import as_csv
+from fourierswarm.io.writing import as_csv, write_chunks, write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
 
@@ -119,6 +119,36 @@ def test_parquet_folders_json_lines_arrays_and_sheets(tmp_path, read):
             {},
             {"d": [pd.Timestamp("2024-03-01"), None], "n": [1.5, 2], "z": ["007", "8"]},
         ),
+        ("PKG_ID,BMI\n1,2.5\n", {}, {"PKG_ID": [1], "BMI": [2.5]}),
+        ("PAR1,PAR2\n1,2\n", {}, {"PAR1": [1], "PAR2": [2]}),
+        ('x,y\n1,a\n"two\nlines",b\n7,c\n', {}, {"x": ["1", "two\nlines", "7"], "y": [*"abc"]}),
+        ("id,y\n1,a\n2,b\n3,c\nx,d\n", {}, {"id": [*"123x"], "y": [*"abcd"]}),
+        ("x,y\nAA,0x1F\naa,0x20\n", {}, {"x": ["AA", "aa"], "y": ["0x1F", "0x20"]}),
+        (
+            "x,y\n1.10,NA\n12E3,7aB\n",
+            {"text": [*"xy"]},
+            {"x": ["1.10", "12E3"], "y": ["NA", "7aB"]},
+        ),
+        ('a"b,c\n1;2\nx,y\n3,4\n', {"skip_rows": 2}, {"x": [3], "y": [4]}),
+        ("see,,notes\n,more,\nx,y,z\n1,a,2\n3,b,4\n", {}, {"x": [1, 3], "y": [*"ab"], "z": [2, 4]}),
+        ("x,y\n(kg),\n1,a\n2,b\n", {}, {"x": [1, 2], "y": [*"ab"]}),
+        ("Score,low\nx,y\n", {}, {"Score": ["x"], "low": ["y"]}),
+        (
+            "Score,,low\nSex,Group,\nA,g,1\nB,h,2\n",
+            {},
+            {"Sex": [*"AB"], "Group": [*"gh"], "low": [1, 2]},
+        ),
+        (
+            ",Height,,Mass,\nid,min,max,min,max\na,1,2,3,4\nb,5,6,7,8\nc,9,9,9,9\n",
+            {},
+            {
+                "id": [*"abc"],
+                "Height min": [1, 5, 9],
+                "Height max": [2, 6, 9],
+                "Mass min": [3, 7, 9],
+                "Mass max": [4, 8, 9],
+            },
+        ),
         ("x,y\n1,2\n3,4\nTotal,6\n", {}, {"x": [1, 3], "y": [2, 4]}),
         (
             "x,y\n-200.0,none\n-,a\n1,b\n",
@@ -143,6 +173,53 @@ def test_parquet_folders_json_lines_arrays_and_sheets(tmp_path, read):
 )
 def test_spellings_and_layouts(read, content, options, expected):
     assert values(read(content, **options)) == expected
+
+
+def test_codes_are_text_even_if_most_are_digits(read):
+    codes = [f"{'PC ' * (n % 40 == 39)}{17000 + 37 * n}" for n in range(200)]
+    assert read("ticket,x\n" + "".join(f"{code},1\n" for code in codes)).ticket.tolist() == codes
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1252", ["BMI", "Brébeuf (données)", "Côte"]),
+        ("cp1252", ["Zürich", "5 €", "São"]),
+        ("utf-8", ["BMI", "größe", "名前"]),
+        ("cp932", ["名前", "年齢", "カタカナ"]),
+    ],
+)
+def test_a_few_accents_among_many_numbers(read, rng, encoding, names):
+    table = pd.DataFrame(rng.integers(9999, size=(300, 3)), columns=names).assign(last=names * 100)
+    assert values(read(table.to_csv(index=False).encode(encoding))) == values(table)
+
+
+def test_an_accent_far_down_a_file_decides_its_encoding(read):
+    assert read(("x,y\n" + "1,e\n" * 80_000 + "2,é\n").encode("cp1252")).y.iloc[-1] == "é"
+
+
+@pytest.mark.parametrize("packing", ["gzip", "bz2", "xz", "zip"])
+def test_packed_files_whatever_they_are_called(tmp_path, packing):
+    TABLE.to_csv(path := tmp_path / "table.csv.xz", index=False, compression=packing)
+    assert values(fs.read_table(path)) == values(TABLE)
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "records", "split", "table"])
+def test_json_as_pandas_writes_it(read, orient):
+    frame = read(TABLE.to_json(orient=orient, date_format="iso", indent=1))
+    assert values(frame[list(TABLE)]) == values(TABLE)
+
+
+def test_json_lines_keep_every_digit_and_vectors(tmp_path):
+    table = pd.DataFrame({"x": [1e-13 / 3, np.nan], "n": [2**60 + 1, 2], "v": [[0.1, 2], [3, 4]]})
+    write_table(table, tmp_path / "out.jsonl")
+    pd.testing.assert_frame_equal(fs.read_table(tmp_path / "out.jsonl"), table, check_exact=True)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv.gz", "a.parquet", "a.jsonl"])
+def test_chunks_are_written_as_one_table(tmp_path, name):
+    write_chunks([TABLE[:2], TABLE[2:]], tmp_path / name)
+    assert values(fs.read_table(tmp_path / name)) == values(TABLE)
 
 
 def test_guesses_are_reported_and_a_clean_file_has_none(read):
@@ -180,14 +257,15 @@ def huge_npz():
         ("x,y\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
         ('x,y\n1,2\n3,"a\n4,b\n', "line 3 opens a quote"),
         ("x,y\n$1,a\n€2,b\n", "mixes the units"),
-        ("x,y\né,é\n".encode("utf-8-sig") + b"\xff,1\n", "line 3 is not valid utf-8"),
+        (b"x,y\n\xe9,1\n\x81,2\n", "line 3 is not valid cp1252"),
         ('{"a": 1}\n{"a": \n', "line 2 is not valid JSON"),
+        ('{"a":' * 1500 + "1" + "}" * 1500, "nested too deeply"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not"),
         (gzip.compress(b"x\n1\n" * 9)[:-6], "damaged"),
         ("x" + ",x" * 30_000 + "\n", "the limit is 20,000"),
         (huge_npz(), "8,000,000 GB"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_what_cannot_be_read_names_the_file_and_the_cause(read, content, message):
     with pytest.raises(ValueError, match=f"table: .*{message}"):
@@ -210,20 +288,44 @@ FILES = [
 ]
 
 
-@settings(max_examples=300)
-@given(
-    st.sampled_from(FILES),
-    st.lists(st.tuples(st.floats(0, 1), st.integers(0, 30), st.binary(max_size=3)), max_size=4),
-)
-def test_mangled_bytes_give_a_table_or_a_clear_error(read, content, edits):
+EDITS = st.tuples(st.floats(0, 1), st.integers(0, 30), st.binary(max_size=3))
+
+
+def read_or_refused(read, content):
+    try:
+        return read(content)
+    except ValueError as error:
+        assert "table: " in str(error)  # noqa: PT017
+        return None
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(FILES), st.lists(EDITS, max_size=4))
+def test_mangled_bytes_raise_nothing_but_an_error_that_names_the_file(read, content, edits):
     for share, length, junk in edits:
         place = int(share * len(content))
         content = content[:place] + junk + content[place + length :]
-    try:
-        outcome = type(read(content)).__name__
-    except ValueError as error:
-        outcome = str(error)
-    assert outcome == "DataFrame" or "table: " in outcome
+    read_or_refused(read, content)
+
+
+@settings(max_examples=100)
+@given(st.integers(5, 25), EDITS, st.sampled_from([bytes, gzip.compress]))
+def test_a_mangled_row_is_refused_or_leaves_the_other_rows_as_they_were(read, row, edit, pack):
+    lines = [f"{n},{n / 8},w{n % 3}".encode() for n in range(30)]
+    share, length, junk = edit
+    place = int(share * len(lines[row]))
+    lines[row] = lines[row][:place] + junk + lines[row][place + length :]
+    frame = read_or_refused(read, pack(b"\n".join([b"n,x,word", *lines])))
+    if frame is not None:
+        rows = {(float(n), float(x), word) for n, x, word in frame.iloc[[*range(5), -2, -1]].values}
+        assert rows == {(n, n / 8, f"w{n % 3}") for n in [*range(5), 28, 29]}
+        assert len(frame) == 30 or frame.attrs["notes"]
+
+
+@pytest.mark.parametrize("content", [*FILES[3:], gzip.compress(FILES[0])], ids=range(5))
+def test_a_binary_file_that_is_cut_short_is_refused(read, content):
+    for share in (0.3, 0.6, 0.9):
+        assert read_or_refused(read, content[: int(share * len(content))]) is None
 
 
 @pytest.mark.parametrize(

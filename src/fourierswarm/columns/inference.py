@@ -97,7 +97,7 @@ def _spec_of_text(
 
     column, own_notes = TextColumn(name), list[Note]()
     column.add(cells, np.arange(len(cells)))
-    may_be_numbers = beside_numbers or len(column.words) > FEW_NUMBERS
+    may_be_numbers = beside_numbers or len(column.values) > FEW_NUMBERS
     if column.candidates and column.candidates[0].spec.kind == "number" and not may_be_numbers:
         return LABELS
     try:

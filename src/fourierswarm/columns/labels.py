@@ -67,7 +67,8 @@ def level_codes(column: pd.Series, levels: Collection[str | None]) -> np.ndarray
 
 def without_slips(column: pd.Series, notes: list[Note]) -> pd.Series:
     """A column of text with each slip of case or padding replaced by the usual spelling."""
-    if column.iloc[: 2 * _MAX_LEVELS].nunique() > _MAX_LEVELS:
+    labels = column.unique()
+    if len(labels) > _MAX_LEVELS or len(set(map(folded, labels))) == len(labels):
         return column
     mended = _merged_spellings([_counts(column)], column.name, notes)
     return column.mask(column.isin(mended), column.map(mended)) if mended else column

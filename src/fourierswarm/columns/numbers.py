@@ -48,7 +48,7 @@ def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, list[str]]:
             compute.replace_substring(cells, ".", "_"), ",", "."
         )
     with suppress(pa.ArrowInvalid):
-        _cast(with_points[:_PROBE_CELLS])
+        with_points[:_PROBE_CELLS].cast(pa.float64())
         return _cast(with_points), []
     words = cells.drop_null().unique()
     plain = {word: plain_number(word, decimal) for word in words.to_pylist()}
@@ -59,11 +59,12 @@ def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, list[str]]:
 
 def are_digits(cells: pa.Array) -> bool:
     """Whether every cell that is not null consists of digits alone."""
-    return compute.all(compute.ascii_is_decimal(cells), min_count=0).as_py()
+    return compute.ascii_is_decimal(cells).false_count == 0
 
 
 def _cast(cells: pa.Array) -> pa.Array:
-    if all(are_digits(compute.ascii_ltrim(some, "-")) for some in (cells[:_PROBE_CELLS], cells)):
+    could_be_whole = are_digits(compute.ascii_ltrim(cells[:_PROBE_CELLS], "-"))
+    if could_be_whole and (are_digits(cells) or are_digits(compute.ascii_ltrim(cells, "-"))):
         with suppress(pa.ArrowInvalid):  # past 64 bits
             return cells.cast(pa.int64())
     return cells.cast(pa.float64())

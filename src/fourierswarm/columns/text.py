@@ -5,7 +5,6 @@ a whole file, however large.
 """
 
 import re
-from collections import Counter
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -24,7 +23,9 @@ LABELS = ColumnSpec("category")
 FEW_NUMBERS = 20  # so few distinct numbers may be labels, as in 1, 2, "3 or more"
 
 _MAX_WORDS = 300  # distinct cells kept as examples
-_DATE_SHARE = 0.8  # of the examples, for a column to be tried as dates
+_PROBE_WORDS = 40  # those of them that suggest how to read the column
+_MARKERS = pa.array(MISSING_MARKERS)
+_DATE_SHARE = 0.8  # of the probe, for a column to be tried as dates
 _STRAY_SHARE = 0.3  # words among many distinct numbers are faults up to this share
 _STRAY_SHARE_AMONG_FEW = 0.03
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w ./#-]+")  # as in "PC 17599"
@@ -45,7 +46,8 @@ class Candidate:
 
     def __init__(self, spec: ColumnSpec) -> None:
         self.spec = spec
-        self.strays: Counter[str] = Counter()  # at most `_MAX_WORDS` from each chunk
+        self.values: pa.Array | None = None
+        self.strays: set[str] = set()  # at most `_MAX_WORDS` from each chunk
         self.n_strays = 0
         self.first_stray: Cell | None = None
 
@@ -55,7 +57,7 @@ class TextColumn:
 
     def __init__(self, name: Hashable, decimal: str | None = None, dayfirst: bool | None = None):
         self.name, self.decimal, self.dayfirst = name, decimal, dayfirst
-        self.words: dict[str, None] = {}  # the first distinct values
+        self.values: dict[str, None] = {}  # the first distinct cells that are not missing
         self.markers: dict[str, None] = {}  # the spellings of "missing" that were seen
         self.n_cells = 0
         self.candidates: list[Candidate] | None = None  # the best so far; tied, if there are two
@@ -66,23 +68,26 @@ class TextColumn:
 
     def add(self, cells: pa.Array, places: np.ndarray) -> None:
         """Take in more trimmed cells, which stand on these lines or rows."""
-        is_marker = compute.is_in(cells, pa.array(MISSING_MARKERS, cells.type))
-        if compute.any(is_marker).as_py():
-            self._add_markers(cells.filter(is_marker).unique().to_pylist())
-            cells = compute.if_else(is_marker, None, cells)
+        examples = cells[: 4 * _MAX_WORDS].unique()
+        is_varied = len(examples) > _MAX_WORDS
+        # Where cells repeat, it is enough to read each distinct one.
+        words = cells if is_varied else cells.unique() if len(cells) > 4 * _MAX_WORDS else examples
         self.n_cells += len(cells) - cells.null_count
-        for some in (cells[: 4 * _MAX_WORDS], cells):  # few cells are enough where they vary
-            if len(self.words) < _MAX_WORDS:
-                self.words |= dict.fromkeys(some.unique().drop_null()[:_MAX_WORDS].to_pylist())
+        is_marker = compute.is_in(words, _MARKERS)
+        if is_marker.true_count:
+            self._add_markers(words.filter(is_marker).unique().to_pylist())
+            self.n_cells -= compute.is_in(cells, _MARKERS).true_count
+            words = compute.if_else(is_marker, None, words)
+        if len(self.values) < _MAX_WORDS:
+            for word in (
+                (examples if is_varied else words).drop_null()[: 2 * _MAX_WORDS].to_pylist()
+            ):
+                is_gap = not word[:1].isdigit() and is_missing(word)
+                (self.markers if is_gap else self.values)[word] = None
         if self.candidates is None and self.values:
             self.candidates = list(map(Candidate, self._likely_specs()))
         if self.candidates:
-            self._try_candidates(self.candidates, cells, places)
-
-    @property
-    def values(self) -> list[str]:
-        """The examples that do not stand for a missing value."""
-        return [word for word in self.words if not is_missing(word)]
+            self._try_candidates(self.candidates, words, cells, places)
 
     @property
     def needed_decimal(self) -> str | None:
@@ -99,7 +104,7 @@ class TextColumn:
         UnreadableCell
             For a stray word among numbers, or a number that nothing settles.
         """
-        if len(self.words) < _MAX_WORDS and (words := boolean_format(self.values)):
+        if len(self.values) < _MAX_WORDS and (words := boolean_format(self.values)):
             return ColumnSpec("boolean", words)
         if not self.candidates:
             return LABELS
@@ -109,71 +114,73 @@ class TextColumn:
             return self.candidates[0].spec
         why = "could be day first or month first: --dayfirst or --monthfirst settles it"
         why = "are not all in one format" if self.candidates[0].n_strays else why
-        text = f"column {self.name!r} stays text: its dates, such as {self.values[0]!r}, {why}"
+        text = f"column {self.name!r} stays text: its dates, such as {next(iter(self.values))!r}, {why}"
         notes.append(Note("dates-as-text", text, self.name))
         return LABELS
 
     def missing_markers(self, spec: ColumnSpec) -> list[str]:
         """The spellings of "missing" that the column has, if it is read under `spec`."""
+        markers = list(filter(None, self.markers))
         if spec != LABELS:
-            return list(self.markers | dict.fromkeys(filter(is_missing, self.words)))
-        are_countries = len(self.words) >= _MIN_COUNTRIES and all(
-            map(_COUNTRY.fullmatch, self.words)
-        )
-        markers = [marker for marker in self.markers if marker in MISSING_MARKERS]
-        return [marker for marker in markers if not (marker == "NA" and are_countries)]
+            return markers
+        if len(self.values) >= _MIN_COUNTRIES and all(map(_COUNTRY.fullmatch, self.values)):
+            markers = [marker for marker in markers if marker != "NA"]
+        return [marker for marker in markers if marker in MISSING_MARKERS]
+
+    def last_values(self, spec: ColumnSpec) -> pa.Array | None:
+        """The last chunk's values under `spec`, if all its cells have been read already."""
+        return next((each.values for each in self.candidates or [] if each.spec == spec), None)
 
     def _add_markers(self, markers: list[str]) -> None:
-        self.markers |= dict.fromkeys(filter(None, markers))
+        self.markers |= dict.fromkeys(markers)
 
     def _likely_specs(self) -> list[ColumnSpec]:
-        values = self.values
+        values = list(self.values)
         if all(map(dates.DURATION.fullmatch, values)):
             return [ColumnSpec("duration", "days")]
-        as_dates = list(filter(dates.DATE.fullmatch, values))
-        if len(as_dates) >= _DATE_SHARE * len(values):
+        probe = values[:_PROBE_WORDS]
+        as_dates = list(filter(dates.DATE.fullmatch, probe))
+        if len(as_dates) >= _DATE_SHARE * len(probe):
             formats = dates.date_formats(as_dates[0], self.dayfirst) or [dates.ISO]
             return [ColumnSpec("date", format) for format in formats]
         marks = self.decimal or ".,"
-        n_read = {mark: sum(bool(plain_number(word, mark)) for word in values) for mark in marks}
-        return [
-            ColumnSpec("number", mark) for mark in marks if 0 < n_read[mark] == max(n_read.values())
-        ]
+        n_read = {mark: sum(bool(plain_number(word, mark)) for word in probe) for mark in marks}
+        most = max(n_read.values())
+        return [ColumnSpec("number", mark) for mark in marks if 0 < n_read[mark] == most]
 
     def _try_candidates(
-        self, candidates: list[Candidate], cells: pa.Array, places: np.ndarray
+        self, candidates: list[Candidate], words: pa.Array, cells: pa.Array, places: np.ndarray
     ) -> None:
-        readings = [self._read(candidate, cells, places) for candidate in candidates]
-        if len(readings) == 2 and self.ambiguous is None:
-            first, second = (np.asarray(reading) for reading in readings)
-            is_read = np.asarray(readings[0].is_valid()) & np.asarray(readings[1].is_valid())
-            self.ambiguous = _first(is_read & (first != second), cells, places)
+        readings = [self._read(candidate, words, cells, places) for candidate in candidates]
+        if len(readings) == 2 and self.ambiguous is None and readings[0] != readings[1]:
+            first, second = (reading.to_pandas() for reading in readings)
+            differing = words.filter(pa.array((first != second) & first.notna() & second.notna()))
+            self.ambiguous = _first_of(differing, cells, places)
         fewest = min(candidate.n_strays for candidate in candidates)
         self.candidates = [candidate for candidate in candidates if candidate.n_strays == fewest]
         if len(self.candidates) == 1:
             self.ambiguous = None
 
-    def _read(self, candidate: Candidate, cells: pa.Array, places: np.ndarray) -> pa.Array:
+    def _read(
+        self, candidate: Candidate, words: pa.Array, cells: pa.Array, places: np.ndarray
+    ) -> pa.Array:
         if candidate.spec.kind == "number":
-            values, formatted = parse_numbers(cells, candidate.spec.format or ".")
+            values, formatted = parse_numbers(words, candidate.spec.format or ".")
             self._add_numbers(
-                cells.filter(values.is_valid()) if values.null_count else cells, values
+                words.filter(values.is_valid()) if values.null_count else words, values
             )
             for word in formatted:
                 self.formatted.setdefault(frozenset(UNIT.findall(word)), word)
         else:
-            values = candidate.spec.parse(cells)
-        if values.null_count > cells.null_count:
-            is_unread = compute.and_(values.is_null(), cells.is_valid())
-            unread = cells.filter(is_unread).unique().to_pylist()
-            self._add_markers(markers := list(filter(is_missing, unread)))
-            is_stray = compute.and_not(
-                is_unread, compute.is_in(cells, pa.array(markers, cells.type))
-            )
-            strays = cells.filter(is_stray)
-            candidate.n_strays += len(strays)
+            values = candidate.spec.parse(words)
+        candidate.values = values if words is cells else None
+        if values.null_count > words.null_count:
+            unread = words.filter(values.is_null()).drop_null().unique().to_pylist()
+            self._add_markers(list(filter(is_missing, unread)))
+            strays = pa.array([word for word in unread if word not in self.markers], cells.type)
+            candidate.n_strays += compute.is_in(cells, strays).true_count
             candidate.strays.update(strays[:_MAX_WORDS].to_pylist())
-            candidate.first_stray = candidate.first_stray or _first(is_stray, cells, places)
+            candidate.first_stray = candidate.first_stray or _first_of(strays, cells, places)
         return values
 
     def _add_numbers(self, cells: pa.Array, values: pa.Array) -> None:
@@ -204,7 +211,7 @@ class TextColumn:
                 f"column {self.name!r} mixes the units {listed(sorted(units))}: "
                 "convert them, or give the column to --text"
             )
-        for word in [*self.values, *self.formatted.values()]:
+        for word in [*list(self.values)[:_PROBE_WORDS], *self.formatted.values()]:
             if (plain := plain_number(word, decimal)) not in (None, word.removeprefix("+")):
                 text = f"in column {self.name!r}, {word!r} is read as {plain}"
                 notes.append(Note("formatted", text, self.name))
@@ -216,7 +223,7 @@ class TextColumn:
         numbers = [word for word in self.values if word not in candidate.strays]
         if self.only_digits:
             n_codes = sum(bool(_CODE.fullmatch(word)) for word in candidate.strays)
-            mostly_distinct = len(self.words) >= min(self.n_cells / 2, _MAX_WORDS) > FEW_NUMBERS
+            mostly_distinct = len(self.values) >= min(self.n_cells / 2, _MAX_WORDS) > FEW_NUMBERS
             enough = 1 if mostly_distinct else _MIN_CODES
             if self.looks_coded or is_id_name(self.name) or n_codes >= enough:
                 return False
@@ -233,6 +240,8 @@ class UnreadableCell(ValueError):
         self.cell, self.fault = cell, fault
 
 
-def _first(is_found: pa.Array | np.ndarray, cells: pa.Array, places: np.ndarray) -> Cell | None:
-    (rows,) = np.nonzero(np.asarray(is_found))
-    return Cell(int(places[rows[0]]), cells[rows[0]].as_py()) if len(rows) else None
+def _first_of(words: pa.Array, cells: pa.Array, places: np.ndarray) -> Cell | None:
+    """The first of `words`, and where it first comes among the cells."""
+    if not len(words):
+        return None
+    return Cell(int(places[compute.index(cells, words[0]).as_py()]), words[0].as_py())

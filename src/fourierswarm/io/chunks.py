@@ -137,7 +137,7 @@ def _open_large(path: Path, options: ReadOptions) -> ChunkedTable | None:
         return None
     options = replace(options, encoding=options.encoding or streams.detect_encoding(path, notes))
     table = _text_table(path, options, notes)
-    types = settle_types(table.names, table.sheets, table.likely_decimal, options, notes)
+    types, _ = settle_types(table.names, table.sheets, table.likely_decimal, options, notes)
     return ChunkedTable(
         lambda: _text_table(path, options, []).sheets, partial(_of_sheet, types), notes=notes
     )

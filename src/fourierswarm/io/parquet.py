@@ -19,6 +19,9 @@ from fourierswarm.columns.text import LABELS, TextColumn
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _UNNAMED_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__")
+_NESTED_DTYPE = re.compile(
+    rb'(?<=")\w+[<(][^"]*\[pyarrow\]'
+)  # pandas writes these, and cannot read them
 # These keep the files of deleted rows beside the live ones, and tell them apart in a log.
 _TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
@@ -126,7 +129,10 @@ def _tables(schema: pa.Schema, n_rows: int, group: RowGroup) -> Iterator[pa.Tabl
 
 def _as_frame(table: pa.Table) -> pd.DataFrame:
     """What pandas stored as a named index is data."""
-    frame = to_frame(table)
+    metadata = {
+        key: _NESTED_DTYPE.sub(b"object", own) for key, own in (table.schema.metadata or {}).items()
+    }
+    frame = to_frame(table.replace_schema_metadata(metadata))
     names = [name for name in frame.index.names if name is not None and name not in frame]
     names = [name for name in names if not _UNNAMED_INDEX.fullmatch(str(name))]
     return frame.reset_index(names) if names else frame

@@ -8,11 +8,12 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import BinaryIO
 
 import chardet
+import numpy as np
 import pyarrow as pa
 from xopen import xopen
 
@@ -72,6 +73,8 @@ def unpacked(source: Path | bytes) -> Iterator[BinaryIO]:
 def read_bytes(source: Path | bytes) -> bytes:
     """All the unpacked bytes. It stops as soon as their table could not fit in memory."""
     with unpacked(source) as file:
+        if isinstance(file, io.BytesIO):  # it was not packed
+            return file.getvalue()
         data = io.BytesIO()
         while block := file.read(BLOCK_CHARACTERS):
             data.write(block)
@@ -87,14 +90,19 @@ def check_size(n_bytes: int) -> None:
 def detect_encoding(source: Path | bytes, notes: list[Note]) -> str:
     """The encoding of the lines that are not plain ASCII, wherever in the file they are."""
     with unpacked(source) as file:
-        lines = islice((line for line in file if not line.isascii() or 0 in line), _SAMPLE_LINES)
-        sample = _MISLEADING.sub(b" ", b"".join(lines))
+        blocks = filterfalse(_is_ascii, iter(lambda: file.read(2**16) + file.readline(), b""))
+        lines = filterfalse(_is_ascii, chain.from_iterable(map(io.BytesIO, blocks)))
+        sample = _MISLEADING.sub(b" ", b"".join(islice(lines, _SAMPLE_LINES)))
     found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
     encoding = found["encoding"] or "utf-8"
     if not encoding.startswith("utf"):
         text = f"it is not UTF-8, and was read as {encoding}; --encoding sets another"
         notes.append(Note("encoding", text))
     return encoding
+
+
+def _is_ascii(data: bytes) -> bool:
+    return data.isascii() and b"\0" not in data  # UTF-16 pads ASCII with zeros
 
 
 def text_blocks(source: Path | bytes, encoding: str, skip_lines: int = 0) -> Iterator[bytes]:
@@ -117,4 +125,4 @@ def text_blocks(source: Path | bytes, encoding: str, skip_lines: int = 0) -> Ite
                 line = n_lines + block.count("\n", 0, error.start) + 1
                 raise ValueError(f"line {line} is not valid {encoding}: set --encoding") from None
             yield data if data.endswith(b"\n") else data + b"\n"
-            n_lines += data.count(b"\n")
+            n_lines += np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))

@@ -105,7 +105,7 @@ def load_table(path: PathLike, options: ReadOptions | None = None) -> Table:
         else:
             streams.check_size(Path(path).stat().st_size)
             table = _of_bytes(Path(path).read_bytes(), options, notes)
-    for column, cells in table.frame.items():
+    for column, cells in table.frame.select_dtypes(["object", "string"]).items():
         if column not in options.text and pd.api.types.infer_dtype(cells) == "string":
             table.frame[column] = without_slips(cells, notes)
     return replace(table, notes=named_notes(name, notes))
@@ -130,7 +130,7 @@ def _of_bytes(packed: bytes, options: ReadOptions, notes: list[Note]) -> Table:
         array = arrays.read_array(io.BytesIO(data), _ARRAY_NAMES, ranks=range(2, 33))
         frame = pd.DataFrame(array) if array.dtype.names else as_frame(array, "the array")
         return _of_frame(frame, options, notes)
-    if (sheet := excel.read_sheet(data, options, notes)) is not None:
+    if b"\0" in data[:1024] and (sheet := excel.read_sheet(data, options, notes)) is not None:
         return _of_text(text_table.of_sheets(iter([sheet]), options, notes), options, notes)
     if zipfile.is_zipfile(io.BytesIO(data)):
         return _of_bytes(_only_member(data), options, notes)
@@ -160,8 +160,8 @@ def _of_frame(frame: pd.DataFrame, options: ReadOptions, notes: list[Note]) -> T
 
 def _of_text(table: text_table.TextTable, options: ReadOptions, notes: list[Note]) -> Table:
     sheet = joined(list(table.sheets))
-    types = settle_types(table.names, [sheet], table.likely_decimal, options, notes)
-    return Table(types.apply(sheet), types.specs, notes)
+    types, parsed = settle_types(table.names, [sheet], table.likely_decimal, options, notes)
+    return Table(types.apply(sheet, parsed), types.specs, notes)
 
 
 def _of_records(records: pd.DataFrame, options: ReadOptions, notes: list[Note]) -> Table:

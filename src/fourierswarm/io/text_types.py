@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -32,11 +34,13 @@ class TextTypes:
     markers: dict[str, list[str]]
     na: Iterable[str]
 
-    def apply(self, sheet: Sheet) -> pd.DataFrame:
-        columns = {}
+    def apply(self, sheet: Sheet, parsed: dict[str, pa.Array] | None = None) -> pd.DataFrame:
+        """The sheet as a frame. Some of its columns may have been `parsed` already."""
+        columns = {name: (parsed or {}).get(name) for name in self.specs}
         for name, spec in self.specs.items():
-            cells = _without(sheet.columns[self.places[name]], self.markers[name])
-            columns[name] = unguarded(cells) if spec == LABELS else spec.parse(cells)
+            if columns[name] is None:
+                cells = _without(sheet.columns[self.places[name]], self.markers[name])
+                columns[name] = unguarded(cells) if spec == LABELS else spec.parse(cells)
         return without_sentinels(to_frame(pa.table(columns)), self.na)
 
 
@@ -46,17 +50,22 @@ def settle_types(
     likely_decimal: str | None,
     options: ReadOptions,
     notes: list[Note],
-) -> TextTypes:
+) -> tuple[TextTypes, dict[str, pa.Array]]:
     """Read all the `sheets`, and give each column the narrowest kind that holds every cell.
 
-    `likely_decimal` is the decimal mark that the file's format suggests, if it suggests one.
+    `likely_decimal` is the decimal mark that the file's format suggests, if it suggests one. Also
+    returned are the last sheet's values, for the columns where the reading has yielded them.
     """
     names = distinct_names([name or f"Unnamed: {at}" for at, name in enumerate(given_names)], notes)
     columns = [TextColumn(name, options.decimal, options.dayfirst) for name in names]
-    for sheet in sheets:
-        for column, cells in zip(columns, sheet.columns, strict=True):
-            if column.name not in options.text:
-                column.add(_without(cells, list(options.na)) if options.na else cells, sheet.lines)
+
+    def add(column: TextColumn, cells: pa.Array, lines: np.ndarray) -> None:
+        if column.name not in options.text:
+            column.add(_without(cells, list(options.na)) if options.na else cells, lines)
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        for sheet in sheets:
+            list(pool.map(add, columns, sheet.columns, repeat(sheet.lines)))
     needed = {column.needed_decimal for column in columns} - {None}
     decimal = needed.pop() if len(needed) == 1 else likely_decimal
 
@@ -76,7 +85,8 @@ def settle_types(
         notes.append(Note("missing", f"{spelled} means missing in column(s) {listed(where)}"))
     if n_dropped := len(names) - len(types.specs):
         notes.append(Note("unnamed", f"dropped {n_dropped} column(s) with no name and no values"))
-    return types
+    kept = {name: columns[place] for name, place in types.places.items()}
+    return types, {name: column.last_values(types.specs[name]) for name, column in kept.items()}
 
 
 def distinct_names(names: Iterable[object], notes: list[Note]) -> list[str]:
@@ -97,8 +107,10 @@ def distinct_names(names: Iterable[object], notes: list[Note]) -> list[str]:
 
 def without_sentinels(frame: pd.DataFrame, na: Iterable[str]) -> pd.DataFrame:
     """Blank the user's own markers of missing values, however the numbers are spelled."""
+    if not na:
+        return frame
     numbers = pd.to_numeric(pd.Series(na, dtype=object), errors="coerce").dropna()
-    for name, column in frame.items() if na else ():
+    for name, column in frame.items():
         if column.dtype.kind != "b" and (is_gap := column.isin([*na, *numbers])).any():
             frame[name] = column.mask(is_gap)
     return frame
@@ -114,7 +126,6 @@ def _spec(column: TextColumn, decimal: str | None, notes: list[Note]) -> ColumnS
 
 def _without(cells: pa.Array, markers: list[str]) -> pa.Array:
     """The cells with null for the empty ones and for the `markers`."""
-    is_gap = compute.equal(compute.binary_length(cells), 0)
-    if markers:
-        is_gap = compute.or_(is_gap, compute.is_in(cells, pa.array(markers, cells.type)))
-    return compute.if_else(is_gap, None, cells) if np.asarray(is_gap).any() else cells
+    if markers or not np.asarray(compute.binary_length(cells)).all():
+        return compute.if_else(compute.is_in(cells, pa.array(["", *markers])), None, cells)
+    return cells
