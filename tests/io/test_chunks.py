@@ -6,7 +6,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-import fourierswarm as fs
 from fourierswarm.io import chunks, streams
 from tests.io.test_tables import values
 

@@ -114,7 +114,8 @@ class TextColumn:
             return self.candidates[0].spec
         why = "could be day first or month first: --dayfirst or --monthfirst settles it"
         why = "are not all in one format" if self.candidates[0].n_strays else why
-        text = f"column {self.name!r} stays text: its dates, such as {next(iter(self.values))!r}, {why}"
+        example = next(iter(self.values))
+        text = f"column {self.name!r} stays text: its dates, such as {example!r}, {why}"
         notes.append(Note("dates-as-text", text, self.name))
         return LABELS
 
@@ -128,7 +129,7 @@ class TextColumn:
         return [marker for marker in markers if marker in MISSING_MARKERS]
 
     def last_values(self, spec: ColumnSpec) -> pa.Array | None:
-        """The last chunk's values under `spec`, if all its cells have been read already."""
+        """The last chunk's values under `spec`, if all its cells have been read."""
         return next((each.values for each in self.candidates or [] if each.spec == spec), None)
 
     def _add_markers(self, markers: list[str]) -> None:

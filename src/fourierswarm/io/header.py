@@ -144,9 +144,13 @@ def _header_rows(
     notes.append(Note("two-row-header", text))
     if not any(lower[place] for place in columns):  # it names only the columns of labels
         return top, top + 2, [name or other for name, other in zip(lower, upper, strict=True)]
-    groups = list(accumulate(upper, lambda previous, name: name or previous))  # merged cells
+    groups = accumulate(upper, _filled_from_left)
     pairs = zip(groups, upper, lower, strict=True)
     return top, top + 2, [f"{group} {name}".strip() if name else own for group, own, name in pairs]
+
+
+def _filled_from_left(previous: str, name: str) -> str:
+    return name or previous  # merged cells have their text in the first
 
 
 def _has_duplicates(row: Row) -> bool:

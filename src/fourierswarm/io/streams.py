@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 import chardet
-import numpy as np
 import pyarrow as pa
 from xopen import xopen
 
@@ -125,4 +124,4 @@ def text_blocks(source: Path | bytes, encoding: str, skip_lines: int = 0) -> Ite
                 line = n_lines + block.count("\n", 0, error.start) + 1
                 raise ValueError(f"line {line} is not valid {encoding}: set --encoding") from None
             yield data if data.endswith(b"\n") else data + b"\n"
-            n_lines += np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+            n_lines += data.count(b"\n")

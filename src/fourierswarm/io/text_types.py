@@ -1,7 +1,7 @@
 """Columns of text as typed columns: their specs are settled once, and applied to every chunk."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import repeat
@@ -32,7 +32,7 @@ class TextTypes:
     places: dict[str, int]
     specs: dict[str, ColumnSpec]
     markers: dict[str, list[str]]
-    na: Iterable[str]
+    na: Collection[str]
 
     def apply(self, sheet: Sheet, parsed: dict[str, pa.Array] | None = None) -> pd.DataFrame:
         """The sheet as a frame. Some of its columns may have been `parsed` already."""
@@ -105,13 +105,16 @@ def distinct_names(names: Iterable[object], notes: list[Note]) -> list[str]:
     return list(taken)
 
 
-def without_sentinels(frame: pd.DataFrame, na: Iterable[str]) -> pd.DataFrame:
+def without_sentinels(frame: pd.DataFrame, na: Collection[str]) -> pd.DataFrame:
     """Blank the user's own markers of missing values, however the numbers are spelled."""
     if not na:
         return frame
     numbers = pd.to_numeric(pd.Series(na, dtype=object), errors="coerce").dropna()
     for name, column in frame.items():
-        if column.dtype.kind != "b" and (is_gap := column.isin([*na, *numbers])).any():
+        held = pd.api.types.infer_dtype(column)
+        sentinels = numbers if held in ("integer", "floating", "decimal") else []
+        sentinels = {"string": na, "categorical": [*na, *numbers]}.get(held, sentinels)
+        if len(sentinels) and (is_gap := column.astype(object).isin(sentinels)).any():
             frame[name] = column.mask(is_gap)
     return frame
 
