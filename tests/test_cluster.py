@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from scipy.stats import kstest
 from typer.testing import CliRunner
 
 import fourierswarm as fs
 from fourierswarm.cli import app
-from fourierswarm.data import blocks, pieces
-from fourierswarm.twosample import survey
+from fourierswarm.io import chunks, streams
+from fourierswarm.twosample import sampling
 
 QUICK = {"max_particles": 48, "n_permutations": 199}
 
@@ -33,7 +32,7 @@ def client():
 
 @pytest.fixture(autouse=True)
 def _a_small_sample(monkeypatch):
-    monkeypatch.setattr(survey, "SAMPLE_ROWS", 100)
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 100)
 
 
 def table(rng, n, shift=0.0):
@@ -57,13 +56,17 @@ def test_embed_equals_the_one_machine_result(client, rng):
         kernel.embed(array[:0])
 
 
-def test_compare_keeps_its_level_and_its_power(client, rng):
-    def pvalue(shift):
-        a, b = spread(table(rng, 3000)), spread(table(rng, 4000, shift))
-        return fs.compare(a, b, random_state=rng, **QUICK).pvalue
+def test_compare_gives_the_result_of_the_same_parts_read_here(client, rng):
+    """So the level that test_streaming.py measures holds on a cluster too."""
+    a, b = table(rng, 3000), table(rng, 4000, 0.15)  # far too small a shift for 100 sampled rows
 
-    assert kstest([pvalue(0) for _ in range(10)], "uniform").pvalue > 0.01
-    assert max(pvalue(0.15) for _ in range(2)) <= 0.05  # far too small for the 100 sampled rows
+    def local(frame):
+        parts = [part.compute(scheduler="synchronous") for part in spread(frame).to_delayed()]
+        return chunks.ChunkedTable(parts.copy, lambda part: [part])
+
+    there, here = (fs.compare(f(a), f(b), random_state=0, **QUICK) for f in (spread, local))
+    assert there.pvalue == here.pvalue <= 0.05
+    pd.testing.assert_frame_equal(there.columns, here.columns)
 
 
 def test_a_dask_array_meets_one_in_memory(client, rng):
@@ -77,9 +80,9 @@ def test_a_dask_array_meets_one_in_memory(client, rng):
 def test_the_command_gives_one_answer_with_a_scheduler_or_without(
     client, rng, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(pieces, "_LARGE_ROWS", 1000)
-    monkeypatch.setattr(pieces, "_LARGE_BYTES", 1000)
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2**15)
+    monkeypatch.setattr(chunks, "LARGE_ROWS", 1000)
+    monkeypatch.setattr(chunks, "LARGE_BYTES", 1000)
+    monkeypatch.setattr(streams, "BLOCK_CHARACTERS", 2**15)
     table(rng, 3000).to_csv(tmp_path / "a.csv", index=False)
     table(rng, 3000, 0.05).to_parquet(tmp_path / "b.parquet", row_group_size=1000)
     command = ["compare", str(tmp_path / "a.csv"), str(tmp_path / "b.parquet"), "--json"]

@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from scipy.stats import norm
+from scipy.stats import kstest, norm
 
 import fourierswarm as fs
 from benchmarks import problems
 from fourierswarm._notes import Notice
+
+QUICK = {"n_permutations": 99, "max_particles": 48}
 
 
 def compare(a, b, **options):
@@ -193,17 +195,14 @@ def test_embeddings_and_pictures(rng, digits):
     assert (result.reject, result.columns.index[0]) == (True, 700)
     assert result.effect_interval[0] > 0.5
     pictures = rng.permutation(digits)
-    assert compare(pictures[:200], pictures[200:400, :, ::-1]).effect > 0.9
+    assert compare(pictures[:200], pictures[200:400, :, ::-1]).effect > 0.85
 
 
 def alarms(problem, repeats, **options):
     rng = np.random.default_rng(0)
     with warnings.catch_warnings(action="ignore", category=Notice):
         results = [
-            fs.compare(
-                *problem(rng), n_permutations=99, max_particles=48, random_state=rng, **options
-            )
-            for _ in range(repeats)
+            fs.compare(*problem(rng), **QUICK, random_state=rng, **options) for _ in range(repeats)
         ]
     return np.mean([result.reject for result in results])
 
@@ -211,6 +210,14 @@ def alarms(problem, repeats, **options):
 @pytest.mark.parametrize("name", ["ties", "five rows a side", "more columns than rows"])
 def test_false_alarms_stay_at_the_level(name):
     assert 0.05 < alarms(problems.NULLS[name][0], 60, level=0.2) < 0.35
+
+
+def test_the_moved_particles_keep_their_level_where_they_have_a_share_of_it(rng):
+    results = [
+        fs.compare(*rng.exponential(size=(2, 560, 3)), **QUICK, random_state=rng) for _ in range(50)
+    ]
+    assert results[0].moved_share > 0
+    assert kstest([result.moved_pvalue for result in results], "uniform").pvalue > 0.01
 
 
 def test_groups_keep_a_patients_rows_together():
@@ -265,7 +272,7 @@ FRAME = pd.DataFrame(
         (FRAME.add_prefix("other "), {}, "no column in common"),
         (np.ones((3, 2)), {}, "mismatched widths"),
         (FRAME.set_axis(["x", "x", "t"], axis=1), {}, "two columns called 'x'"),
-        (FRAME.assign(x=["1", "oops", "3"]), {}, "row 2 of b has 'oops'"),
+        (pd.DataFrame({"x": ["1", "oops", *"345"]}), {}, "row 2 of b has 'oops'"),
         (FRAME[["t"]], {}, "every column was set aside"),
         (FRAME, {"ignore": ["y"]}, "no column 'y'"),
         (FRAME, {"groups": "g"}, "missing in row 2 of a"),

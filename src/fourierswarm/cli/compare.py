@@ -1,9 +1,9 @@
 """``fourierswarm compare``."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
@@ -41,7 +41,7 @@ def compare(
     report: Annotated[Path | None, Option(help="Also write an HTML page with plots.")] = None,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit with 1 if they differ.")] = False,
     in_memory: Annotated[
-        bool, Option("--in-memory", help="Read large files whole, and not in pieces.")
+        bool, Option("--in-memory", help="Read large files whole, and not in chunks.")
     ] = False,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Read large files on this Dask cluster.")
@@ -51,8 +51,8 @@ def compare(
     reading: Reading,
 ) -> None:
     """Test whether two tables differ; say by how much, and where."""
-    from fourierswarm.data import pieces
-    from fourierswarm.data.tables import Options
+    from fourierswarm.io.chunks import open_table
+    from fourierswarm.io.options import ReadOptions
     from fourierswarm.storage import replacing
 
     if report is not None:
@@ -62,25 +62,24 @@ def compare(
     whole = in_memory or groups is not None or time is not None
     if whole and scheduler:
         raise ValueError("--scheduler does not go with --groups, --time or --in-memory")
-    settings: Any = {"level": level, "min_effect": min_effect, "max_particles": max_particles}
     with collected_notes() as notes, _connected(scheduler):
-        options = Options(**reading.keywords(ignore))
-        tables = [
-            (None if whole else pieces.of_file(path, options, on_dask=bool(scheduler)))
-            or reading.table(path, ignore)
-            for path in (a, b)
-        ]
-        known = {name for table in tables for name in getattr(table, "columns", ())}
+        options = ReadOptions(**reading.keywords(ignore))
+        tables = [open_table(path, options, on_dask=bool(scheduler)) for path in (a, b)]
+        if whole:
+            tables = [replace(table, frame=table.whole()) for table in tables]
+        known = {name for table in tables for name in next(replace(table, on_dask=False).map(list))}
         try:
             result = fs.compare(
                 tables[0],
                 tables[1],
+                level=level,
+                min_effect=min_effect,
+                max_particles=max_particles,
                 groups=groups,
                 time=True if time in ("True", "true") and time not in known else time,
                 columns=split_names(columns, known) or None,
                 ignore=split_names(ignore, known),
                 random_state=seed,
-                **settings,
             )
         except ValueError as error:
             raise ValueError(f"{error} (a is {a}, b is {b})") from error
@@ -96,7 +95,7 @@ def compare(
         raise Exit(1)
 
 
-def _connected(address: str | None) -> Any:
+def _connected(address: str | None) -> AbstractContextManager[object]:
     """A context in which Dask's work goes to the scheduler at `address`, if one is given."""
     if not address:
         return nullcontext()

@@ -5,7 +5,6 @@ the largest is the one that is told.
 """
 
 import warnings
-from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
@@ -15,16 +14,18 @@ _MAX_ROWS = 50_000
 _FEWEST_REPEATS = 8  # a number seen less often than this is no finding
 
 
-def own_change(a: pd.Series, b: pd.Series, *, is_date: bool = False) -> str:
-    """The plainest thing that changed in one column. Dates come as seconds since 1970."""
+def own_change(a: pd.Series, b: pd.Series) -> str:
+    """The plainest thing that changed in one column."""
+    if is_date := a.dtype.kind == "M":
+        a, b = (side.astype(np.int64).where(side.notna()) for side in (a, b))  # in seconds
     size, text = max([(0.0, ""), *_share_changes(a, b, is_date), *_quantile_changes(a, b, is_date)])
     beyond_chance = size**2 * min(len(a), len(b)) > 12
     return text if beyond_chance else "the shape of its distribution"
 
 
-def relation(own: list[pd.Series], other: list[pd.Series], partner: Hashable) -> str:
-    """How a column's tie to its `partner` changed, given both sides of each."""
-    text = f"its relation to {partner}"
+def relation(own: list[pd.Series], other: list[pd.Series]) -> str:
+    """How a column's relation to another changed, given both sides of each."""
+    text = f"its relation to {other[0].name}"
     if not (is_numeric_dtype(own[0]) and is_numeric_dtype(other[0])):
         return text
     with warnings.catch_warnings(action="ignore"):  # a constant side has no correlation

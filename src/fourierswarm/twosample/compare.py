@@ -1,36 +1,47 @@
 """The front door of the two-sample test."""
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fourierswarm._notes import notify
+from fourierswarm._limits import check_memory
+from fourierswarm._notes import Note, notify
+from fourierswarm.columns.frames import TableLike
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
+from fourierswarm.core.cluster import is_dask
 from fourierswarm.core.threads import serial_blas
-from fourierswarm.data.kinds import to_dates
-from fourierswarm.data.pieces import Pieces
-from fourierswarm.twosample import pool, serial, witness
+from fourierswarm.io.chunks import open_table
+from fourierswarm.twosample.alignment import Alignment, Key, Names, align
+from fourierswarm.twosample.blocks import assign_blocks
 from fourierswarm.twosample.columns import rank_columns
+from fourierswarm.twosample.dependence import dependence_notes, independent_groups
+from fourierswarm.twosample.feature_map import FeatureMap
+from fourierswarm.twosample.fixed import FixedTest, fixed_test
+from fourierswarm.twosample.null import Permutations
+from fourierswarm.twosample.pooling import Pooled, pool
 from fourierswarm.twosample.result import Comparison
-from fourierswarm.twosample.sides import LABELS, Sides
-from fourierswarm.twosample.sources import Streamed, opened
-from fourierswarm.twosample.units import bundle
+from fourierswarm.twosample.sampling import draw_samples
+from fourierswarm.twosample.streaming import add_remainder
+from fourierswarm.twosample.witness import MovedTest, moved_share, moved_test
 
-_PLOTTED_COLUMNS, _PLOTTED_ROWS, _TYPICAL_ROWS = 6, 5000, 5
+_MIN_PARTICLES = 768  # fewer lose power even on small tables
+_MAX_DEFAULT_PERMUTATIONS = 20_000  # more take many seconds, which the user should choose
+_PLOTTED_COLUMNS = 6
+_PLOTTED_ROWS = 5000
+_TYPICAL_ROWS = 5
 
 
 def compare(
-    a: Any,
-    b: Any,
+    a: TableLike,
+    b: TableLike,
     *,
     level: float = 0.05,
-    groups: Any = None,
-    time: Any = None,
-    columns: Any = None,
-    ignore: Any = None,
+    groups: Key = None,
+    time: Key = None,
+    columns: Names = None,
+    ignore: Names = None,
     min_effect: float | None = None,
     n_permutations: int | None = None,
     max_particles: int = 2048,
@@ -43,7 +54,7 @@ def compare(
     a, b : tables, arrays or paths
         Numbers in any units, categories, booleans and missing cells. Tables match by column name
         and arrays by position; an array of pictures counts each pixel as a column. Dask frames
-        and arrays, and large Parquet or CSV files, are read in pieces, in bounded memory.
+        and arrays, and large Parquet or CSV files, are read in chunks, in bounded memory.
     level : float
         The chance of a false alarm.
     groups : column name or pair of arrays, optional
@@ -66,41 +77,59 @@ def compare(
     Returns
     -------
     Comparison
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fourierswarm as fs
+    >>> rng = np.random.default_rng(0)
+    >>> a = {"age": rng.normal(40, 10, 300), "height": rng.normal(170, 8, 300)}
+    >>> b = {"age": rng.normal(48, 10, 300), "height": rng.normal(170, 8, 300)}
+    >>> result = fs.compare(a, b, random_state=0)
+    >>> result.reject, result.columns.index[0]
+    (True, 'age')
     """
     n_permutations = _checked(level, min_effect, n_permutations, max_particles)
     time = None if time is False else time
     if groups is not None and time is not None:
         raise ValueError("give groups or time, not both: a group keeps its rows in order anyway")
-    rng, streamed = np.random.default_rng(random_state), None
-    a, b = (opened(side, whole=groups is not None or time is not None) for side in (a, b))
-    if isinstance(a, Pieces) or isinstance(b, Pieces):
-        streamed = Streamed(a, b, columns, ignore, rng)
-        sides, n_rows = streamed.sides, streamed.n_rows
-    else:
-        sides = Sides(a, b, columns, ignore, keys=(groups, time))
-        n_rows = len(sides.frames[0]), len(sides.frames[1])
-    x, notes = sides.x, _column_notes(sides)
-    group = _groups(sides, groups, time, notes)
-    if groups is None and time is None and x.shape[1]:
-        notes += _dependence(sides, streamed)
-    units = bundle(sides.first, group, rng)
-    if max(2 / units.n_arrangements(), 1 / (n_permutations + 1)) > level:
-        notes.append(f"there are too few independent rows or permutations to reach p = {level:g}")
+    independent = groups is None and time is None
+    if not independent and (is_dask(a) or is_dask(b)):
+        raise ValueError("groups and time need both tables in memory: compute them, or a sample")
+    rng, tables = np.random.default_rng(random_state), [open_table(a), open_table(b)]
+    samples = draw_samples(tables, not independent, rng)
+    notes = [note for table in tables for note in table.notes]
+    alignment = align(samples, [t.is_table for t in tables], columns, ignore, (groups, time), notes)
+    pooled = pool(alignment)
+    encoder, names = pooled.rows.encoder, [frame.columns for frame in alignment.frames]
+    group = independent_groups(alignment, pooled, groups, time, notes)
+    if independent:
+        heads = [s.head.set_axis(own, axis=1) for s, own in zip(samples, names, strict=True)]
+        notes += dependence_notes([encoder.transform(head) for head in heads])
+    blocks, design = assign_blocks(pooled.first, group, rng)
+    if max(2 / design.n_arrangements(), 1 / (n_permutations + 1)) > level:
+        text = f"there are too few independent rows or permutations to reach p = {level:g}"
+        notes.append(Note("level-unreachable", text))
 
-    fixed, moved = pool.PoolResult(1.0, []), witness.Witness()
-    if x.shape[1] and len(units):
+    n_rows = samples[0].n_rows, samples[1].n_rows
+    n_particles = min(max(_MIN_PARTICLES, round(8 * math.sqrt(sum(n_rows)))), max_particles)
+    _check_memory(n_permutations, len(design), pooled.rows.width, n_particles)
+    fixed, moved = FixedTest(), MovedTest()
+    if len(design):
         with serial_blas():
-            n_particles = pool.usual_particles(sum(n_rows), max_particles)
-            rest = streamed.bins if streamed else None
-            fixed = pool.run(x, units, n_permutations, n_particles, rng, rest)
-            moved = witness.run(x, sides.first, group, n_permutations, rng)
-    share = _moved_share(sides, group)
+            feature_map = FeatureMap.fit(pooled.rows, n_particles, rng)
+            sums = feature_map.sums(pooled.rows, blocks, len(design))
+            sides = list(zip(tables, samples, names, strict=True))[:: 1 if pooled.in_a[0] else -1]
+            sums, design = add_remainder(sums, design, feature_map, sides)
+            null = Permutations(design, n_permutations, rng)
+            fixed = fixed_test(feature_map.families, sums, null)
+            moved = moved_test(pooled, group, n_permutations, rng)
+    share = moved_share(pooled, group)
     pvalue = min(fixed.pvalue / (1 - share), moved.pvalue / share if share else 1.0, 1.0)
 
-    ranking = rank_columns(sides, fixed.scores, level)
-    typical, values = _typical_rows(sides, moved)
-    for note in notes:
-        notify(note)
+    ranking = rank_columns(alignment, encoder.owners, fixed.by_column, level)
+    typical, values = _typical_rows(alignment, pooled, moved)
+    notify(*notes)
     return Comparison(
         pvalue=pvalue,
         reject=bool(pvalue <= level and (min_effect is None or moved.auc >= min_effect)),
@@ -117,12 +146,12 @@ def compare(
         columns=ranking,
         typical_a=typical[0],
         typical_b=typical[1],
-        only_in_a=sides.only[0],
-        only_in_b=sides.only[1],
-        set_aside=sides.set_aside,
-        notes=notes,
-        _samples=(_sample(sides, 0, ranking, rng), _sample(sides, 1, ranking, rng)),
-        _witness=(values[0], values[1]),
+        only_in_a=alignment.only[0],
+        only_in_b=alignment.only[1],
+        set_aside=alignment.set_aside,
+        notes=list(map(str, notes)),
+        _samples=_plotted_rows(alignment, ranking, rng),
+        _witness=values,
     )
 
 
@@ -136,78 +165,37 @@ def _checked(
         raise ValueError(f"min_effect is an AUC, from 0.5 (no difference) to 1, not {min_effect!r}")
     check_count(max_particles, "max_particles", minimum=16)
     if n_permutations is None:
-        return min(max(1000, math.ceil(10 / level)), 20_000) - 1
+        return min(max(1000, math.ceil(10 / level)), _MAX_DEFAULT_PERMUTATIONS) - 1
     check_count(n_permutations, "n_permutations")
     return n_permutations
 
 
-def _moved_share(sides: Sides, group: np.ndarray) -> float:
-    """Bonferroni's weight for the moved particles, which need many rows and columns to pay."""
-    n_groups = min(len(np.unique(group[side])) for side in (sides.first, ~sides.first))
-    return 0.25 * min(max(math.log(n_groups / 500, 8), 0.0), 1.0) if sides.x.shape[1] > 2 else 0.0
-
-
-def _column_notes(sides: Sides) -> list[str]:
-    notes = [
-        f"column {name!r} is set aside: it holds {what}" for name, what in sides.set_aside.items()
-    ]
-    for label, names in zip(LABELS, sides.only, strict=True):
-        notes += (
-            [f"only in {label}, so not compared: {', '.join(map(repr, names))}"] if names else []
-        )
-    return sides.notes + notes
-
-
-def _groups(sides: Sides, groups: Any, time: Any, notes: list[str]) -> np.ndarray:
-    """Number the groups of rows that are independent of each other, and note any doubt."""
-    if groups is not None:
-        return pd.factorize(sides.key(groups, "groups"))[0]
-    if time is None:
-        return np.arange(len(sides.x))
-    orders = serial.in_time_order(None if time is True else sides.key(time, "time"), sides.first)
-    if not sides.x.shape[1]:
-        return np.arange(len(sides.x))
-    group, trusted = serial.blocks(sides.x, orders)
-    if not trusted:
-        notes.append(
-            "the series drift too slowly for their length, so the p-value may be too small"
-        )
-    return group
-
-
-def _dependence(sides: Sides, streamed: Streamed | None) -> list[str]:
-    """A note, if neighbouring rows look alike."""
-    runs = [(sides.x, serial.in_time_order(None, sides.first))]
-    runs += [(head, [np.arange(len(head))]) for head in streamed.heads()] if streamed else []
-    for x, orders in runs:
-        if found := serial.most_dependent(x, orders):
-            return [
-                f"the rows look serially dependent (neighbours correlate {found[1]:.2f} in column "
-                f"{list(sides.columns)[found[0]]!r}). Unless they are merely sorted, this causes "
-                "false alarms: give time or groups"
-            ]
-    return []
+def _check_memory(n_permutations: int, n_blocks: int, width: int, n_particles: int) -> None:
+    cells = (n_permutations + n_blocks) * (12 * width + 2 * n_particles + 3 * n_blocks)
+    cure = "lower n_permutations or max_particles, or drop columns"
+    check_memory(8 * (cells + 4 * width**2), "the test", cure)
 
 
 def _typical_rows(
-    sides: Sides, moved: witness.Witness
+    alignment: Alignment, pooled: Pooled, moved: MovedTest
 ) -> tuple[list[pd.DataFrame], list[np.ndarray]]:
     """For a and for b: the rows at its end of the witness, and values that are larger for b."""
-    towards_b = -moved.values if sides.in_a[0] else moved.values
+    towards_b = -moved.values if pooled.in_a[0] else moved.values
     typical, values = [], []
-    for frame, side, sign in zip(sides.frames, (sides.in_a, ~sides.in_a), (1, -1), strict=True):
-        own = side[moved.rows]
-        extreme = moved.rows[own][np.argsort(sign * towards_b[own], kind="stable")[:_TYPICAL_ROWS]]
-        typical.append(frame.iloc[extreme - side.argmax()])
-        values.append(towards_b[own][:: own.sum() // _PLOTTED_ROWS + 1].copy())
+    for frame, own, sign in zip(alignment.frames, (True, False), (1, -1), strict=True):
+        (side,) = np.nonzero(pooled.in_a[moved.rows] == own)
+        extreme = side[np.argsort(sign * towards_b[side], kind="stable")[:_TYPICAL_ROWS]]
+        start = 0 if own else len(alignment.frames[0])
+        typical.append(frame.iloc[pooled.order[moved.rows[extreme]] - start])
+        values.append(towards_b[side[:: len(side) // _PLOTTED_ROWS + 1]])
     return typical, values
 
 
-def _sample(
-    sides: Sides, side: int, ranking: pd.DataFrame, rng: np.random.Generator
-) -> pd.DataFrame:
+def _plotted_rows(
+    alignment: Alignment, ranking: pd.DataFrame, rng: np.random.Generator
+) -> list[pd.DataFrame]:
     top = ranking.head(_PLOTTED_COLUMNS)
-    rows = sample_rows(len(sides.frames[side]), _PLOTTED_ROWS, rng)
-    names = [*top.index, *top["partner"].dropna()]
-    sample = {name: sides.columns[name][side].iloc[rows].reset_index(drop=True) for name in names}
-    return pd.DataFrame(sample | {name: to_dates(sample[name]) for name in sides.dates & {*names}})
+    names = {*top.index, *top["partner"].dropna()}
+    shown = [alignment.shown(column) for column in alignment.columns if column.name in names]
+    sides = [pd.concat(side, axis=1) for side in zip(*shown, strict=True)]
+    return [side.iloc[sample_rows(len(side), _PLOTTED_ROWS, rng)] for side in sides]

@@ -38,6 +38,16 @@ class Comparison:
         Columns that always differ, with the reason for each.
     notes : list of str
         Everything that was left out or looks doubtful.
+
+    Examples
+    --------
+    >>> import fourierswarm as fs
+    >>> a, b = {"town": ["Oslo", "Lima"] * 50}, {"town": ["Oslo", "Pune"] * 50}
+    >>> result = fs.compare(a, b, random_state=0)
+    >>> result.reject, round(result.pvalue, 3)
+    (True, 0.001)
+    >>> "town" in result.to_html()
+    True
     """
 
     pvalue: float
@@ -59,8 +69,8 @@ class Comparison:
     only_in_b: list[Hashable]
     set_aside: dict[Hashable, str]
     notes: list[str]
-    _samples: tuple[pd.DataFrame, pd.DataFrame]  # of the top columns, for the report's plots
-    _witness: tuple[np.ndarray, np.ndarray]
+    _samples: list[pd.DataFrame]  # of the top columns, for the report's plots
+    _witness: list[np.ndarray]
 
     def __repr__(self) -> str:
         return describe(self)

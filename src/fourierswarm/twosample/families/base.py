@@ -1,28 +1,58 @@
-"""What a family is, and the two maps that several are made of."""
+"""What a family is, and the maps that several are made of."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from fourierswarm.core.backends import fused
+from fourierswarm.twosample.encoder import Encoded
+
+# The c of exp(c t²), by how many of a family's features a change is expected to touch.
+FEW = 0.4
+SOME = 0.2
+ALL = 0.02
+
+
+class Features(Protocol):
+    """A frozen dataclass of arrays that maps n rows to features of shape (n, M)."""
+
+    def __call__(self, rows: Encoded) -> np.ndarray: ...
 
 
 class Part(NamedTuple):
-    """Features whose evidence is summed: a change should touch a "few", "some" or "all" of them."""
+    """The features from `start` to `stop`, tested together. `weight` is its share of the level."""
 
-    breadth: str
+    sharpness: float
     weight: float
-    features: slice = slice(None)
+    start: int = 0
+    stop: int | None = None
 
 
 class Family(NamedTuple):
-    """`features` maps (n, d) rows to (n, M); `columns`, (M, 1 or 2), has their sources."""
+    """Features, and how they are tested. `cells`, of shape (M, 1 or 2), has what each one reads."""
 
-    features: Callable[[np.ndarray], np.ndarray]
+    features: Features
     parts: list[Part]
-    columns: np.ndarray | None = None
+    cells: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Standardised coordinates along some directions."""
+
+    centre: np.ndarray
+    directions: np.ndarray
+
+    @classmethod
+    def fit(cls, sample: np.ndarray, directions: np.ndarray) -> "Projection":
+        centre = sample.mean(axis=0)
+        spreads = ((sample - centre) @ directions).std(axis=0) + 1e-6
+        return cls(centre, (directions / spreads).astype(np.float32))
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return (x - self.centre) @ self.directions
 
 
 def waves(x: np.ndarray, frequencies: tuple[float, ...]) -> np.ndarray:
@@ -34,10 +64,3 @@ def waves(x: np.ndarray, frequencies: tuple[float, ...]) -> np.ndarray:
     z = fused.features(np.array(frequencies, np.float32)[:, None], x.reshape(-1, 1))
     z *= math.sqrt(x.size)
     return z.reshape(2 * len(frequencies), *x.shape).transpose(1, 0, 2).reshape(len(x), -1)
-
-
-def projection(sample: np.ndarray, directions: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """Standardised coordinates along `directions`."""
-    centre = sample.mean(axis=0)
-    scaled = (directions / (((sample - centre) @ directions).std(axis=0) + 1e-6)).astype(np.float32)
-    return lambda x: (x - centre) @ scaled

@@ -1,4 +1,5 @@
 import gzip
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,11 +7,8 @@ import pytest
 from scipy.stats import kstest
 
 import fourierswarm as fs
-from fourierswarm.data import blocks, pieces
-from fourierswarm.data.encode import Encoded
-from fourierswarm.data.recode import Recoder
-from fourierswarm.data.tables import Options
-from fourierswarm.twosample import survey
+from fourierswarm.io import chunks, streams
+from fourierswarm.twosample import sampling
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
 QUICK = {"max_particles": 48, "n_permutations": 199, "random_state": 0}
@@ -18,10 +16,10 @@ QUICK = {"max_particles": 48, "n_permutations": 199, "random_state": 0}
 
 @pytest.fixture(autouse=True)
 def _small_is_large(monkeypatch):
-    monkeypatch.setattr(survey, "SAMPLE_ROWS", 100)
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2**16)
-    monkeypatch.setattr(pieces, "_LARGE_ROWS", 1000)
-    monkeypatch.setattr(pieces, "_LARGE_BYTES", 1000)
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 100)
+    monkeypatch.setattr(streams, "BLOCK_CHARACTERS", 2**16)
+    monkeypatch.setattr(chunks, "LARGE_ROWS", 1000)
+    monkeypatch.setattr(chunks, "LARGE_BYTES", 1000)
 
 
 def table(rng, n=8000, shift=0.0):
@@ -48,15 +46,8 @@ def write(frame, path):
     return path
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet", "a"])
-def test_the_pieces_of_a_file_are_its_table(rng, tmp_path, name):
-    source = pieces.of_file(write(table(rng), tmp_path / name), Options())
-    frames = source.fold(
-        lambda _, frames: [source.typed(f, ["code"], []) for f in frames], list.__add__
-    )
-    assert len(frames) > 1
-    whole = pd.concat(frames, ignore_index=True)
-    pd.testing.assert_frame_equal(whole, fs.read_table(tmp_path / name), check_dtype=False)
+def streamed(data):
+    return replace(chunks.open_table(data), frame=None)
 
 
 @pytest.mark.parametrize("names", [("a.csv", "b"), ("a.parquet", "b.csv.gz")])
@@ -72,7 +63,7 @@ def test_rows_outside_the_sample_reveal_a_change_that_it_hides(rng, tmp_path, na
 
 def test_the_p_value_is_uniform_for_sorted_tables_of_unequal_sizes(rng):
     def pvalue():
-        a, b = (pieces.of_data(np.sort(rng.lognormal(size=(n, 1)), axis=0)) for n in (2500, 6000))
+        a, b = (streamed(np.sort(rng.lognormal(size=(n, 1)), axis=0)) for n in (2500, 6000))
         return fs.compare(a, b, **QUICK | {"random_state": rng}).pvalue
 
     assert kstest([pvalue() for _ in range(60)], "uniform").pvalue > 0.01
@@ -87,11 +78,15 @@ def test_a_fault_in_a_late_block_names_its_line(rng, tmp_path):
 
 
 def test_dependent_neighbours_are_noticed_although_the_sample_has_none(rng):
-    a, b = (pieces.of_data(np.convolve(rng.normal(size=9000), np.ones(3))) for _ in range(2))
+    a, b = (streamed(np.convolve(rng.normal(size=9000), np.ones(3))) for _ in range(2))
     assert "serially dependent" in fs.compare(a, b, **QUICK).notes[-1]
 
 
-def test_a_recoder_gives_the_sample_its_own_encoding(rng):
-    frame = table(rng, 500).assign(wild=rng.standard_cauchy(500))
-    encoded = Encoded((column for _, column in frame.items()), frame.shape)
-    np.testing.assert_array_equal(Recoder(dict(frame.items()), encoded)(frame)[:], encoded[:])
+@pytest.mark.parametrize("value", [1e9, np.nan, 3.5])
+def test_what_only_the_rows_outside_the_sample_have_is_seen(rng, value):
+    a, b = (pd.DataFrame({"x": rng.random(20_000), "fixed": 3.0}) for _ in "ab")
+    name = "fixed" if value == 3.5 else "x"
+    b.loc[::500, name] = value
+    result = fs.compare(streamed(a), streamed(b), **QUICK)
+    assert result.reject
+    assert result.columns.index[0] == name

@@ -1,0 +1,54 @@
+"""The test's third step: from sums by block to a p-value, for the fixed particles.
+
+Summing ``exp(c t²)`` over features gives each a weight that grows with its own evidence: that is
+learning the kernel's weights on all the data. Every permutation gets the same chance, so the
+test stays exact with no split.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fourierswarm.twosample.families.base import Family
+from fourierswarm.twosample.feature_map import BlockSums
+from fourierswarm.twosample.null import Permutations, counts_at_least, pvalue
+
+
+class Statistics(NamedTuple):
+    """A family's t statistics, of shape (B, M); the cells that each reads; and its weight."""
+
+    t: np.ndarray
+    cells: np.ndarray
+    weight: float
+
+
+class FixedTest(NamedTuple):
+    """The p-value, and the statistics of the families that read one column or two."""
+
+    pvalue: float = 1.0
+    by_column: Sequence[Statistics] = ()
+
+
+def evidence(t: np.ndarray, sharpness: float) -> np.ndarray:
+    """``log mean exp(c t²)`` along the last axis."""
+    exponents = sharpness * np.square(t)
+    top = exponents.max(axis=-1, keepdims=True)
+    exponents -= top
+    np.exp(np.maximum(exponents, -50, out=exponents), out=exponents)
+    return np.log(exponents.mean(axis=-1)) + top[..., 0]
+
+
+def fixed_test(families: Sequence[Family], sums: BlockSums, null: Permutations) -> FixedTest:
+    """Join the families by the weighted sum of their inverse ranks among the permutations."""
+    by_column, inverse_ranks = [], []
+    for family, totals in zip(families, sums.features, strict=True):
+        seen = totals.any(axis=0) if family.cells is not None else np.ones(totals.shape[1], bool)
+        if not seen.any():
+            continue
+        t = null.statistics(totals[:, seen], sums.weights)
+        if family.cells is not None:
+            by_column.append(Statistics(t, family.cells[seen], family.parts[0].weight))
+        for sharpness, weight, start, stop in family.parts:
+            inverse_ranks.append(weight / counts_at_least(evidence(t[:, start:stop], sharpness)))
+    return FixedTest(pvalue(np.sum(inverse_ranks, axis=0)), by_column) if by_column else FixedTest()

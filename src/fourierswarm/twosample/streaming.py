@@ -1,0 +1,70 @@
+"""The second pass over a table: sum the features of the rows that its sample left.
+
+Those rows fall into random blocks, which form a stratum of their own. The features were chosen
+without them, and without the sample's sides, so every row serves the test.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from operator import add
+
+import numpy as np
+import pandas as pd
+
+from fourierswarm.io.chunks import ChunkedTable
+from fourierswarm.twosample.blocks import LEFT_OUT, Design, block_size
+from fourierswarm.twosample.encoder import Encoded
+from fourierswarm.twosample.feature_map import BlockSums, FeatureMap
+from fourierswarm.twosample.sampling import Sample, with_keys
+
+_MIN_ROWS = 2000  # on each side; fewer add little, and could leave a block empty
+_MAX_IMBALANCE = 10  # more rows on the larger side would add little, at a great cost
+
+
+def add_remainder(
+    sums: BlockSums,
+    design: Design,
+    feature_map: FeatureMap,
+    sides: Sequence[tuple[ChunkedTable, Sample, pd.Index]],
+) -> tuple[BlockSums, Design]:
+    """Add blocks for the rows outside the samples. A side is a table, its sample and its names."""
+    fewest = min(sample.n_remaining for _, sample, _ in sides)
+    if fewest < _MIN_ROWS:
+        return sums, design
+    used = [min(sample.n_remaining, _MAX_IMBALANCE * fewest) for _, sample, _ in sides]
+    size = block_size(*used)
+    counts = [n_used // size for n_used in used]
+    for (table, sample, names), count in zip(sides, counts, strict=True):
+        low = sample.keys.max()
+        step = (1 - low) * size / sample.n_remaining
+        work = _PartSums(feature_map, names, sample.seed, sample.part_lengths, low, step, count)
+        sums = sums.followed_by(table.fold(work, add))
+    return sums, design.with_stratum(np.repeat([True, False], counts), size)
+
+
+@dataclass(frozen=True)
+class _PartSums:
+    """The work on one part. Block k has the rows whose keys lie just above ``low + k·step``."""
+
+    feature_map: FeatureMap
+    names: pd.Index
+    seed: int
+    part_lengths: tuple[int, ...]
+    low: float
+    step: float
+    n_blocks: int
+
+    def __call__(self, part: int, frames: Iterable[pd.DataFrame]) -> BlockSums:
+        encoder, done = self.feature_map.encoder, sum(self.part_lengths[:part])
+        nothing = Encoded(encoder, np.empty((0, len(encoder.scales)), np.float32))
+        total = self.feature_map.sums(nothing, np.empty(0, int), self.n_blocks)
+        for frame, keys in with_keys(frames, self.seed, part):
+            blocks = np.ceil((keys - self.low) / self.step).astype(int) - 1
+            blocks[(blocks < 0) | (blocks >= self.n_blocks)] = LEFT_OUT
+            if (blocks != LEFT_OUT).any():
+                rows = encoder.transform(frame.set_axis(self.names, axis=1), done)
+                total += self.feature_map.sums(rows, blocks, self.n_blocks)
+            done += len(frame)
+        if done != sum(self.part_lengths[: part + 1]):
+            raise ValueError("the table changed while it was being read")
+        return total
