@@ -12,8 +12,7 @@ from fourierswarm.cli.reading import Kind, Reading, holds_a_table, with_reading
 from fourierswarm.render.text import printable
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
+    from fourierswarm.columns.frames import TableLike
     from fourierswarm.generators.base import Generator
 
 
@@ -63,7 +62,11 @@ def train(
     settings |= {"device": device, "random_state": seed}
     options: dict[str, object] = {"resume": resume}
     model: fs.TableGenerator | fs.ImageGenerator
+    examples: TableLike
     if holds_a_table(data, kind):
+        from fourierswarm.io.options import ReadOptions
+        from fourierswarm.io.tables import load_table
+
         if preset or encoder:
             raise ValueError(f"--preset and --encoder are for pictures, and {data} is a table")
         if labels or encoder_weights:
@@ -71,7 +74,8 @@ def train(
                 f"--labels and --encoder-weights are for pictures, and {data} is a table"
             )
         model = fs.TableGenerator(max_minutes, **settings)
-        examples, what = reading.table(data), "rows"
+        examples = load_table(data, ReadOptions(**reading.keywords()))
+        what, count = "rows", len(examples.frame)
     else:
         from fourierswarm.io.images import read_labelled_images
 
@@ -81,6 +85,7 @@ def train(
             examples, options["labels"] = read_labelled_images(data)
         else:
             examples = fs.read_images(data)
+        count = len(examples)
     from fourierswarm.nn import parallel
 
     if output.exists() and not resume:
@@ -88,7 +93,7 @@ def train(
     previews = fit_with_progress(model, examples, output, **options)
     if parallel.is_leader():
         steps, seconds = model.progress_.step, model.progress_.seconds
-        say(f"Trained on {len(examples):,} {what}: {steps:,} steps in {seconds:.0f} s.")
+        say(f"Trained on {count:,} {what}: {steps:,} steps in {seconds:.0f} s.")
         if labels and isinstance(model, fs.ImageGenerator):
             from fourierswarm._notes import listed
 
@@ -99,7 +104,7 @@ def train(
 
 def fit_with_progress(
     model: "fs.TableGenerator | fs.ImageGenerator",
-    examples: "ArrayLike",
+    examples: "TableLike",
     output: Path,
     **options: Any,
 ) -> Path:

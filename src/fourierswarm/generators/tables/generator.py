@@ -14,16 +14,17 @@ from fourierswarm._limits import check_memory
 from fourierswarm._notes import Note, notify
 from fourierswarm.columns.frames import TableLike, as_frame
 from fourierswarm.columns.names import find_column
+from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
-from fourierswarm.data.tables import read_table
-from fourierswarm.data.typed import as_written
 from fourierswarm.generators.base import Generator
 from fourierswarm.generators.tables.rows import Rows, encode
 from fourierswarm.generators.tables.sampling import Bound, Sampler, find_bounds
 from fourierswarm.generators.tables.table import Column, fit_columns, read_columns
 from fourierswarm.generators.tables.trainer import TableRecipe, TableTrainer
 from fourierswarm.generators.training import Progress
+from fourierswarm.io.tables import Table, load_table
+from fourierswarm.io.writing import as_written
 from fourierswarm.nn import parallel
 
 _FEWEST_ROWS = 20  # two of them are kept for validation
@@ -105,8 +106,9 @@ class TableGenerator(Generator[TableTrainer]):
         `checkpoint`, `resume` and `callback` are as in `ImageGenerator.fit`.
         """
         self._check_settings(checkpoint, resume)
-        is_path = isinstance(table, str | os.PathLike)
-        frame = read_table(table) if is_path else as_frame(table, "the table")
+        table = _as_table(table)
+        frame = table.frame
+        notify(*table.notes)
         _check_size(frame)
         parallel.join(self.device)
         if resume and checkpoint is not None:
@@ -114,6 +116,7 @@ class TableGenerator(Generator[TableTrainer]):
         else:
             self._trainer = None
             self._fit_columns(frame)
+            self._truths = _truth_words(table)
             self._begin(_digest(frame), Progress(None, _usual_steps(*frame.shape)))
         self._train(self._prepared(frame), checkpoint, callback)
         return self
@@ -148,12 +151,12 @@ class TableGenerator(Generator[TableTrainer]):
 
     def as_written(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Sampled `rows` with their booleans spelled as in the file that was trained on."""
-        return as_written(rows, self._truths)
+        formats = {name: "/".join(words) for name, words in self._truths.items()}
+        return as_written(rows, {name: ColumnSpec("boolean", own) for name, own in formats.items()})
 
     def _fit_columns(self, frame: pd.DataFrame) -> None:
         notes: list[Note] = []
         self._columns = fit_columns(frame, notes)
-        self._truths = frame.attrs.get("truths", {})
         notify(*notes)
 
     def _prepared(self, frame: pd.DataFrame) -> Rows:
@@ -179,6 +182,18 @@ class TableGenerator(Generator[TableTrainer]):
         self._truths = metadata["truths"]
         codecs = [column.codec for column in self._columns]
         return partial(TableTrainer, codecs, TableRecipe(**metadata["recipe"]), self._seed)
+
+
+def _as_table(table: TableLike | storage.PathLike) -> Table:
+    if isinstance(table, str | os.PathLike):
+        table = load_table(table)
+    return table if isinstance(table, Table) else Table(as_frame(table, "the table"), {}, [])
+
+
+def _truth_words(table: Table) -> dict[str, list[str]]:
+    """How the table's file spelled false and true, by column."""
+    booleans = {name: spec for name, spec in table.specs.items() if spec.kind == "boolean"}
+    return {name: spec.format.split("/") for name, spec in booleans.items() if spec.format}
 
 
 def _check_size(frame: pd.DataFrame) -> None:
