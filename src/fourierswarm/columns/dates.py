@@ -73,6 +73,7 @@ def _patterns(example: str, orders: list[bool]) -> list[str]:
     short_year = re.match(r"\d\d?([-/.])\d\d?\1\d\d(?!\d)", example)
     if short_year:
         example = f"{short_year[0][:-2]}20{example[short_year.end() - 2 :]}"
+    example = re.sub(r"\d\d?(:[\d:.]+ ?)[AP]M", r"09\1AM", example, flags=re.I)  # pandas needs AM
     patterns = []
     for dayfirst in orders:
         with warnings.catch_warnings(action="ignore"):

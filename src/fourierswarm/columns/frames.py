@@ -21,10 +21,10 @@ def is_table(data: object) -> bool:
 
 def as_frame(data: TableLike, name: str) -> pd.DataFrame:
     """A table as it is; an array with its columns numbered, and a picture's pixels in one row."""
+    if not isinstance(data, pd.DataFrame | pd.Series):
+        data = _from_other_library(data)
     if isinstance(data, pd.Series):
         data = data.to_frame()
-    if not isinstance(data, pd.DataFrame):
-        data = _from_other_library(data)
     if not isinstance(data, pd.DataFrame | dict):
         array = to_numpy(data) if not isinstance(data, list | tuple) else np.array(data, object)
         if array.ndim == 0:
@@ -47,4 +47,4 @@ def _from_other_library(data: TableLike) -> TableLike:
         wrapped = wrapped.to_frame()
     if isinstance(wrapped, narwhals.DataFrame | narwhals.LazyFrame):
         return to_frame(wrapped.lazy().collect().to_arrow())
-    return data
+    return data.to_pandas() if hasattr(data, "to_pandas") else data

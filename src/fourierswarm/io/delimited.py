@@ -55,7 +55,8 @@ def split(
 
 def _guess_separator(lines: list[bytes]) -> str:
     """The separator that cuts the most lines into equally many fields."""
-    if lines and b"," not in lines[0] and all(map(_DECIMAL_COMMA.fullmatch, lines[1:])):
+    has_one_name = lines and set(_SEPARATORS.encode()).isdisjoint(lines[0])
+    if has_one_name and all(map(_DECIMAL_COMMA.fullmatch, lines[1:])):
         return ";" if b"," in b"".join(lines) else ","  # one column of numbers
 
     def evenness(separator: str) -> int:

@@ -97,8 +97,9 @@ def _value_columns(rows: list[Row]) -> list[int]:
 def _row_below_notes(rows: list[Row], width: int) -> int:
     """The first full row above the values, if notes lie scattered above it; otherwise 0."""
     columns = _value_columns(rows[len(rows) // 2 :])
-    for top, row in enumerate(rows[:_MAX_NOTE_ROWS] if columns else []):
-        is_full = all(row[1:width])  # pandas leaves its index's name out
+    for top, row in enumerate(rows[:-1][:_MAX_NOTE_ROWS] if columns else []):
+        is_comment = row[0].startswith("#") and not any(map(is_value, rows[top + 1]))
+        is_full = all(row[1:width]) and not is_comment  # pandas leaves its index's name out
         if is_full and (top == 0 or _is_header(row, rows[top + 1 :])):
             return top
         if is_full or sum(is_value(row[place]) for place in columns) > len(columns) / 2:
@@ -169,6 +170,8 @@ def _are_units(row: Row, value_columns: list[int]) -> bool:
     """Whether a row has words above columns of values, and is no row of data with a fault."""
     if any(map(is_value, row)):
         return False
+    if set("".join(row)) == {"-"}:  # no column has a unit
+        return True
     units = [row[place] for place in value_columns if not is_missing(row[place])]
     words = [cell for cell in row if not (is_missing(cell) or _BRACKETED.fullmatch(cell))]
     return len(units) > 1 or (len(units) == 1 < len(row) and set(words) <= set(units))

@@ -7,7 +7,9 @@ import pandas as pd
 
 
 def is_json(data: bytes) -> bool:
-    return re.match(rb'\s*\[?\s*\{\s*["}]', data.removeprefix(b"\xef\xbb\xbf")) is not None
+    return (
+        re.match(rb'\s*(\[?\s*\{\s*["}]|\[\s*\[)', data.removeprefix(b"\xef\xbb\xbf")) is not None
+    )
 
 
 def read_records(data: bytes) -> pd.DataFrame:
@@ -39,6 +41,8 @@ def _values(data: bytes) -> list[object]:
 
 def _records_of(value: object) -> list:
     """The rows in a file's only value."""
+    if isinstance(value, list) and all(isinstance(row, list) for row in value):  # orient="values"
+        return [{str(place): cell for place, cell in enumerate(row)} for row in value]
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
     if {"columns", "data"} <= value.keys() <= {"columns", "data", "index"}:  # orient="split"
