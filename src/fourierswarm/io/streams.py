@@ -35,8 +35,8 @@ DAMAGE = (
 # Given more, chardet misreads Western files with few accents.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932"]
 _SAMPLE_LINES = 1000
-# chardet takes Western text among many numbers for Japanese, and a first column BMI for a bitmap.
-_MISLEADING = re.compile(rb"[0-9;,.]{2,}|\A[A-Z]{2}")
+# These say nothing of the encoding, and mislead chardet: it takes a first column BMI for a bitmap.
+_ASCII_WORDS = re.compile(rb"(?<![^\s,;|])[\t -~]+(?![^\s,;|])")
 _BYTES_PER_BYTE = 4  # the text, its cells, and the table made of them
 
 
@@ -91,7 +91,7 @@ def detect_encoding(source: Path | bytes, notes: list[Note]) -> str:
     with unpacked(source) as file:
         blocks = filterfalse(_is_ascii, iter(lambda: file.read(2**16) + file.readline(), b""))
         lines = filterfalse(_is_ascii, chain.from_iterable(map(io.BytesIO, blocks)))
-        sample = _MISLEADING.sub(b" ", b"".join(islice(lines, _SAMPLE_LINES)))
+        sample = _ASCII_WORDS.sub(b"", b"".join(islice(lines, _SAMPLE_LINES)))
     found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
     encoding = found["encoding"] or "utf-8"
     if not encoding.startswith("utf"):
