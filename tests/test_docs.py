@@ -45,6 +45,13 @@ def test_the_examples_in_docstrings(path, tmp_path, monkeypatch):
     assert failed == 0 < attempted
 
 
+def test_every_public_name_has_an_example():
+    names = {name: getattr(fourierswarm, name) for name in dir(fourierswarm)}
+    for package in (names.pop("meanfield"), names.pop("nn")):
+        names |= {name: getattr(package, name) for name in package.__all__}
+    assert [name for name, value in names.items() if ">>>" not in value.__doc__] == []
+
+
 def test_the_loss_example_learns_the_two_moons():
     example = runpy.run_path(str(ROOT / "examples" / "mmd_loss.py"))
     torch = example["torch"]

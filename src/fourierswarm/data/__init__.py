@@ -1,1 +1,0 @@
-"""Reading and encoding: files and frames in, clean arrays out."""
