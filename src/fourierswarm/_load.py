@@ -23,6 +23,13 @@ def load(path: storage.PathLike) -> Any:
     ------
     ValueError
         If the file is damaged, foreign, or from a newer version.
+
+    Examples
+    --------
+    >>> import fourierswarm as fs
+    >>> fs.ParticleKernel([[1.0, 2.0]]).save("kernel.safetensors")
+    >>> fs.load("kernel.safetensors").frequencies
+    array([[1., 2.]])
     """
     saved = storage.read(path)
     if str(saved.kind) not in _KINDS:

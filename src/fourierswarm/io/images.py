@@ -33,6 +33,14 @@ def read_images(path: PathLike) -> np.ndarray:
     Notes
     -----
     Whatever is skipped, scaled or guessed is reported as a warning.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fourierswarm as fs
+    >>> np.savez("pictures.npz", x_train=np.zeros((10, 28, 28), np.uint8))
+    >>> fs.read_images("pictures.npz").shape
+    (10, 28, 28)
     """
     path = Path(path)
     if files := _data_files(path):
