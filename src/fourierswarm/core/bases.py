@@ -76,7 +76,8 @@ def fit(
     check_positive(smoothness, "smoothness")
     if bandwidth is not None:
         check_positive(bandwidth, "bandwidth")
-    distances = _distances(x, rng, "cityblock" if base == "laplacian" else "euclidean")
+    probe = x[sample_rows(len(x), _PROBE_ROWS, rng)]
+    distances = nonzero_distances(probe, "cityblock" if base == "laplacian" else "euclidean")
     median = float(np.median(distances))
     # In many dimensions all distances are alike, so the bandwidths always reach a quarter.
     finest = float(np.clip(np.quantile(distances, 0.01) / median, 1e-3, 1 / 4))
@@ -85,8 +86,9 @@ def fit(
     return BaseMeasure(base, bandwidth or median, finest, smoothness)
 
 
-def _distances(x: np.ndarray, rng: np.random.Generator, metric: str) -> np.ndarray:
-    distances = pdist(x[sample_rows(len(x), _PROBE_ROWS, rng)], metric)
+def nonzero_distances(x: np.ndarray, metric: str = "euclidean") -> np.ndarray:
+    """Between every two distinct rows; a single 1 if all the rows are equal."""
+    distances = pdist(x, metric)
     return distances[distances > 0] if distances.any() else np.ones(1)
 
 

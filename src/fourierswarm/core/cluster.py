@@ -1,8 +1,10 @@
 """Sums over the partitions of Dask frames and arrays. Dask loads only when one is given."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
@@ -41,6 +43,23 @@ def fold(
     while len(tasks) > 1:
         tasks = [merged(merge, tasks[at : at + _FAN_IN]) for at in range(0, len(tasks), _FAN_IN)]
     return tasks[0].compute()
+
+
+def map_rows(work: Callable[[Any], np.ndarray], data: object, like: np.ndarray) -> Any:
+    """A lazy Dask array of ``work(part)`` for each partition, whose rows are `like` these."""
+    from dask import array, delayed
+
+    shipped, shape = (
+        delayed([partial(_unnumbered, work)], traverse=False),
+        (np.nan, *like.shape[1:]),
+    )
+    tasks = [delayed(_run)(shipped, 0, part) for part in partitions(data)]
+    chunks = [array.from_delayed(task, shape, like.dtype) for task in tasks]
+    return array.concatenate(chunks, allow_unknown_chunksizes=True)
+
+
+def _unnumbered(work: Callable[[Part], Total], number: int, part: Part) -> Total:
+    return work(part)
 
 
 def _run(shipped: list[Callable[[int, Part], Total]], number: int, part: Part) -> Total:
