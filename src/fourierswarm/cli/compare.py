@@ -1,6 +1,5 @@
 """``fourierswarm compare``."""
 
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -8,8 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import fourierswarm as fs
-from fourierswarm._extras import require
-from fourierswarm.cli.console import Json, Seed, check_output, collected_notes, note, say
+from fourierswarm.cli.console import Json, Seed, check_output, collected_notes, connected, note, say
 from fourierswarm.cli.reading import FORMATS, Reading, names_option, split_names, with_reading
 from fourierswarm.render.text import to_json
 from fourierswarm.twosample.summary import describe
@@ -62,7 +60,7 @@ def compare(
     whole = in_memory or groups is not None or time is not None
     if whole and scheduler:
         raise ValueError("--scheduler does not go with --groups, --time or --in-memory")
-    with collected_notes() as notes, _connected(scheduler):
+    with collected_notes() as notes, connected(scheduler):
         options = ReadOptions(**reading.keywords(ignore))
         tables = [open_table(path, options, on_dask=bool(scheduler)) for path in (a, b)]
         if whole:
@@ -93,16 +91,3 @@ def compare(
     say(to_json(result) if json else describe(result, (first, second), notes=False))
     if exit_code and result.reject:
         raise Exit(1)
-
-
-def _connected(address: str | None) -> AbstractContextManager[object]:
-    """A context in which Dask's work goes to the scheduler at `address`, if one is given."""
-    if not address:
-        return nullcontext()
-    require("distributed", "dask", "--scheduler")
-    from distributed import Client
-
-    try:
-        return Client(address, timeout=10)
-    except (OSError, ValueError) as error:
-        raise OSError(f"no Dask scheduler answers at {address}: {error}") from error

@@ -5,13 +5,14 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fourierswarm._extras import require
 from fourierswarm.render.text import printable
 
 if TYPE_CHECKING:
@@ -28,14 +29,14 @@ def say(text: str) -> None:
     typer.echo(text.encode(encoding, "replace").decode(encoding))
 
 
-def say_table(frame: "pd.DataFrame") -> None:
+def say_table(frame: "pd.DataFrame", header: bool = True) -> None:
     """Print a table as CSV: exactly into a pipe; on a screen, with control characters spelled."""
     from fourierswarm.io.writing import as_csv
 
     if sys.stdout.isatty():
-        say("\n".join(map(printable, as_csv(frame).rstrip("\n").split("\n"))))
+        say("\n".join(map(printable, as_csv(frame, header=header).rstrip("\n").split("\n"))))
     else:
-        typer.echo(as_csv(frame).encode(), nl=False)
+        typer.echo(as_csv(frame, header=header).encode(), nl=False)
 
 
 def note(text: object, kind: str = "note") -> None:
@@ -90,3 +91,16 @@ def check_output(output: Path, *inputs: Path) -> None:
     check_writable(output)
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise ValueError(f"{output} is also an input: choose another name for the output")
+
+
+def connected(address: str | None) -> AbstractContextManager[object]:
+    """A context in which Dask's work goes to the scheduler at `address`, if one is given."""
+    if not address:
+        return nullcontext()
+    require("distributed", "dask", "--scheduler")
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise OSError(f"no Dask scheduler answers at {address}: {error}") from error

@@ -2,7 +2,7 @@
 
 import os
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import count, islice
@@ -13,6 +13,7 @@ import pandas as pd
 
 from fourierswarm._notes import Note
 from fourierswarm.columns.frames import TableLike, as_frame, is_table
+from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core import cluster
 from fourierswarm.io import json_records, parquet, streams, text_table
 from fourierswarm.io.options import ReadOptions
@@ -46,6 +47,8 @@ class ChunkedTable:
         False for an array, whose columns have no names.
     on_dask : bool
         Whether the parts are read on the current Dask scheduler.
+    specs : dict
+        Of the columns that were read from text.
     """
 
     parts: Callable[[], Iterable[Any]]
@@ -55,6 +58,7 @@ class ChunkedTable:
     notes: list[Note] = field(default_factory=list)
     is_table: bool = True
     on_dask: bool = False
+    specs: Mapping[str, ColumnSpec] = field(default_factory=dict)
 
     def fold(self, work: Callable[[int, Frames], T], merge: Callable[[T, T], T]) -> T:
         """Merge ``work(number, frames)`` over the parts, in order."""
@@ -115,7 +119,7 @@ def open_table(
         notes = named_notes(str(path), large.notes)
         return replace(large, name=str(path), notes=notes, on_dask=on_dask)
     table = load_table(source, options)
-    return replace(open_table(table.frame), notes=table.notes)
+    return replace(open_table(table.frame), notes=table.notes, specs=table.specs)
 
 
 def _open_large(path: Path, options: ReadOptions) -> ChunkedTable | None:
@@ -139,7 +143,10 @@ def _open_large(path: Path, options: ReadOptions) -> ChunkedTable | None:
     table = _text_table(path, options, notes)
     types, _ = settle_types(table.names, table.sheets, table.likely_decimal, options, notes)
     return ChunkedTable(
-        lambda: _text_table(path, options, []).sheets, partial(_of_sheet, types), notes=notes
+        lambda: _text_table(path, options, []).sheets,
+        partial(_of_sheet, types),
+        notes=notes,
+        specs=types.specs,
     )
 
 

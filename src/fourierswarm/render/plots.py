@@ -3,7 +3,8 @@
 import base64
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
@@ -18,7 +19,10 @@ from pandas.api.types import is_numeric_dtype
 from fourierswarm.render.text import printable
 
 COLOURS = ("#0072b2", "#e69f00")
-_BARS, _POINTS, _LABEL = 8, 400, 24
+SIZE = (4.2, 2.6)  # of one plot, in inches
+_BARS = 8  # a column with no more values than this is drawn as categories
+_POINTS = 400  # of each side in a scatter plot; more hide each other
+_LABEL = 24  # characters
 # The browser draws the text, in any script, and "$" starts no formula.
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -31,8 +35,8 @@ _STYLE: Any = {
 
 def plot(sides: Sequence[pd.Series], partners: Sequence[pd.Series] | None = None) -> str:
     """One column on both sides, or against its partner: an SVG picture as a data URL."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
-        figure = Figure(figsize=(4.2, 2.6), layout="constrained")
+    with styled():
+        figure = Figure(figsize=SIZE, layout="constrained")
         axes = figure.subplots()
         axes.spines[["top", "right"]].set_visible(False)
         if partners is not None:
@@ -47,9 +51,22 @@ def plot(sides: Sequence[pd.Series], partners: Sequence[pd.Series] | None = None
             _histograms(axes, sides)
         else:
             _bars(axes, sides)
-        file = io.BytesIO()
+    return data_url(figure)
+
+
+def data_url(figure: Figure) -> str:
+    """A figure as SVG, for the `src` of an image."""
+    file = io.BytesIO()
+    with styled():
         figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """The context to make a figure in."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def _are_dates(sides: Sequence[pd.Series]) -> bool:
@@ -65,7 +82,7 @@ def _mark_dates(axis: Axis) -> None:
     axis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
 
-def _label(value: object) -> str:
+def label(value: object) -> str:
     text = printable(f"{value:.10g}" if isinstance(value, float) else value)
     return text if len(text) <= _LABEL else text[: _LABEL - 1] + "…"
 
@@ -107,7 +124,7 @@ def _bars(axes: Axes, sides: Sequence[pd.Series]) -> None:
     for index, colour in enumerate(COLOURS):
         axes.barh(places + 0.2 - 0.4 * index, 100 * shares.iloc[:, index], 0.4, color=colour)
     axes.set_yticks(
-        places, ["(missing)" if pd.isna(value) else _label(value) for value in shares.index]
+        places, ["(missing)" if pd.isna(value) else label(value) for value in shares.index]
     )
     axes.set_xlabel("% of rows")
 
@@ -118,7 +135,7 @@ def _scatter(axes: Axes, sides: Sequence[pd.Series], partners: Sequence[pd.Serie
         (sides, axes.xaxis, axes.set_xlim),
         (partners, axes.yaxis, axes.set_ylim),
     ):
-        axis.set_label_text(_label(columns[0].name))
+        axis.set_label_text(label(columns[0].name))
         if _are_dates(columns) and pd.concat(columns).nunique() > _BARS:
             columns = _as_days(columns)
             _mark_dates(axis)
@@ -128,7 +145,7 @@ def _scatter(axes: Axes, sides: Sequence[pd.Series], partners: Sequence[pd.Serie
             places.append([side.to_numpy(np.float64) for side in columns])
         else:  # categories, jittered
             levels = pd.concat(columns).value_counts().index[:_BARS]
-            labels = list(map(_label, levels))
+            labels = list(map(label, levels))
             crowded = axis is axes.xaxis and sum(map(len, labels)) > 30
             slant: Any = (
                 {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
