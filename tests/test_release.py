@@ -50,6 +50,16 @@ def test_the_state_of_its_loss_loads_and_gives_the_same_value():
     torch.testing.assert_close(loss(generated, real), value)
 
 
+def test_its_regressor_says_that_it_has_no_intervals_and_can_be_saved_again(tmp_path):
+    rows = pd.read_csv(FIXTURES / "rows-1.csv")
+    x = rows[["size", "town", "day"]]
+    fs.load(FIXTURES / "regressor-1.safetensors").save(tmp_path / "model")
+    model = fs.load(tmp_path / "model")
+    np.testing.assert_allclose(model.predict(x, return_std=True), rows[["mean", "std"]].T)
+    with pytest.raises(ValueError, match=r"earlier version.*fit it again"):
+        model.predict_interval(x)
+
+
 def test_its_pickled_estimators_open():
     rows = pd.read_csv(FIXTURES / "rows-1.csv")
     x = rows[["size", "town", "day"]]

@@ -122,3 +122,27 @@ def test_predict_remembers_the_sentinels_and_the_codes_of_fit(people, rng):
     run("fit", "a.csv", "--target", "cost", "--na", -200, "--text", "shop", "--particles", 8)
     pd.testing.assert_frame_equal(predicted("a.csv"), predicted("b.csv"))
     assert fs.load("model.safetensors").kernel_.encoder.categories
+
+
+def test_predict_gives_intervals_flags_far_rows_and_keeps_cells_as_typed():
+    run("fit", "people.csv", "--target", "cost", "--ignore", "big", "--particles", 16)
+    Path("new.csv").write_text("sku,size,zip,member\n1.10,1000.00,007,no\n12E3,2e3,007,no\n")
+    result = run("predict", "model.safetensors", "new.csv", "--keep", "sku,size", "--interval", 0.9)
+    assert result.stdout.splitlines()[1].startswith("1.10,1000.00,")
+    assert result.stdout.splitlines()[2].startswith("12E3,2e3,")
+    rows = pd.read_csv(io.StringIO(result.stdout))
+    assert ((rows.lower < [1000, 2000]) & (rows.upper > [1000, 2000])).all()
+    assert rows.outside_range.tolist() == [False, True]
+    assert "1 of 2 rows lie outside the training range, such as row 2" in result.stderr
+
+
+def test_fit_scores_the_latest_rows_and_writes_a_report(rng):
+    x = rng.standard_normal(300)
+    frame = pd.DataFrame({"<b>x": x, "y": np.where(np.arange(300) < 240, x > 0, x < 0)})
+    frame.to_csv("drift.csv", index=False)
+    arguments = "--time", "True", "--particles", 8, "--report", "r.html", "--json"
+    result = json.loads(run("fit", "drift.csv", "--target", "y", *arguments).stdout)
+    assert (result["held_out_by"], result["n_held_out"]) == ("time", 60)
+    assert result["scores"]["accuracy"] < 0.1  # the rule reverses in the last fifth
+    page = Path("r.html").read_text()
+    assert (page.count("<img"), page.count("&lt;b&gt;x"), "<b>x" in page) == (2, 2, False)

@@ -11,7 +11,7 @@ from sklearn.utils import estimator_checks
 
 import fourierswarm as fs
 
-QUICK = {"n_particles": 32, "n_steps": 10, "batch_size": 64}
+QUICK = {"n_particles": 16, "n_steps": 5, "batch_size": 32}
 MODELS = [
     fs.ParticleClassifier(**QUICK),
     fs.ParticleRegressor(**QUICK),
@@ -54,9 +54,7 @@ def test_a_pipeline_is_searched_in_two_processes_and_pickled():
     pipeline = make_pipeline(
         fs.ParticleFeatures(**QUICK, random_state=0), LogisticRegression(C=100)
     )
-    search = GridSearchCV(pipeline, {"particlefeatures__n_steps": [0, 10]}, cv=2, n_jobs=2).fit(
-        x, y
-    )
+    search = GridSearchCV(pipeline, {"particlefeatures__n_steps": [0, 5]}, cv=2, n_jobs=2).fit(x, y)
     assert search.best_score_ > 0.9
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(search)).predict(x), search.predict(x))
 

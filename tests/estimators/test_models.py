@@ -39,13 +39,16 @@ def test_the_readout_is_weighted_ridge_and_its_scores_leave_one_out(rng):
     z, y, w = (
         a.astype(np.float32) for a in (rng.random((40, 6)), rng.random((40, 2)), rng.random(40))
     )
-    rows = Batch(z, y, w)
-    found = readout.fit(np.asarray, [rows.take(slice(25)), rows.take(slice(25, None))], rows, 0.1)
-    oracle = Ridge(found.penalty)
-    np.testing.assert_allclose(found.weights.T, oracle.fit(z, y, w).coef_, atol=1e-4)
-    np.testing.assert_allclose(found.intercept, oracle.intercept_, atol=1e-4)
+    rows, origin = Batch(z, y, w, w), z[0]
+    first, second = (
+        readout.Moments.of(np.asarray, [rows.take(part)], origin) for part in np.s_[:25, 25:]
+    )
+    ridge, scores, *_ = readout.tune(first.merge(second), z, rows, 0.1, search=True)
+    oracle = Ridge(ridge.penalty)
+    np.testing.assert_allclose(ridge.weights.T, oracle.fit(z, y, w).coef_, atol=1e-4)
+    np.testing.assert_allclose(ridge.intercept, oracle.intercept_, atol=1e-4)
     left_out = cross_val_predict(oracle, z, y, cv=LeaveOneOut(), params={"sample_weight": w})
-    np.testing.assert_allclose(found.scores, left_out, atol=1e-4)
+    np.testing.assert_allclose(scores, left_out, atol=1e-4)
 
 
 def test_a_product_of_two_among_thirty_columns_is_found_and_named(rng):

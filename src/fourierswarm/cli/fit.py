@@ -1,19 +1,20 @@
 """``fourierswarm fit``."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import fourierswarm as fs
-from fourierswarm.cli.console import Json, Seed, check_output, collected_notes, note, say
+from fourierswarm.cli.console import Json, Seed, check_output, collected_notes, connected, note, say
 from fourierswarm.cli.reading import FORMATS, Reading, names_option, split_names, with_reading
 from fourierswarm.render.text import to_json
 
 if TYPE_CHECKING:
-    import pandas as pd
+    import numpy as np
 
-_NEGLIGIBLE = 0.05  # a share of held-out rows that does not repay fitting again with them
+    from fourierswarm.estimators.base import ParticleEstimator
 
 
 @with_reading
@@ -27,12 +28,25 @@ def fit(
         str, Option(help="classify, regress, or auto: by the target's values.")
     ] = "auto",
     ignore: Annotated[list[str] | None, names_option("Columns not to learn from.")] = None,
+    time: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Hold out the latest rows by it; True for row order."),
+    ] = None,
+    groups: Annotated[
+        str | None, Option(metavar="COLUMN", help="Hold out whole groups that share its value.")
+    ] = None,
     balanced: Annotated[bool, Option("--balanced", help="Count every class the same.")] = False,
     drop_missing: Annotated[
         bool, Option("--drop-missing", help="Leave out the rows that have no target.")
     ] = False,
     particles: Annotated[
         int | None, Option(min=1, help="By default half the rows, up to 2,048.")
+    ] = None,
+    report: Annotated[
+        Path | None, Option(help="Also write an HTML page: the columns' effects, and calibration.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Read a large file on this Dask cluster.")
     ] = None,
     json: Json = False,
     seed: Seed = 0,
@@ -43,92 +57,63 @@ def fit(
     import numpy as np
 
     from fourierswarm._notes import notify
-    from fourierswarm.columns.names import folded
     from fourierswarm.core.arrays import check_choice
+    from fourierswarm.estimators.labelled import LabelledTable
     from fourierswarm.evaluation import predictions
+    from fourierswarm.io.chunks import open_table
     from fourierswarm.io.options import ReadOptions
-    from fourierswarm.io.tables import load_table
-    from fourierswarm.io.writing import as_written
+    from fourierswarm.io.streams import naming
+    from fourierswarm.storage import replacing
 
-    check_output(output, data)
+    for path in filter(None, (output, report)):
+        check_output(path, data)
+    if report is not None and report.resolve() == output.resolve():
+        raise ValueError(f"{report} is also the model's file: choose another name for the report")
     check_choice(task, "--task", ("auto", "classify", "regress"))
-    with collected_notes() as notes:
-        loaded = load_table(data, ReadOptions(**reading.keywords(ignore)))
-        notify(*loaded.notes)
-        table = as_written(
-            loaded.frame, {k: v for k, v in loaded.specs.items() if folded(k) == folded(target)}
-        )
-        try:
-            x, y = _split(table, target, split_names(ignore, table), drop_missing)
-            x = x.astype({name: "category" for name in split_names(reading.text, x) if name in x})
-            task = _task(y, task)
-            model = _model(task, balanced, particles, seed)
-            held = predictions.hold_out(y, task == "classify", np.random.default_rng(seed))
-            model.fit(x[~held], y[~held])
-            scores = (
-                predictions.scores(model, x[held], y[held], y[~held]) if held.any() else [{}, {}]
+    rng = np.random.default_rng(seed)
+    with collected_notes() as notes, connected(scheduler):
+        table = open_table(data, ReadOptions(**reading.keywords(ignore)), on_dask=bool(scheduler))
+        notify(*table.notes)
+        table = replace(table, name=None)  # every error below gets the file's name, once
+        with naming(str(data)):
+            names = LabelledTable.names_in(table)
+            ignored, labels = (split_names(given, names) for given in (ignore, reading.text))
+            labelled = LabelledTable.of(
+                table, names, target, ignored, labels, time, groups, drop_missing
             )
-            if held.mean() > _NEGLIGIBLE:
-                model.fit(x, y)
-        except ValueError as error:
-            raise ValueError(f"{data}: {error}") from error
+            source, n_rows, sample = labelled.open(table, rng)
+            task = _task(sample.y, labelled.target, task)
+            model = _model(task, balanced, particles, seed)
+            trial = predictions.score_and_fit(model, source, n_rows, sample, rng)
     model.kernel_.encoder.na = reading.na or ()
     model.save(output)
     note(f"the model is {output}")
-    ranked = sorted(zip(x, model.feature_importances_, strict=True), key=lambda pair: -pair[1])
-    result = predictions.Fit(
-        y.name, task, len(y), held.sum(), scores[0], scores[1], dict(ranked), notes
-    )
+    result = predictions.summarise(model, trial, labelled.target, n_rows, notes)
+    if report is not None:
+        from fourierswarm.evaluation import fit_report
+
+        with replacing(report) as file:
+            file.write(fit_report.page(result, model, trial, rng).encode())
+        note(f"the report is {report}")
     say(to_json(result) if json else predictions.describe_fit(result))
 
 
-def _split(
-    table: "pd.DataFrame", target: str, ignored: list[str], drop_missing: bool
-) -> tuple["pd.DataFrame", "pd.Series"]:
-    from fourierswarm._notes import notify
-    from fourierswarm.columns.names import find_column
-
-    target = str(find_column(target, table))
-    x = table.drop(columns=[target, *(find_column(name, table) for name in ignored)])
-    y = table[target]
-    if y.isna().all():
-        raise ValueError(f"the target {target!r} has no values")
-    if y.hasnans:
-        gaps = f"the target {target!r} is missing in {y.isna().sum():,} row(s)"
-        if not drop_missing:
-            first = y.isna().argmax() + 1
-            raise ValueError(f"{gaps}, first in row {first}: --drop-missing leaves them out")
-        notify(f"{gaps}, which are left out")
-    if y.nunique() == 1:
-        raise ValueError(f"the target {target!r} has only one class or value, {y.dropna().iloc[0]}")
-    return x[y.notna()], y.dropna().convert_dtypes()
-
-
-def _task(y: "pd.Series", asked: str) -> str:
+def _task(y: "np.ndarray", name: str, asked: str) -> str:
     from fourierswarm._notes import notify
     from fourierswarm.core.targets import look_real
 
     if asked != "auto":
         return asked
-    if look_real(y.to_numpy()):
+    if look_real(y):
         return "regress"
-    if y.dtype.kind in "iuf" and y.nunique() > 2:
-        notify(
-            f"the {y.nunique()} numbers in {y.name!r} are taken as classes; or use --task regress"
-        )
+    if y.dtype.kind in "iuf" and (count := len(set(y))) > 2:
+        notify(f"the {count} numbers in {name!r} are taken as classes; or use --task regress")
     return "classify"
 
 
-def _model(
-    task: str, balanced: bool, particles: int | None, seed: int
-) -> "fs.ParticleClassifier | fs.ParticleRegressor":
-    settings: dict[str, Any] = {
-        "n_particles": particles or "auto",
-        "verbose": True,
-        "random_state": seed,
-    }
-    if task == "classify":
-        return fs.ParticleClassifier(class_weight="balanced" if balanced else None, **settings)
-    if balanced:
+def _model(task: str, balanced: bool, particles: int | None, seed: int) -> "ParticleEstimator":
+    if task == "regress" and balanced:
         raise ValueError("--balanced needs classes, and the target holds numbers")
-    return fs.ParticleRegressor(**settings)
+    kind = fs.ParticleRegressor if task == "regress" else fs.ParticleClassifier
+    model = kind(particles or "auto", verbose=True, random_state=seed)
+    return model.set_params(class_weight="balanced") if balanced else model

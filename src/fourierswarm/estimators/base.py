@@ -1,28 +1,32 @@
 """What the three estimators share: learning the kernel and its readout, and saving them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from fourierswarm import _compat, storage
 from fourierswarm._limits import check_memory
 from fourierswarm._progress import progress_bar
-from fourierswarm.columns.frames import TableLike
+from fourierswarm.columns.frames import TableLike, as_frame
+from fourierswarm.core import cluster
 from fourierswarm.core.arrays import check_count
-from fourierswarm.core.backends import fused
 from fourierswarm.core.objectives import objective_named
-from fourierswarm.estimators import cloud, inputs, readout
+from fourierswarm.estimators import cloud, inputs, parts, rows
 from fourierswarm.estimators.encoder import TableEncoder
-from fourierswarm.estimators.importance import importances
+from fourierswarm.estimators.exact import ExactReadout
+from fourierswarm.estimators.extrapolation import Extrapolation
+from fourierswarm.estimators.holdout import warn_of_dependence
 from fourierswarm.estimators.kernel import TableKernel
-from fourierswarm.estimators.outputs import Outputs
-from fourierswarm.estimators.rows import Batch, Rows, row_chunks, split
+from fourierswarm.estimators.outputs import ClassTotals, Outputs
+from fourierswarm.estimators.rows import RowEncoder, Split
+from fourierswarm.estimators.source import RawRows
+from fourierswarm.estimators.training import Trained, fit_readout
 
 _FEWEST_PARTICLES = 64  # fewer make the kernel itself noisy
 _MOST_PARTICLES = 2048  # the readout's cost grows with the square of their number
@@ -57,18 +61,34 @@ ATTRIBUTES = """
         The steps that the particles took.
 """
 
+FIT_PARAMETERS = """
+        `X` may have categories, dates and gaps. It may also be a Dask frame or array, or a file's
+        path, and then need not fit in memory. Each other argument has a value for every row, or is
+        the name of a column of `X`.
+
+        Give `time` (True for the rows' order) if rows depend on the ones before them: the latest
+        rows are then the held-out ones, which choose the settings and calibrate. Give `groups` if
+        rows come in groups, such as one patient's: whole groups are held out, and the column is
+        not learned from.
+"""
+
 
 def documented(cls: Documented) -> Documented:
-    """Fill the shared parameters and attributes into a class's docstring."""
+    """Fill the shared text into the docstrings of a class and its `fit`."""
     for mark, text in (("{parameters}", PARAMETERS), ("{attributes}", ATTRIBUTES)):
         cls.__doc__ = cls.__doc__ and cls.__doc__.replace(mark, text.strip())
+    fit = vars(cls)["fit"]
+    fit.__doc__ = fit.__doc__ and fit.__doc__.replace("{fit_parameters}", FIT_PARAMETERS.strip())
     return cls
 
 
 class ParticleEstimator(BaseEstimator):
     """Subclasses say what the targets are, and what to make of the readout."""
 
-    _ARRAYS: ClassVar[tuple[str, ...]] = ()  # the fitted attributes that a subclass saves
+    _ARRAYS: ClassVar[tuple[str, ...]] = ()  # the fitted arrays that a subclass saves
+    _PARTS: ClassVar[dict[str, type]] = {"_extrapolation": Extrapolation}  # and what it may have
+    _extrapolation: Extrapolation = None  # type: ignore[assignment]  # None in format 1
+    _exact: ExactReadout | None = None
 
     def __init__(
         self,
@@ -102,40 +122,82 @@ class ParticleEstimator(BaseEstimator):
         check_is_fitted(self)
         storage.write(path, self._saved())
 
-    def _learn(
-        self, frame: pd.DataFrame, targets: Outputs, weights: np.ndarray
-    ) -> tuple[readout.Ridge, Batch]:
-        """Set the shared attributes; give the readout, and the rows that validated it."""
-        (kept,) = np.nonzero(weights > 1e-12 * weights.max())
-        if len(kept) < 2:
-            raise ValueError("fitting needs at least 2 rows with a weight, and there is 1 sample")
-        n_particles, n_steps = self._sizes(len(kept))
-        objective, rng = objective_named(self.objective), self._rng()
-        encoder = TableEncoder.fit(frame)
-        rows = Rows(frame, kept, encoder, targets, weights / weights[kept].mean())
-        parts = split(rows, rng)
+    @property
+    def knows_ranges(self) -> bool:
+        """Whether `outside_range` can answer: models of format 1 kept no ranges."""
+        return self._extrapolation is not None
+
+    def outside_range(self, X: TableLike) -> np.ndarray:
+        """Whether each row has a number or a date outside that column's range in training."""
+        check_is_fitted(self)
+        if not self.knows_ranges:
+            raise ValueError(
+                "this model was fitted by an earlier version, which kept no ranges: fit it again"
+            )
+        return self._map(X, self._is_outside)
+
+    def _is_outside(self, x: np.ndarray) -> np.ndarray:
+        return np.count_nonzero(self._extrapolation.excess(x), axis=1) > 0
+
+    def _encode_targets(self, sample: RawRows, classes: ClassTotals | None) -> Outputs:
+        """The outputs for the readout. A classifier is given the `classes` of all the rows."""
+        raise NotImplementedError
+
+    def _finish(self, trained: Trained, rng: np.random.Generator) -> None:
+        """Set the subclass's own fitted attributes."""
+
+    def _fit(self, x: TableLike, **per_row: inputs.PerRow) -> Self:
+        source, rng = inputs.source(self, x, **per_row), self._rng()
         with progress_bar("fitting", shown=self.verbose) as update:
+            survey = source.survey(by_class=is_classifier(self))
+            sample = source.sample(survey, rng)
+            inputs.check_columns(self, sample.frame, reset=True)
+            encoder, split = self._encode(sample, survey.classes, rng)
+            n_particles, n_steps = self._sizes(survey.n_rows)
             found = cloud.move(
-                cloud.draw(parts.learning.x, n_particles, self.base, rng),
-                parts,
-                objective,
+                cloud.draw(split.learning.x, n_particles, self.base, rng),
+                split,
+                objective_named(self.objective),
                 n_steps,
                 self.batch_size,
                 self.early_stopping,
                 rng,
-                lambda done: update(0.3 * done, "moving the particles"),
+                lambda done: update(0.4 * done, "moving the particles"),
             )
-            update(0.3, "choosing their scale")
-            found = cloud.rescale(found, parts)
-            chunks = rows.chunks(lambda done: update(0.55 + 0.4 * done, "fitting the readout"))
-            features = partial(fused.features, frequencies=found.frequencies)
-            ridge = readout.fit(features, chunks, parts.validation, found.penalty)
-        self.feature_importances_ = importances(
-            parts.sample.x, encoder.owners, frame.shape[1], found.frequencies, ridge.weights
-        )
-        self.kernel_ = TableKernel(found.frequencies, encoder, history=found.history)
-        self.n_iter_ = len(found.history)
-        return ridge, parts.validation
+            update(0.4, "choosing their scale")
+            found = cloud.rescale(found, split)
+            update(0.5, "fitting the readout")
+            trained = fit_readout(
+                source,
+                survey.n_rows,
+                encoder,
+                split,
+                found,
+                lambda done: update(0.5 + 0.3 * done, "fitting the readout"),
+            )
+            update(0.8, "calibrating")
+            self._extrapolation = trained.extrapolation
+            self._finish(trained, rng)
+        self.feature_importances_, self.n_iter_ = trained.importances, len(found.history)
+        self.kernel_ = TableKernel(found.frequencies, encoder.columns, history=found.history)
+        return self
+
+    def _encode(
+        self, sample: RawRows, classes: ClassTotals | None, rng: np.random.Generator
+    ) -> tuple[RowEncoder, Split]:
+        """Fit the encoders to the `sample`, and split its rows that have a weight."""
+        if not sample.weights.any():
+            raise ValueError("every sample weight is zero: at least one must be above zero")
+        targets = self._encode_targets(sample, classes)
+        weights = targets.weights(sample.y, sample.weights)
+        (kept,) = np.nonzero(weights > 1e-12 * weights.max())
+        if len(kept) < 2:
+            raise ValueError("fitting needs at least 2 rows with a weight, and there is 1 sample")
+        self._sizes(len(kept))  # refuses impossible settings before the work starts
+        if sample.time is None and sample.groups is None:
+            warn_of_dependence(sample.y, targets)
+        encoder = RowEncoder(TableEncoder.fit(sample.frame), targets, weights[kept].mean())
+        return encoder, rows.split(sample.take(kept), encoder, rng)
 
     def _sizes(self, n_rows: int) -> tuple[int, int]:
         n_particles, n_steps = self.n_particles, self.n_steps
@@ -155,13 +217,18 @@ class ParticleEstimator(BaseEstimator):
             return self.random_state
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
 
-    def _features(self, x: TableLike) -> Iterator[np.ndarray]:
-        """The features of raw rows, a chunk at a time. Float64 keeps a row's own, in any chunk."""
+    def _map(self, x: TableLike, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Apply a `function` of encoded rows to a table, a chunk at a time; lazily, on Dask's."""
         check_is_fitted(self)
-        frame, encoder = inputs.table(self, x, reset=False), self.kernel_.encoder
-        for rows in row_chunks(len(frame), len(encoder.owners)):
-            encoded = encoder.encode(frame.iloc[rows], rows.start)
-            yield fused.features(encoded, self.kernel_.frequencies)
+        encoder = self.kernel_.encoder
+        if not inputs.is_chunked(x):
+            frame = inputs.table(self, x)
+            inputs.check_columns(self, frame, reset=False)
+            return _on_chunks(encoder, function, frame)
+        work = partial(_on_named_columns, encoder, function)
+        if cluster.is_dask(x):
+            return cluster.map_rows(work, x, like=_on_chunks(encoder, function, pd.DataFrame()))
+        return np.concatenate(list(encoder.open(x).map(work)))
 
     def _saved(self) -> storage.Saved:
         kernel, parameters = self.kernel_._saved(), self.get_params()
@@ -169,7 +236,9 @@ class ParticleEstimator(BaseEstimator):
             parameters["random_state"] = None
         names = getattr(self, "feature_names_in_", None)
         metadata = {"parameters": parameters, "names": None if names is None else names.tolist()}
-        arrays = {name: getattr(self, name) for name in ("feature_importances_", *self._ARRAYS)}
+        arrays: dict[str, np.ndarray] = {}
+        for name in ("feature_importances_", *self._ARRAYS, *self._PARTS):
+            arrays |= parts.flattened(name, getattr(self, name, None))
         kind = next(cls for cls in type(self).__mro__ if ParticleEstimator in cls.__bases__)
         return storage.Saved(
             kind.__name__, {**kernel.arrays, **arrays}, {**kernel.metadata, **metadata}
@@ -181,9 +250,26 @@ class ParticleEstimator(BaseEstimator):
         arrays = _compat.with_current_names("ParticleEstimator", saved.arrays)
         for name in ("feature_importances_", *cls._ARRAYS):
             setattr(model, name, arrays[name])
+        for name in cls._PARTS.keys() & {key.partition(".")[0] for key in arrays}:
+            setattr(model, name, parts.rebuilt(name, cls._PARTS[name], arrays))
         model.kernel_ = TableKernel._restore(saved)
         model.n_features_in_ = len(model.kernel_.encoder.columns)
         model.n_iter_ = len(model.kernel_.history)
         if saved.metadata["names"] is not None:
             model.feature_names_in_ = np.array(saved.metadata["names"], object)
         return model
+
+
+def _on_chunks(
+    encoder: TableEncoder, function: Callable[[np.ndarray], np.ndarray], frame: pd.DataFrame
+) -> np.ndarray:
+    """The rows are encoded in float64, so a row's result does not depend on its chunk."""
+    chunks = rows.row_chunks(len(frame), len(encoder.owners))
+    found = [function(encoder.encode(frame.iloc[chunk], chunk.start)) for chunk in chunks]
+    return np.concatenate(found or [function(np.zeros((1, encoder.width)))[:0]])
+
+
+def _on_named_columns(
+    encoder: TableEncoder, function: Callable[[np.ndarray], np.ndarray], part: TableLike
+) -> np.ndarray:
+    return _on_chunks(encoder, function, encoder.aligned(as_frame(part, "X"), notes=[]))

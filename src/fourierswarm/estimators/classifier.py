@@ -1,7 +1,7 @@
 """The classifier."""
 
 from dataclasses import replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,9 +9,15 @@ from sklearn.base import ClassifierMixin
 
 from fourierswarm import storage
 from fourierswarm.columns.frames import TableLike
-from fourierswarm.estimators import calibration, inputs
+from fourierswarm.core.backends import fused
+from fourierswarm.estimators import calibration, exact, inputs
 from fourierswarm.estimators.base import ParticleEstimator, RandomState, documented
-from fourierswarm.estimators.outputs import OneHot
+from fourierswarm.estimators.exact import ExactReadout
+from fourierswarm.estimators.extrapolation import Extrapolation
+from fourierswarm.estimators.inputs import PerRow
+from fourierswarm.estimators.outputs import ClassTotals, OneHot, best_share
+from fourierswarm.estimators.source import RawRows
+from fourierswarm.estimators.training import Trained
 
 
 @documented
@@ -40,6 +46,12 @@ class ParticleClassifier(ClassifierMixin, ParticleEstimator):
     """
 
     _ARRAYS = ("_weights", "_intercept", "_priors", "_mix")
+    _PARTS: ClassVar = {
+        "_extrapolation": Extrapolation,
+        "_exact": ExactReadout,
+        "_blend": np.ndarray,
+    }
+    _blend: np.ndarray | None = None  # for two classes: `_exact` then gives logits, and not scores
 
     def __init__(
         self,
@@ -59,34 +71,68 @@ class ParticleClassifier(ClassifierMixin, ParticleEstimator):
         self.verbose, self.random_state = verbose, random_state
         self.class_weight = class_weight
 
-    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from a table, which may have categories and missing cells, and its classes."""
-        frame = inputs.table(self, X, reset=True)
-        names, codes = inputs.classes(inputs.target(self, y, len(frame)))
-        weights = inputs.weights(sample_weight, len(frame))
-        weights = weights * inputs.class_weights(self.class_weight, names, codes, weights)[codes]
-        targets = OneHot.of(names, codes, weights)
-        ridge, validation = self._learn(frame, targets, weights)
-        self.classes_, self._priors = names, targets.priors
-        self._weights, self._intercept = ridge.weights, ridge.intercept
-        self._mix = calibration.fit(ridge.scores, validation.y, validation.weights, self._priors)
-        return self
+    def fit(
+        self,
+        X: TableLike,
+        y: PerRow,
+        sample_weight: PerRow = None,
+        *,
+        time: PerRow = None,
+        groups: PerRow = None,
+    ) -> Self:
+        """Learn from a table and its classes.
+
+        {fit_parameters}
+        """
+        return self._fit(X, y=y, sample_weight=sample_weight, time=time, groups=groups)
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Each class's probability, in the order of `classes_`: shape (n, classes)."""
-        scores = (z @ self._weights + self._intercept for z in self._features(X))
-        return np.concatenate(
-            [calibration.probabilities(chunk, self._priors, self._mix) for chunk in scores]
-        )
+        return self._map(X, self._probabilities)
 
     def predict(self, X: TableLike) -> np.ndarray:
-        """The most probable class of each row."""
-        places = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[places]
+        """The most probable class of each row. A Dask `X` gives a lazy Dask array."""
+        return self._map(X, self._most_probable)
 
     def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy, for any `y` that `fit` takes."""
-        return super().score(X, inputs.target(self, y, len(np.asarray(y))), sample_weight)
+        return super().score(X, inputs.target(y, len(np.asarray(y))), sample_weight)
+
+    def _encode_targets(self, sample: RawRows, classes: ClassTotals | None) -> OneHot:
+        assert classes is not None
+        targets = OneHot.of(classes, sample.y, inputs.class_weights(self.class_weight, classes))
+        self.classes_, self._priors = targets.names, targets.priors
+        return targets
+
+    def _finish(self, trained: Trained, rng: np.random.Generator) -> None:
+        held, scores = trained.split.validation, trained.tuned.scores
+        share, is_binary = np.zeros(1), len(self.classes_) == 2
+        self._exact = self._blend = None
+        if not is_binary and (rough := exact.fit_ridge(trained, len(held.y))):
+            first, second, y = (each.reshape(-1, 1) for each in (scores, rough.scores, held.y))
+            share = best_share(first, second, y, np.repeat(held.weights, scores.shape[1]))
+            scores, self._exact = (
+                scores + share * (rough.scores - scores),
+                rough.readout.scaled(share),
+            )
+        self._weights, self._intercept = (part * (1 - share) for part in trained.ridge[:2])
+        self._mix = calibration.fit_mix(scores, held, self._priors)
+        if is_binary and (rough := exact.fit_logistic(trained, self._priors[1])):
+            logs = calibration.log_probabilities(scores, self._priors, self._mix)
+            self._exact = rough.readout
+            self._blend = calibration.fit_blend(logs, rough.scores, held, self._priors)
+
+    def _probabilities(self, x: np.ndarray) -> np.ndarray:
+        x = x if self._extrapolation is None else self._extrapolation.clip(x)
+        scores = fused.features(x, self.kernel_.frequencies) @ self._weights + self._intercept
+        rough = np.zeros(1) if self._exact is None else self._exact.predict(x)
+        if self._blend is None:
+            return np.exp(calibration.log_probabilities(scores + rough, self._priors, self._mix))
+        logs = calibration.log_probabilities(scores, self._priors, self._mix)
+        return np.exp(calibration.blended(logs, rough, self._blend))
+
+    def _most_probable(self, x: np.ndarray) -> np.ndarray:
+        return self.classes_[self._probabilities(x).argmax(axis=1)]
 
     def _saved(self) -> storage.Saved:
         saved, names = super()._saved(), self.classes_

@@ -24,15 +24,16 @@ _CHECK_EVERY = 10  # steps; a check costs as much as a few of them
 _PATIENCE = 4  # checks in a row that must be clearly worse
 _CHECK_ROWS = 1024  # that a check's readout is fitted on
 _ROWS_PER_COLUMN = 60  # with fewer, the particles and their map would overfit
-_SCALING_ROWS = 12_000  # bounds the cost of choosing the scale
+SCALING_ROWS = 12_000  # bounds the cost of choosing the scale
 
 
 class Cloud(NamedTuple):
-    """Frequencies (N, d), a guess at their readout's penalty, and each step's objective."""
+    """Frequencies (N, d), each step's objective, and their readout's likely penalty and error."""
 
     frequencies: np.ndarray
     penalty: float
     history: list[float]
+    error: float = math.inf
 
 
 def draw(x: np.ndarray, n_particles: int, base: str, rng: np.random.Generator) -> np.ndarray:
@@ -89,16 +90,17 @@ def move(
 
 def rescale(cloud: Cloud, split: Split) -> Cloud:
     """Sharpen or widen the kernel: a whole table supports finer detail than a batch does."""
-    sample, found = split.sample.take(slice(_SCALING_ROWS)), {}
+    sample, found = split.tuning.take(slice(SCALING_ROWS)), dict[int, Cloud]()
     apart = shared.on_axis(cloud.frequencies) & (cloud.frequencies.shape[1] > 1)
 
     def error(octave: int) -> float:
         frequencies = cloud.frequencies * np.where(apart, 1, 2.0**octave)
         half = frequencies[:: 1 + (len(frequencies) >= 2 * _GROUP)]  # at an eighth of the cost
         features = partial(fused.features, frequencies=half)
-        ridge = readout.fit(features, sample.chunks(), split.validation, cloud.penalty)
-        found[octave] = Cloud(frequencies, ridge.penalty, cloud.history)
-        return ridge.error
+        guess = found[octave - np.sign(octave)] if octave else cloud
+        tuned = readout.fit(features, sample, split.validation, guess.penalty)
+        found[octave] = Cloud(frequencies, tuned.ridge.penalty, cloud.history, tuned.error)
+        return tuned.error
 
     return found[readout.line_search(error, most=4)]
 
@@ -107,7 +109,7 @@ class _EarlyStopping:
     """Accepts a state unless it predicts the held-out rows clearly worse than the best one did."""
 
     def __init__(self, split: Split, state: shared.SharedState) -> None:
-        self.sample = split.sample.take(slice(min(split.n_held, _CHECK_ROWS // 2) + _CHECK_ROWS))
+        self.sample = split.tuning.take(slice(min(split.n_held, _CHECK_ROWS // 2) + _CHECK_ROWS))
         self.held = split.held.take(slice(_CHECK_ROWS // 2))
         self.accepted, self.best, self.refusals = state, self._losses(state, 0), 0
 
@@ -124,8 +126,8 @@ class _EarlyStopping:
     def _losses(self, state: shared.SharedState, n_steps: int) -> np.ndarray:
         first = -n_steps % len(state.groups)  # always the same group, or its luck would count
         features = partial(fused.features, frequencies=state.frequencies(slice(first, first + 1)))
-        ridge = readout.fit(features, self.sample.chunks(), self.held, _penalty(state))
-        return self.held.weights * np.sum((ridge.scores - self.held.y) ** 2, axis=1)
+        tuned = readout.fit(features, self.sample, self.held, _penalty(state), search=n_steps == 0)
+        return self.held.weights * np.sum((tuned.scores - self.held.y) ** 2, axis=1)
 
 
 def _penalty(state: shared.SharedState) -> float:

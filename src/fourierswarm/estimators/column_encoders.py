@@ -14,6 +14,7 @@ from fourierswarm import _compat
 from fourierswarm.columns.labels import level_codes
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core.scaling import column_scaling, two_valued
+from fourierswarm.estimators import cycles as cyclic
 
 _SAMPLE_ROWS = 20_000  # enough to place the quantiles
 _KNOTS = 256  # quantiles, between which a rank is interpolated
@@ -29,7 +30,8 @@ _MAX_LEVELS = 4096  # rarer levels have too few rows to learn from
 class NumberEncoder:
     """A number, date or duration by its size and by its rank; learning picks the better view.
 
-    A column with `gaps` also gets an indicator of them. A constant one has no `scale`.
+    A column with `gaps` also gets an indicator of them. A constant one has no `scale`. Dates and
+    times also get their place in each of their `cycles`.
     """
 
     spec: ColumnSpec | None  # None in models of format 1, which knew numbers and durations alike
@@ -38,6 +40,7 @@ class NumberEncoder:
     scale: float | None = None
     knots: tuple[float, ...] = ()
     ranks: tuple[float, ...] = ()
+    cycles: tuple[str, ...] = ()
 
     @classmethod
     def fit(cls, spec: ColumnSpec, values: np.ndarray, ranked: bool) -> Self:
@@ -52,15 +55,23 @@ class NumberEncoder:
         sample = np.sort(sample)
         knots = np.unique(sample[np.linspace(0, len(sample) - 1, _KNOTS).astype(int)])
         if not ranked or len(knots) < 3:
-            return cls(spec, gaps, centre, scale)
+            return cls(spec, gaps, centre, scale, cycles=cyclic.cycles_in(spec, sample))
         ranks = (sample.searchsorted(knots) + sample.searchsorted(knots, "right")) / 2
         seen = np.interp(sample, knots, ranks)
         ranks = (ranks - seen.mean()) / max(seen.std(), _MIN_RANK_SPREAD * np.ptp(seen))
-        return cls(spec, gaps, centre, scale, tuple(knots), tuple(ranks))
+        return cls(
+            spec, gaps, centre, scale, tuple(knots), tuple(ranks), cyclic.cycles_in(spec, sample)
+        )
 
     @property
     def width(self) -> int:
-        return (self.scale is not None) + bool(self.knots) + self.gaps
+        n_cyclic = sum(cyclic.WIDTHS[cycle] for cycle in self.cycles)
+        return (self.scale is not None) + bool(self.knots) + n_cyclic + self.gaps
+
+    @property
+    def gain(self) -> float:
+        """The factor on the size and on the rank, which together count as one column."""
+        return 1 / math.sqrt(2) if self.knots else 1.0
 
     def encode(self, column: pd.Series, first_row: int) -> np.ndarray:
         spec = self.spec or ColumnSpec("duration" if column.dtype.kind == "m" else "number")
@@ -69,7 +80,8 @@ class NumberEncoder:
             views.append(_soft_clipped(values, self.centre, self.scale))
         if self.knots:
             ranks = np.interp(values, self.knots, self.ranks)
-            views = [view / math.sqrt(2) for view in (*views, ranks)]
+            views = [view * self.gain for view in (*views, ranks)]
+        views += cyclic.encode(values, self.cycles)
         missing = np.isnan(values)
         return np.stack([np.where(missing, 0, view) for view in views] + [missing] * self.gaps, 1)
 
@@ -148,6 +160,12 @@ def restored(saved: Mapping[str, Any]) -> ColumnEncoder:
     if isinstance(fields["spec"], dict):
         fields["spec"] = ColumnSpec(**fields["spec"])
     return (VectorEncoder if "centres" in fields else NumberEncoder)(**fields)
+
+
+def unclipped(views: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """Standardised numbers, from the size `views` of columns with these `gains`."""
+    sizes = views / gains
+    return sizes / np.sqrt(np.maximum(1 - (sizes / _SOFT_LIMIT) ** 2, 1e-12))
 
 
 def _soft_clipped(values: np.ndarray, centre: float | np.ndarray, scale: float) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Turns a table into the numbers that the kernel sees, the same way in training and later."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fourierswarm._notes import Note, listed, notify
+from fourierswarm.columns.frames import TableLike
 from fourierswarm.columns.inference import infer_spec
 from fourierswarm.columns.labels import level_counts
 from fourierswarm.columns.names import is_numbered, match_names
@@ -19,6 +20,8 @@ from fourierswarm.estimators.column_encoders import (
     NumberEncoder,
     VectorEncoder,
 )
+from fourierswarm.io.chunks import ChunkedTable, open_table
+from fourierswarm.io.options import ReadOptions
 
 _MAX_RANKED = 256  # columns; in wider tables, a second view of each costs more than it gives
 
@@ -52,6 +55,34 @@ class TableEncoder:
     def owners(self) -> np.ndarray:
         """The raw column behind each encoded one."""
         return np.repeat(range(len(self.columns)), [column.width for column in self.columns])
+
+    @property
+    def width(self) -> int:
+        return max(len(self.owners), 1)
+
+    @property
+    def size_views(self) -> tuple[np.ndarray, np.ndarray]:
+        """The encoded columns that hold a number's size, and the factor on each."""
+        found = [
+            (self.owners.searchsorted(place), column.gain)
+            for place, column in enumerate(self.columns)
+            if isinstance(column, NumberEncoder) and column.scale is not None
+        ]
+        return np.array([at for at, _ in found], int), np.array([gain for _, gain in found])
+
+    @property
+    def rank_views(self) -> np.ndarray:
+        """The encoded columns that hold a number's rank. Each follows its size."""
+        sizes, gains = self.size_views
+        return sizes[gains < 1] + 1
+
+    def open(
+        self, path: TableLike, options: ReadOptions | None = None, on_dask: bool = False
+    ) -> ChunkedTable:
+        """A file of new rows, read as in training: labels stay text, and blank lines are rows."""
+        options = options or ReadOptions()
+        text, na = [*options.text, *self.categories], [*self.na, *options.na]
+        return open_table(path, replace(options, text=text, na=na, keep_blank=True), on_dask)
 
     @property
     def categories(self) -> list[str]:

@@ -3,15 +3,16 @@
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from fourierswarm._limits import check_memory
 from fourierswarm.columns.frames import TableLike
+from fourierswarm.core.backends import fused
 from fourierswarm.core.targets import look_real
-from fourierswarm.estimators import inputs
 from fourierswarm.estimators.base import ParticleEstimator, documented
-from fourierswarm.estimators.outputs import OneHot, Standardised
+from fourierswarm.estimators.inputs import PerRow, is_chunked
+from fourierswarm.estimators.outputs import ClassTotals, OneHot, Outputs, Standardised
+from fourierswarm.estimators.source import RawRows
 
 
 @documented
@@ -37,27 +38,39 @@ class ParticleFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partic
     (150, 32)
     """
 
-    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: PerRow,
+        sample_weight: PerRow = None,
+        *,
+        time: PerRow = None,
+        groups: PerRow = None,
+    ) -> Self:
         """Learn from a table and its target.
 
         Numbers are real targets if they have fractions or more than ``max(32, √n)`` distinct
         values, and otherwise classes.
+
+        {fit_parameters}
         """
-        frame = inputs.table(self, X, reset=True)
-        y, weights = inputs.target(self, y, len(frame)), inputs.weights(sample_weight, len(frame))
-        y = y[:, 0] if y.shape[1:] == (1,) else y
+        return self._fit(X, y=y, sample_weight=sample_weight, time=time, groups=groups)
+
+    def _encode_targets(self, sample: RawRows, classes: ClassTotals | None) -> Outputs:
+        y = sample.y[:, 0] if sample.y.shape[1:] == (1,) else sample.y
         if look_real(y):
-            self._learn(frame, Standardised.of(inputs.numbers(y), weights), weights)
-        else:
-            self._learn(frame, OneHot.of(*np.unique(y, return_inverse=True), weights), weights)
-        return self
+            return Standardised.of(y, sample.weights)
+        return OneHot.of(ClassTotals.summed(y, sample.weights), y)
 
     def transform(self, X: TableLike) -> np.ndarray:
         """The cosines, then the sines, over √N: shape (n, 2N)."""
-        if hasattr(X, "shape") and hasattr(self, "kernel_"):
+        if hasattr(X, "shape") and not is_chunked(X) and hasattr(self, "kernel_"):
             needed = 16 * X.shape[0] * self._n_features_out
             check_memory(needed, "the features", "use fewer rows at a time, or fewer particles")
-        return np.concatenate(list(self._features(X)))
+        return self._map(X, self._features)
+
+    def _features(self, x: np.ndarray) -> np.ndarray:
+        return fused.features(x, self.kernel_.frequencies)
 
     @property
     def _n_features_out(self) -> int:

@@ -1,9 +1,13 @@
-"""Targets as the readout sees them: `at` maps row numbers to an array of shape (rows, m)."""
+"""Targets as the readout sees them: `encode` maps raw ones to an array of shape (rows, k)."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
+from scipy.stats import skew
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
 
 from fourierswarm._notes import notify
 from fourierswarm.core.targets import check_not_row_ids
@@ -12,68 +16,234 @@ MAX_CLASSES = 2000  # the one-hot targets and the readout grow with them
 _FEWEST_VALUES = 20  # among fewer distinct values, none can be called an outlier
 _TAIL = 0.01  # of the distinct values at each end lie outside the usual range
 _WILD = 10  # an outlier lies this many usual ranges beyond that range
+_MIN_SKEWNESS = 2.0  # an exponential distribution's; above it, errors tend to grow with the target
+_BOUND_SHARE = 0.01  # an extreme value that this many rows share is a bound, such as a cap
+_MAX_EXPONENT = 600.0  # keeps exp finite, far outside the training range
 
 
-class OneHot(NamedTuple):
-    """Each row's class, and each class's share of the weight."""
+class ClassTotals(NamedTuple):
+    """The classes in order, and each one's total weight."""
 
-    codes: np.ndarray
-    priors: np.ndarray
+    names: np.ndarray
+    totals: np.ndarray
 
     @classmethod
-    def of(cls, names: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> "OneHot":
-        totals = np.bincount(codes, weights)
-        if np.count_nonzero(totals) < 2:
-            raise ValueError(
-                f"the target has only one class ({names[totals.argmax()]}): at least two are needed"
-            )
-        check_not_row_ids(codes)
+    def of(cls, y: np.ndarray, weights: np.ndarray) -> Self:
+        y = column_or_1d(y, warn=True)
+        if y.dtype == object and pd.api.types.infer_dtype(y) != "string":
+            raise ValueError("Unknown label type: the classes must be all text or all numbers")
+        check_classification_targets(y)
+        return cls.summed(y, weights)
+
+    def merge(self, other: Self) -> Self:
+        return self.summed(*map(np.concatenate, zip(self, other, strict=True)))
+
+    @classmethod
+    def summed(cls, y: np.ndarray, weights: np.ndarray) -> Self:
+        names, codes = np.unique(y, return_inverse=True)
         if len(names) > MAX_CLASSES:
+            check_not_row_ids(codes)
             raise ValueError(
                 f"the target has {len(names):,} classes, and the limit is {MAX_CLASSES:,}: "
                 "merge the rare ones, or predict it as a number"
             )
-        return cls(codes, totals / totals.sum())
+        return cls(names, np.bincount(codes, weights))
 
-    def at(self, rows: np.ndarray) -> np.ndarray:
-        return self.codes[rows, None] == np.arange(len(self.priors))
+
+class OneHot(NamedTuple):
+    """The classes, each one's share of the weight, and the factor on its rows' weights."""
+
+    names: np.ndarray
+    priors: np.ndarray
+    factors: np.ndarray
+
+    @classmethod
+    def of(cls, classes: ClassTotals, y: np.ndarray, factors: np.ndarray | None = None) -> Self:
+        """From all the rows' `classes`, and a sample `y` of them."""
+        factors = np.ones(len(classes.names)) if factors is None else factors
+        totals = classes.totals * factors
+        if np.count_nonzero(totals) < 2:
+            only = classes.names[totals.argmax()]
+            raise ValueError(f"the target has only one class ({only}): at least two are needed")
+        check_not_row_ids(np.unique(y.ravel(), return_inverse=True)[1])
+        return cls(classes.names, totals / totals.sum(), factors)
+
+    def encode(self, y: np.ndarray) -> np.ndarray:
+        return self._codes(y)[:, None] == np.arange(len(self.names))
+
+    def weights(self, y: np.ndarray, given: np.ndarray) -> np.ndarray:
+        return given * self.factors[self._codes(y)]
+
+    def _codes(self, y: np.ndarray) -> np.ndarray:
+        return self.names.searchsorted(y.ravel()).clip(max=len(self.names) - 1)
 
 
 class Standardised(NamedTuple):
-    """Numbers, with the centre and scale of each of their m columns."""
+    """The m targets, followed by the logarithms of the skewed ones: k outputs, each standardised.
 
-    values: np.ndarray
+    A skewed target is predicted both directly and through its logarithm, and the two are blended.
+    Its quantiles come from the logarithm alone.
+
+    Attributes
+    ----------
+    shape : array
+        That of one row's targets, as they were given: empty, or (m,).
+    limits : array of shape (2, m)
+        Outliers are clipped to these in training.
+    bounds : array of shape (2, m)
+        Inside the training range, no prediction passes these: a cap, or a positive target's floor.
+    skewed, offsets : arrays of shape (k − m,)
+        The skewed targets, and what is added to each before the logarithm is taken.
+    centre, scale : arrays of shape (k,)
+    smearing, log_share : arrays of shape (k − m,)
+        The factor that makes a mean of an exponentiated logarithm (Duan 1983), and its share.
+    """
+
+    shape: np.ndarray
+    limits: np.ndarray
+    bounds: np.ndarray
+    skewed: np.ndarray
+    offsets: np.ndarray
     centre: np.ndarray
     scale: np.ndarray
+    smearing: np.ndarray
+    log_share: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray, weights: np.ndarray) -> "Standardised":
-        values = np.column_stack(list(map(_without_outliers, values.T)))
-        centre = np.average(values, axis=0, weights=weights)
-        reach = np.abs(values - centre).max(axis=0)
+    def of(cls, y: np.ndarray, weights: np.ndarray) -> Self:
+        values = as_numbers(y)
+        limits = np.transpose(list(map(_outlier_limits, values.T)))
+        bounds = np.transpose(list(map(_bounds, values.clip(*limits).T)))
+        offsets = np.array(list(map(_log_offset, values.clip(*limits).T)))
+        (skewed,) = np.nonzero(~np.isnan(offsets))
+        ones, zeros = np.ones(len(skewed)), np.zeros(len(skewed))
+        raw = cls(
+            np.array(y.shape[1:], int),
+            limits,
+            bounds,
+            skewed,
+            offsets[skewed],
+            np.zeros(1),
+            np.ones(1),
+            ones,
+            zeros,
+        )
+        outputs = raw.encode(values)
+        centre = np.average(outputs, axis=0, weights=weights)
+        reach = np.abs(outputs - centre).max(axis=0)
         reach[reach == 0] = 1  # dividing by it first keeps the squares from overflowing
-        spread = np.sqrt(np.average(((values - centre) / reach) ** 2, axis=0, weights=weights))
-        return cls(values, centre, reach * np.where(spread > 0, spread, 1))
+        spread = np.sqrt(np.average(((outputs - centre) / reach) ** 2, axis=0, weights=weights))
+        return raw._replace(centre=centre, scale=reach * np.where(spread > 0, spread, 1))
 
-    def at(self, rows: np.ndarray) -> np.ndarray:
-        return (self.values[rows] - self.centre) / self.scale
+    @property
+    def n_targets(self) -> int:
+        return self.limits.shape[1]
+
+    @property
+    def quantile_outputs(self) -> np.ndarray:
+        """For each target, the output whose quantiles it takes."""
+        outputs = np.arange(self.n_targets)
+        outputs[self.skewed] = np.arange(self.n_targets, len(self.centre))
+        return outputs
+
+    def encode(self, y: np.ndarray) -> np.ndarray:
+        values = as_numbers(y).clip(*self.limits)
+        # The floor holds for a row outside the sample, which may be smaller than any in it.
+        positive = np.maximum(values, self.bounds[0].clip(0))[:, self.skewed] + self.offsets
+        return (np.hstack([values, np.log(positive)]) - self.centre) / self.scale
+
+    def weights(self, y: np.ndarray, given: np.ndarray) -> np.ndarray:
+        return given
+
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        """Outputs of shape (..., k) in their targets' units."""
+        values = outputs * self.scale + self.centre
+        logs = np.minimum(values[..., self.n_targets :], _MAX_EXPONENT)
+        values[..., self.n_targets :] = np.exp(logs) - self.offsets
+        return values
+
+    def blended(self, scores: np.ndarray) -> np.ndarray:
+        """Predicted outputs, with each skewed target's blended with that through its logarithm."""
+        scores = scores.copy()
+        scores[:, self.skewed] += self.log_share * (
+            self._through_log(scores) - scores[:, self.skewed]
+        )
+        return scores
+
+    def calibrated(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Self:
+        """With the smearing and the share that suit held-out `scores` for the outputs `y`."""
+        logs = slice(self.n_targets, None)
+        ratios = np.exp((y[:, logs] - scores[:, logs]) * self.scale[logs])
+        smeared = self._replace(smearing=np.average(ratios, axis=0, weights=weights))
+        direct, truth = scores[:, self.skewed], y[:, self.skewed]
+        return smeared._replace(
+            log_share=best_share(direct, smeared._through_log(scores), truth, weights)
+        )
+
+    def _through_log(self, scores: np.ndarray) -> np.ndarray:
+        medians = self.decode(scores)[:, self.n_targets :]
+        means = (medians + self.offsets) * self.smearing - self.offsets
+        return (means - self.centre[self.skewed]) / self.scale[self.skewed]
 
 
-def _without_outliers(target: np.ndarray) -> np.ndarray:
+Outputs = OneHot | Standardised
+
+
+def best_share(
+    first: np.ndarray, second: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """For each column, the share of `second` in the blend with `first` that best predicts `y`.
+
+    It is the posterior mean under a uniform prior, so few or noisy rows leave it near one half.
+    """
+    shares = np.linspace(0, 1, 21)[:, None]
+    errors = np.array([weights @ (first + s * (second - first) - y) ** 2 for s in shares]) + 1e-30
+    likelihoods = np.exp(-len(y) / 2 * np.log(errors / errors.min(axis=0)))
+    return np.sum(shares * likelihoods, axis=0) / likelihoods.sum(axis=0)
+
+
+def as_numbers(y: np.ndarray) -> np.ndarray:
+    """Finite targets of shape (n, m)."""
+    try:
+        values = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"the target must hold finite numbers: {error}") from error
+    return values.reshape(len(values), -1)
+
+
+def _outlier_limits(target: np.ndarray) -> tuple[float, float]:
     """Under a squared error, one typing error would outweigh all the other rows."""
     distinct = np.unique(target)
     if len(distinct) < _FEWEST_VALUES:
-        return target
+        return -math.inf, math.inf
     tail = math.ceil(_TAIL * len(distinct))
     low, high = distinct[tail].item(), distinct[-1 - tail].item()
-    is_wild = (target < low - _WILD * (high - low)) | (target > high + _WILD * (high - low))
+    fences = low - _WILD * (high - low), high + _WILD * (high - low)
+    is_wild = (target < fences[0]) | (target > fences[1])
     if not is_wild.any():
-        return target
+        return fences
     notify(
         f"the target is wild in {is_wild.sum():,} row(s), such as {target[is_wild][0]:g} where "
         f"nearly all lie from {low:g} to {high:g}: those count as the nearest value that is not"
     )
-    return target.clip(target[~is_wild].min(), target[~is_wild].max())
+    return target[~is_wild].min(), target[~is_wild].max()
 
 
-Outputs = OneHot | Standardised
+def _bounds(target: np.ndarray) -> tuple[float, float]:
+    low, high = target.min(), target.max()
+    ties = max(_BOUND_SHARE * len(target), _FEWEST_VALUES / 2)
+    floor = low / 2 if low >= 0 else -math.inf
+    return (
+        low if np.sum(target == low) >= ties else floor,
+        high if np.sum(target == high) >= ties else math.inf,
+    )
+
+
+def _log_offset(target: np.ndarray) -> float:
+    """What to add to a skewed target before taking its logarithm; NaN for any other target."""
+    if target.min() < 0 or len(np.unique(target)) < _FEWEST_VALUES:
+        return math.nan
+    offset = 0.0 if target.min() > 0 else float(np.quantile(target[target > 0], 0.1))
+    skewness = skew(target / target.max())
+    helps = skewness > _MIN_SKEWNESS and abs(skew(np.log(target + offset))) < skewness / 2
+    return offset if helps else math.nan

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+from scipy.special import expit
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+
+import fourierswarm as fs
+from fourierswarm.estimators import exact, logistic
+from fourierswarm.estimators.ramps import Ramps
+from fourierswarm.estimators.rows import Batch
+
+
+@pytest.fixture
+def problem(rng):
+    """Rows, a kernel, and its Gram matrix by the formula."""
+    x, metric = rng.standard_normal((90, 3)).astype(np.float32), rng.standard_normal((3, 2))
+    ramps = Ramps.fit(x, np.array([1.0, 0.0, 2.0]), 8, 100)
+    additive = ramps.features(x) - ramps.features(x).mean(axis=0)
+    gram = np.exp(-cdist(x @ metric, x @ metric)) + 0.5 * additive @ additive.T + 1
+    return x, exact.RoughKernel(metric, ramps, ramps.features(x).mean(axis=0), 0.5), gram
+
+
+def test_the_exact_readout_is_kernel_ridge_and_its_scores_leave_one_out(rng, problem):
+    x, kernel, gram = problem
+    y, w = rng.random((90, 2), np.float32), 0.5 + rng.random(90, np.float32)
+    duals, scores = exact._solve(kernel.gram(x[::-1]), Batch(x, y, w, w), 0.3, n_scored=70)
+    oracle = KernelRidge(alpha=0.3, kernel="precomputed")
+    expected = oracle.fit(gram, y, w).predict(gram)
+    np.testing.assert_allclose(kernel.readout(x, duals).predict(x), expected, atol=1e-4)
+    left_out = cross_val_predict(oracle, gram, y, cv=LeaveOneOut(), params={"sample_weight": w})
+    np.testing.assert_allclose(scores, left_out[:70], atol=1e-4)
+
+
+def test_newtons_method_finds_the_penalised_logistic_optimum(rng, problem):
+    x, kernel, gram = problem
+    y, w = (rng.random(90) < expit(3 * x[:, 0])).astype(np.float32), rng.random(90, np.float32)
+    root = np.linalg.cholesky(gram)
+
+    def loss(v):
+        logits = root @ v - 1
+        value = w @ np.logaddexp(0, (1 - 2 * y) * logits) + 0.1 / 2 * v @ v
+        return value, root.T @ (w * (expit(logits) - y)) + 0.1 * v
+
+    expected = root @ minimize(loss, np.zeros(90), jac=True).x - 1
+    _, logits = logistic.newton(kernel.gram(x), y, w, 0.1, -1.0, np.zeros_like(y))
+    np.testing.assert_allclose(expit(logits), expit(expected), atol=0.01)
+
+
+def test_a_sharp_threshold_gets_confident_probabilities(rng):
+    x = rng.standard_normal((1600, 3))
+    y = (x[:, 0] > 0.3) & (x[:, 1] < 1)
+    model = fs.ParticleClassifier(32, n_steps=10, random_state=0).fit(x[:800], y[:800])
+    found = model.predict_proba(x[800:])[np.arange(800), 1 * y[800:]]
+    assert -np.log(found).mean() < 0.05
