@@ -12,7 +12,7 @@ from sklearn.svm import SVC, SVR
 import fourierswarm as fs
 from benchmarks.tabular import matrices
 from fourierswarm.estimators import calibration, readout
-from fourierswarm.estimators.outputs import OneHot, Standardised
+from fourierswarm.estimators.outputs import ClassTotals, OneHot, Standardised
 from fourierswarm.estimators.rows import Batch
 
 
@@ -27,18 +27,18 @@ class SameReadout:
     def __init__(self, train, y, test, is_regression):
         x, self.new = (part.astype(np.float32) for part in matrices(train, test))
         weights = np.ones(len(x), np.float32)
-        self.classes, codes = (None, None) if is_regression else np.unique(y, return_inverse=True)
+        self.classes = None if is_regression else np.unique(y)
         self.targets = (
             Standardised.of(y[:, None].astype(float), weights)
             if is_regression
-            else OneHot.of(self.classes, codes, weights)
+            else OneHot.of(ClassTotals.of(y, weights), y)
         )
-        self.rows = Batch(x, self.targets.at(np.arange(len(x))).astype(np.float32), weights)
+        self.rows = Batch(x, self.targets.encode(y).astype(np.float32), weights, weights)
         self.checks = self.rows.take(slice(int(0.15 * len(x))))
         self.n_particles = fs.ParticleRegressor()._sizes(len(x))[0]
 
     def fit(self, features):
-        return readout.fit(features, self.rows.chunks(), self.checks, 0.3), features
+        return readout.fit(features, self.rows, self.checks, 0.3), features
 
     def tuned_gamma(self, features_at):
         """Halve or double γ, from the usual guess, while half as many features predict better."""
@@ -49,12 +49,14 @@ class SameReadout:
 
         return gamma(readout.line_search(error))
 
-    def predict(self, ridge, features):
-        scores = features(self.new) @ ridge.weights + ridge.intercept
+    def predict(self, tuned, features):
+        scores = features(self.new) @ tuned.ridge.weights + tuned.ridge.intercept
         if self.classes is None:
-            return scores[:, 0] * self.targets.scale + self.targets.centre
-        mix = calibration.fit(ridge.scores, *self.checks[1:], self.targets.priors)
-        return self.classes[calibration.probabilities(scores, self.targets.priors, mix).argmax(1)]
+            return self.targets.decode(scores)[:, 0]
+        mix = calibration.fit_mix(tuned.scores, self.checks, self.targets.priors)
+        return self.classes[
+            calibration.log_probabilities(scores, self.targets.priors, mix).argmax(1)
+        ]
 
 
 def random_features(*problem):
@@ -78,7 +80,7 @@ def sinha_duchi(*problem):
     def features_at(gamma, n_particles, surplus=2):
         shape = surplus * n_particles, model.rows.x.shape[1]
         pool = fs.ParticleKernel(np.random.default_rng(0).normal(0, (2 * gamma) ** 0.5, shape))
-        sums = sum(pool.features(x).T @ (y - mean) for x, y, _ in model.rows.chunks())
+        sums = sum(pool.features(x).T @ (y - mean) for x, y, *_ in model.rows.chunks())
         alignments = np.sum(sums**2, axis=1).reshape(2, -1).sum(axis=0)
         *kept, threshold = np.argsort(-alignments)[: n_particles + 1]
         weights = alignments[kept] - alignments[threshold]
@@ -105,6 +107,29 @@ def boosted_trees(train, y, test, is_regression):
     frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
     trees = HistGradientBoostingRegressor if is_regression else HistGradientBoostingClassifier
     return trees(random_state=0).fit(frame[: len(train)], y).predict(frame[len(train) :])
+
+
+def catboost(train, y, test, is_regression, **settings):
+    """With its defaults and its own handling of categories. For classes it gives probabilities."""
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    labels = list(train.select_dtypes(exclude="number"))
+    train, test = (part.fillna(dict.fromkeys(labels, "missing")) for part in (train, test))
+    quiet = {"verbose": 0, "thread_count": 1, "random_seed": 0, "allow_writing_files": False}
+    kind = CatBoostRegressor if is_regression else CatBoostClassifier
+    model = kind(cat_features=labels, **quiet, **settings).fit(train, y)
+    return model.predict(test) if is_regression else model.predict_proba(test)
+
+
+def catboost_intervals(train, y, test):
+    """90% intervals by conformalised quantile regression, calibrated on a fifth of the rows."""
+    is_held = np.random.default_rng(0).permutation(len(y)) < len(y) // 5
+    rows, loss = pd.concat([train[is_held], test]), "MultiQuantile:alpha=0.05,0.95"
+    ends = catboost(train[~is_held], y[~is_held], rows, True, loss_function=loss)
+    held, ends = np.split(np.sort(ends, axis=1), [is_held.sum()])
+    misses = np.maximum(held[:, 0] - y[is_held], y[is_held] - held[:, 1])
+    margin = np.sort(misses)[int(np.ceil(0.9 * (len(misses) + 1))) - 1]
+    return ends + np.array([-margin, margin])
 
 
 def xrfm(train, y, test, is_regression):

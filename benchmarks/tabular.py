@@ -13,6 +13,18 @@ UNSEEN = (
     "abalone", "protein_casp", "kin8nm",
 )  # fmt: skip
 REGRESSIONS = {"california_housing", "wine_quality", "cpu_act", "abalone", "protein_casp", "kin8nm"}
+ROUGH = (
+    "adult", "spambase", "hypothyroid", "california_housing", "wine_quality",  # tuned on these
+    "electricity", "higgs_7500", "cpu_act", "magic", "protein_casp",
+)  # fmt: skip
+GP_TABLES = ("pol", "elevators", "bike", "kin40k")
+
+
+def fold(data, name, number):
+    """The training and test rows of one fold of a Gaussian process benchmark."""
+    frame = pd.read_csv(data / "regression" / f"{name}.csv.gz")
+    is_test = frame.pop("fold") == number
+    return frame[~is_test].reset_index(drop=True), frame[is_test].reset_index(drop=True)
 
 
 def split(data, name, seed, share=0.7, most=10_000):
