@@ -1,6 +1,6 @@
 """A file that holds its own target, as the ``fit`` command takes it."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -21,7 +21,7 @@ class LabelledTable:
     """The part that each column plays. `time` is True for the rows' own order."""
 
     target: str
-    target_spec: Mapping[str, ColumnSpec]
+    target_spec: ColumnSpec | None  # if it was read from text
     ignored: list[Hashable]
     categories: list[Hashable]
     time: str | bool | None
@@ -46,13 +46,12 @@ class LabelledTable:
     ) -> Self:
         """From names as the user typed them."""
         target = str(find_column(target, names))
-        spec = {target: table.specs[target]} if target in table.specs else {}
         unused = [find_column(name, names) for name in ignored]
         labels: list[Hashable] = [name for name in categories if name in names and name != target]
         is_row_order = time in ("True", "true") and time not in names
         return cls(
             target,
-            spec,
+            table.specs.get(target),
             [name for name in unused if name != target],
             labels,
             is_row_order or time,
@@ -92,7 +91,7 @@ class LabelledTable:
                 "--drop-missing leaves them out"
             )
         frame = frame[~is_missing] if is_missing.any() else frame
-        frame = as_written(frame, {**self.target_spec})
+        frame = as_written(frame, {self.target: self.target_spec} if self.target_spec else {})
         frame = frame.astype(dict.fromkeys(self.categories, "category"))
         frame[self.target] = frame[self.target].convert_dtypes()
         time = None if self.time is True else self.time
