@@ -1,6 +1,7 @@
 """Targets as the readout sees them: `encode` maps raw ones to an array of shape (rows, k)."""
 
 import math
+import sys
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ _WILD = 10  # an outlier lies this many usual ranges beyond that range
 _MIN_SKEWNESS = 2.0  # an exponential distribution's; above it, errors tend to grow with the target
 _BOUND_SHARE = 0.01  # an extreme value that this many rows share is a bound, such as a cap
 _MAX_EXPONENT = 600.0  # keeps exp finite, far outside the training range
+_UNBOUNDED = sys.float_info.max  # a model's file holds only finite numbers
 
 
 class ClassTotals(NamedTuple):
@@ -215,10 +217,11 @@ def _outlier_limits(target: np.ndarray) -> tuple[float, float]:
     """Under a squared error, one typing error would outweigh all the other rows."""
     distinct = np.unique(target)
     if len(distinct) < _FEWEST_VALUES:
-        return -math.inf, math.inf
+        return -_UNBOUNDED, _UNBOUNDED
     tail = math.ceil(_TAIL * len(distinct))
     low, high = distinct[tail].item(), distinct[-1 - tail].item()
-    fences = low - _WILD * (high - low), high + _WILD * (high - low)
+    reach = _WILD * (high - low)
+    fences = max(low - reach, -_UNBOUNDED), min(high + reach, _UNBOUNDED)
     is_wild = (target < fences[0]) | (target > fences[1])
     if not is_wild.any():
         return fences
@@ -232,10 +235,10 @@ def _outlier_limits(target: np.ndarray) -> tuple[float, float]:
 def _bounds(target: np.ndarray) -> tuple[float, float]:
     low, high = target.min(), target.max()
     ties = max(_BOUND_SHARE * len(target), _FEWEST_VALUES / 2)
-    floor = low / 2 if low >= 0 else -math.inf
+    floor = low / 2 if low >= 0 else -_UNBOUNDED
     return (
         low if np.sum(target == low) >= ties else floor,
-        high if np.sum(target == high) >= ties else math.inf,
+        high if np.sum(target == high) >= ties else _UNBOUNDED,
     )
 
 
