@@ -1,10 +1,11 @@
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 
 import fourierswarm as fs
-from fourierswarm import storage
+from fourierswarm import _limits, storage
 from tests.test_storage import FIXTURES
 
 GENERATOR = FIXTURES / "image-generator-1.safetensors"
@@ -33,3 +34,19 @@ def test_a_model_that_claims_a_huge_shape_is_refused(tmp_path):
     storage.write(tmp_path / "huge", replace(saved, metadata=saved.metadata | {"recipe": recipe}))
     with pytest.raises(ValueError, match=r"damaged.*holds fewer"):
         fs.load(tmp_path / "huge")
+
+
+def test_a_containers_limit_counts(tmp_path, monkeypatch):
+    limits = [tmp_path / "unlimited", tmp_path / "absent", tmp_path / "limited"]
+    limits[0].write_text("max\n")
+    limits[2].write_text(f"{psutil.Process().memory_info().rss + 2 * 10**8}\n")
+    monkeypatch.setattr(_limits, "_CONTAINER_LIMITS", limits)
+    with pytest.raises(ValueError, match=r"about 0.8 GB, and 0.2 GB are available"):
+        fs.ParticleKernel([1.0])(MANY[:10_000])
+
+
+def test_ulimit_counts(monkeypatch):
+    resource = pytest.importorskip("resource")
+    limit = psutil.Process().memory_info().vms + 2 * 10**8
+    monkeypatch.setattr(resource, "getrlimit", lambda kind: (limit, limit))
+    assert _limits.memory() == pytest.approx(2e8, rel=0.1)

@@ -57,16 +57,24 @@ def test_the_table_models_of_format_1_still_open():
     pd.testing.assert_frame_equal(made, saved, check_dtype=False, atol=0.011)
 
 
-def test_a_failed_write_leaves_the_earlier_file(tmp_path):
-    def write_half():
-        with storage.replacing(tmp_path / "file") as file:
-            file.write(b"half")
-            raise OSError("disk full")
+def test_any_changed_byte_of_a_new_file_is_noticed_or_harmless(rng, tmp_path):
+    kernel = fs.ParticleKernel(rng.standard_normal((3, 2)), history=[0.5])
+    kernel.save(path := tmp_path / "kernel")
+    content, n_refused = path.read_bytes(), 0
+    for place in range(len(content)):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
+        try:
+            assert fs.load(path).frequencies.tolist() == kernel.frequencies.tolist()
+        except ValueError:
+            n_refused += 1
+    assert n_refused >= len(content) - len("sha256")
 
-    (tmp_path / "file").write_bytes(b"earlier")
-    with pytest.raises(OSError, match="disk full"):
-        write_half()
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]
+
+def test_nan_in_a_file_of_format_1_is_refused(tmp_path):
+    content = (FIXTURES / "regressor-1.safetensors").read_bytes()
+    (tmp_path / "model").write_bytes(content[:-64] + b"\xff" * 64)
+    with pytest.raises(ValueError, match=r"damaged.*NaN"):
+        fs.load(tmp_path / "model")
 
 
 @pytest.mark.parametrize(

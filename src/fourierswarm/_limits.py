@@ -1,28 +1,47 @@
 """Limits, well above real use. Past one, work is refused before anything is allocated."""
 
-import math
-import os
-from functools import cache
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
 
 MAX_COLUMNS = 20_000
+_SMALL_BYTES = 2**20  # too few to be worth asking the system about
+# A container's limit, under the two versions of Linux's control groups.
+_CONTAINER_LIMITS = (
+    Path("/sys/fs/cgroup/memory.max"),
+    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+)
 
 
-@cache
-def memory() -> float:
-    """The machine's memory in bytes, or infinity where the system does not say."""
-    try:
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    except (AttributeError, OSError, ValueError):
-        return math.inf
+def memory() -> int:
+    """The bytes that the machine, the container and ``ulimit`` still allow this process."""
+    used = psutil.Process().memory_info()
+    free = [psutil.virtual_memory().available + psutil.swap_memory().free]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # there is no such file, or it says "max"
+            free.append(int(path.read_text()) - used.rss)
+    if sys.platform != "win32":
+        import resource
+
+        for kind, taken in ((resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, used.rss)):
+            if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                free.append(limit - taken)
+    return max(min(free), 0)
 
 
 def check_memory(n_bytes: float, what: str, cure: str) -> None:
-    """Raise ``ValueError`` if `what` could not fit in this machine's memory."""
-    if n_bytes > memory():
+    """Raise ``ValueError`` if `what` could not fit in the memory that is available."""
+    if n_bytes > _SMALL_BYTES and n_bytes > (available := memory()):
         raise ValueError(
-            f"{what} would take about {n_bytes / 1e9:,.0f} GB, "
-            f"and this machine has {memory() / 1e9:,.0f} GB: {cure}"
+            f"{what} would take about {_gigabytes(n_bytes)}, "
+            f"and {_gigabytes(available)} are available: {cure}"
         )
+
+
+def _gigabytes(n_bytes: float) -> str:
+    return f"{n_bytes / 1e9:,.{0 if n_bytes >= 1e10 else 1}f} GB"
 
 
 def check_shape(n_rows: int, n_columns: int) -> None:

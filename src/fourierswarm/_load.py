@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from fourierswarm import storage
+from fourierswarm._files import PathLike
 
 _KINDS = {
     "ImageGenerator": "generators.images.generator",
@@ -16,7 +17,7 @@ _KINDS = {
 }
 
 
-def load(path: storage.PathLike) -> Any:
+def load(path: PathLike) -> Any:
     """Open a file written by a model's ``save``. It runs no code from the file.
 
     Raises

@@ -1,21 +1,20 @@
 """Arrays and metadata, to and from one safetensors file. Loading runs no code."""
 
+import hashlib
 import json
-import os
-import secrets
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
+from fourierswarm._files import PathLike, replacing
+
 FORMAT_VERSION = 2
 _KEY = "fourierswarm"
-
-PathLike = str | os.PathLike[str]
+_CHECKSUM = "sha256"
 
 
 @dataclass(frozen=True)
@@ -30,13 +29,10 @@ class Saved:
 def write(path: PathLike, saved: Saved) -> None:
     """Write a model file, whole or not at all."""
     header = {"format": FORMAT_VERSION, "kind": saved.kind, "metadata": saved.metadata}
+    text = json.dumps(header, default=np.generic.item)
     arrays = {name: np.asarray(array, order="C") for name, array in saved.arrays.items()}
     with replacing(path) as file:
-        file.write(
-            safetensors.numpy.save(
-                arrays, metadata={_KEY: json.dumps(header, default=np.generic.item)}
-            )
-        )
+        file.write(safetensors.numpy.save(arrays, {_KEY: text, _CHECKSUM: _checksum(text, arrays)}))
 
 
 def read(path: PathLike) -> Saved:
@@ -45,42 +41,29 @@ def read(path: PathLike) -> Saved:
         raise FileNotFoundError(f"{path}: no such model file")
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
-            header = json.loads(file.metadata()[_KEY])
-            if header["format"] <= FORMAT_VERSION:
-                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-                return Saved(header["kind"], arrays, header["metadata"])
+            text, checksum = file.metadata()[_KEY], file.metadata().get(_CHECKSUM)
+            header = json.loads(text)
+            is_known = header["format"] <= FORMAT_VERSION
+            arrays = {name: file.get_tensor(name) for name in file.keys() if is_known}  # noqa: SIM118
+            saved = Saved(header["kind"], arrays, header["metadata"])
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is not a fourierswarm model, or it is cut short") from error
-    raise ValueError(
-        f"{path} has format {header['format']}, and this version reads formats up to "
-        f"{FORMAT_VERSION}: upgrade fourierswarm"
-    )
+    if not is_known:
+        raise ValueError(
+            f"{path} has format {header['format']}, and this version reads formats up to "
+            f"{FORMAT_VERSION}: upgrade fourierswarm"
+        )
+    if checksum not in (None, _checksum(text, arrays)):  # format 1 has none
+        raise ValueError(f"{path} is damaged: its contents do not match its checksum")
+    for name, array in arrays.items():
+        if not np.isfinite(array).all():
+            raise ValueError(f"{path} is damaged: its array {name!r} holds NaN or infinity")
+    return saved
 
 
-@contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` only once it is completely written."""
-    check_writable(path)
-    target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def check_writable(path: PathLike) -> None:
-    """Raise ``ValueError`` now if a file could not be written at `path` later."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise ValueError(f"cannot write {path}: it is a folder or a device; name a file")
-    if not target.parent.is_dir():
-        raise ValueError(f"cannot write {path}: the folder {Path(path).parent} does not exist")
-    if not os.access(target.parent, os.W_OK):
-        raise ValueError(f"cannot write {path}: the folder {Path(path).parent} is read-only")
+def _checksum(header: str, arrays: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(header.encode())
+    for name in sorted(arrays):
+        digest.update(f"{name} {arrays[name].dtype} {arrays[name].shape}".encode())
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()

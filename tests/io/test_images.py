@@ -155,3 +155,20 @@ def test_an_empty_folder_and_an_ambiguous_archive(tmp_path, colour):
     np.savez(tmp_path / "a.npz", cats=colour, dogs=colour)
     with pytest.raises(ValueError, match="cats, dogs"):
         fs.read_images(tmp_path / "a.npz")
+
+
+def test_linked_folders_are_read_once(tmp_path):
+    for folder in ("pictures", "elsewhere"):
+        (tmp_path / folder).mkdir()
+        Image.new("L", (8, 8)).save(tmp_path / folder / "a.png")
+    (tmp_path / "pictures" / "dogs").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere" / "loop").symlink_to(tmp_path / "pictures")
+    assert len(fs.read_images(tmp_path / "pictures")) == 2
+
+
+@pytest.mark.parametrize(("name", "greys"), [("a.tif", [0, 100, 200]), ("a.gif", [0])])
+def test_a_tiffs_pages_are_pictures_and_an_animation_is_one(tmp_path, name, greys):
+    first, *others = (Image.new("L", (8, 8), grey) for grey in (0, 100, 200))
+    first.save(tmp_path / name, save_all=True, append_images=others)
+    with pytest.warns(Notice, match="has 3 pages or frames"):
+        assert fs.read_images(tmp_path)[:, 0, 0].tolist() == greys

@@ -1,5 +1,9 @@
 """The command line. Each command imports its work when it runs, so that ``--help`` is instant."""
 
+import os
+import sys
+from pathlib import Path
+
 import typer
 
 from fourierswarm.cli import compare, demo, evaluate, fit, predict, sample, train
@@ -44,4 +48,7 @@ def _options(
 
 def main() -> None:
     """Run the command line."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # it was closed, as by >&-
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
     app(prog_name="fourierswarm")

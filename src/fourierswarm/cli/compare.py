@@ -49,9 +49,9 @@ def compare(
     reading: Reading,
 ) -> None:
     """Test whether two tables differ; say by how much, and where."""
+    from fourierswarm._files import replacing
     from fourierswarm.io.chunks import open_table
     from fourierswarm.io.options import ReadOptions
-    from fourierswarm.storage import replacing
 
     if report is not None:
         check_output(report, a, b)

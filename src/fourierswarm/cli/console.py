@@ -5,7 +5,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fourierswarm._extras import require
-from fourierswarm.render.text import printable
+from fourierswarm.render.text import for_console, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,8 +25,8 @@ Device = Annotated[str, typer.Option(help="A torch device, such as cpu or cuda."
 
 def say(text: str) -> None:
     """Print a result."""
-    encoding = sys.stdout.encoding or "utf-8"
-    typer.echo(text.encode(encoding, "replace").decode(encoding))
+    with suppress(BrokenPipeError):  # the command goes on to its exit status
+        _write(for_console(text) + "\n")
 
 
 def say_table(frame: "pd.DataFrame", header: bool = True) -> None:
@@ -36,7 +36,15 @@ def say_table(frame: "pd.DataFrame", header: bool = True) -> None:
     if sys.stdout.isatty():
         say("\n".join(map(printable, as_csv(frame, header=header).rstrip("\n").split("\n"))))
     else:
-        typer.echo(as_csv(frame, header=header).encode(), nl=False)
+        _write(as_csv(frame, header=header).encode())
+
+
+def _write(content: str | bytes) -> None:
+    try:
+        typer.echo(content, nl=False)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting would fail too
+        raise type(error)(f"cannot write to standard output: {error.strerror}") from error
 
 
 def note(text: object, kind: str = "note") -> None:
@@ -73,7 +81,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
             except KeyboardInterrupt:
                 raise typer.Exit(130) from None
             except BrokenPipeError:  # as under `| head`: the reader has what it wants
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                return
             except (FloatingPointError, ImportError, MemoryError, OSError, ValueError) as error:
                 note(" ".join(str(error).split()) or type(error).__name__, "error")
                 raise typer.Exit(2) from None
@@ -86,7 +94,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
 
 def check_output(output: Path, *inputs: Path) -> None:
     """Fail before the work starts if `output` cannot be written, or is one of the inputs."""
-    from fourierswarm.storage import check_writable
+    from fourierswarm._files import check_writable
 
     check_writable(output)
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):

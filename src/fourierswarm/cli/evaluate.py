@@ -83,7 +83,7 @@ def _rows(
     seed: int,
     reading: Reading,
 ) -> "fs.TableEvaluation":
-    from fourierswarm.storage import replacing
+    from fourierswarm._files import replacing
 
     if report is not None:
         check_output(report, *filter(None, (real, generated, held_out)))

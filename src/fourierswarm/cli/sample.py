@@ -70,8 +70,8 @@ def _pictures(
 ) -> None:
     import numpy as np
 
+    from fourierswarm._files import replacing
     from fourierswarm.render import pictures
-    from fourierswarm.storage import replacing
 
     suffix = "" if output.is_dir() else output.suffix.lower()
     if suffix not in ("", ".npy", ".npz", *pictures.GRID_FORMATS):

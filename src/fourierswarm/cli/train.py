@@ -89,7 +89,7 @@ def train(
     from fourierswarm.nn import parallel
 
     if output.exists() and not resume:
-        note(f"{output} will be replaced; --resume would go on from it")
+        note(f"{output} will be replaced when this run finishes; --resume would go on from it")
     previews = fit_with_progress(model, examples, output, **options)
     if parallel.is_leader():
         steps, seconds = model.progress_.step, model.progress_.seconds
@@ -99,7 +99,9 @@ def train(
 
             say(f"Labels: {printable(listed(model.labels_, most=20))}")
         drawn = "Curves" if what == "rows" else "Sample grids and curves"
-        say(f"Model: {printable(output)}\n{drawn}: {printable(previews)}")
+        say(f"Model: {printable(output)}")
+        if previews.is_dir():
+            say(f"{drawn}: {printable(previews)}")
 
 
 def fit_with_progress(
@@ -109,6 +111,7 @@ def fit_with_progress(
     **options: Any,
 ) -> Path:
     """Train with a progress bar, and return the folder that got the grids and curves."""
+    from fourierswarm.generators.checkpoint import latest_path
     from fourierswarm.generators.previews import Previews
     from fourierswarm.nn import parallel
 
@@ -125,7 +128,7 @@ def fit_with_progress(
         try:
             model.fit(examples, checkpoint=output, callback=report, **options)
         except KeyboardInterrupt:
-            if output.exists() and hasattr(model, "progress_"):
-                note(f"interrupted; --resume goes on from {output}")
+            if latest_path(output).exists() and hasattr(model, "progress_"):
+                note(f"interrupted; --resume goes on from {latest_path(output)}")
             raise
     return previews.folder

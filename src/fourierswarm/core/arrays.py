@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection
-from importlib import import_module
 from numbers import Integral, Real
 from typing import Any
 
@@ -62,7 +61,10 @@ def _as_numbers(x: Array, name: str) -> Array:
 
 def to_numpy(x: Array) -> np.ndarray:
     """Return `x` as a NumPy array, off its device and out of any autograd graph."""
-    return x.detach().cpu().numpy() if is_torch_array(x) else np.asarray(x)
+    if not is_torch_array(x):
+        return np.asarray(x)
+    is_narrow = x.is_floating_point() and x.element_size() < 4  # NumPy has no bfloat16
+    return (x.float() if is_narrow else x).detach().cpu().numpy()
 
 
 def on_device(x: Array, name: str | None) -> Array:
@@ -70,11 +72,14 @@ def on_device(x: Array, name: str | None) -> Array:
     if name is None:
         return x
     require("torch", "torch", "device=")
+    import torch
+
     if not is_torch_array(x):
         x = np.require(x, np.float32 if x.dtype == np.float32 else np.float64, ["C", "W"])
     try:
-        return import_module("torch").as_tensor(x, device=name)
-    except (AssertionError, RuntimeError) as error:
+        has_no_float64 = torch.device(name).type == "mps"
+        return (torch.as_tensor(x).float() if has_no_float64 else torch.as_tensor(x)).to(name)
+    except (AssertionError, ImportError, NotImplementedError, RuntimeError) as error:
         raise ValueError(f"cannot use the device {name!r}: {error}") from error
 
 

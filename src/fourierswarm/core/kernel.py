@@ -8,6 +8,7 @@ from array_api_compat import is_torch_array
 from numpy.typing import ArrayLike
 
 from fourierswarm import storage
+from fourierswarm._files import PathLike
 from fourierswarm._limits import check_memory
 from fourierswarm.core import cluster, objectives
 from fourierswarm.core.arrays import Array, as_rows, like, on_device, to_numpy
@@ -86,7 +87,7 @@ class ParticleKernel:
         embedding_x, embedding_y = (embed(side, self.frequencies, x[0]) for side in (x, y))
         return objectives.mmd2(embedding_x, len(x), embedding_y, len(y))
 
-    def save(self, path: storage.PathLike) -> None:
+    def save(self, path: PathLike) -> None:
         """Write the kernel to a file that `fourierswarm.load` opens."""
         storage.write(path, self._saved())
 

@@ -9,7 +9,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -26,13 +26,20 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _release_control() -> None:
+    """From version 3.8, threadpoolctl ignores all threads but the one that last set OpenBLAS."""
+    for library in _blas().lib_controllers:
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
+
+
 class _SerialBlas:
     """BLAS's limit is one for the process, so the first user sets it and the last restores it."""
 
     def __init__(self) -> None:
         self.users = 0
         self.threads = 1
-        self.limit = ExitStack()
+        self.restore: Callable[[], None] = lambda: None
         self.renew_lock()
 
     def renew_lock(self) -> None:
@@ -45,7 +52,8 @@ class _SerialBlas:
             if self.users == 0:
                 allowed = [library.num_threads for library in _blas().lib_controllers]
                 self.threads = min([numba.config.NUMBA_NUM_THREADS, *allowed])
-                self.limit.enter_context(_blas().limit(limits=1))
+                self.restore = _blas().limit(limits=1).restore_original_limits
+                _release_control()
             self.users += 1
         try:
             yield self.threads
@@ -53,7 +61,8 @@ class _SerialBlas:
             with self.lock:
                 self.users -= 1
                 if self.users == 0:
-                    self.limit.close()
+                    self.restore()
+                    _release_control()
 
 
 serial_blas = _SerialBlas()

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.neighbors import NearestNeighbors
 
+from fourierswarm._files import PathLike
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.evaluation import encoders, scores
 from fourierswarm.io.pixels import as_images, conform
 from fourierswarm.render.text import printable
-from fourierswarm.storage import PathLike
 
 _MIN_PICTURES = scores.NEIGHBOURS + 1
 _BATCH = 50  # pictures encoded at once, which bounds the memory

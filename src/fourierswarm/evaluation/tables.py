@@ -13,6 +13,7 @@ from fourierswarm.columns.names import find_column
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.evaluation import table_scores, table_summary
 from fourierswarm.evaluation.alignment import FEWEST_ROWS, align, readable
+from fourierswarm.render.text import for_console
 from fourierswarm.twosample.compare import compare
 from fourierswarm.twosample.result import Comparison
 
@@ -92,7 +93,7 @@ class TableEvaluation:
     _distances: tuple[np.ndarray, np.ndarray]
 
     def __repr__(self) -> str:
-        return table_summary.describe(self)
+        return for_console(table_summary.describe(self))
 
     def _repr_html_(self) -> str:
         from fourierswarm.evaluation import table_report  # matplotlib is slow to import

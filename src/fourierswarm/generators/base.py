@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
 from fourierswarm import storage
+from fourierswarm._files import PathLike, check_writable
 from fourierswarm.core.arrays import Seed, check_count, check_positive, on_device
 from fourierswarm.core.kernel import ParticleKernel
 from fourierswarm.generators import checkpoint as checkpoints
@@ -41,7 +43,7 @@ class Generator(Generic[TrainerT]):
             raise AttributeError("only a generator with kernel='learned' has particles")
         return loss.kernel
 
-    def save(self, path: storage.PathLike) -> None:
+    def save(self, path: PathLike) -> None:
         """Write the model to a file that `fourierswarm.load` opens and `fit` can resume."""
         trainer = self._fitted()
         metadata = {
@@ -62,7 +64,7 @@ class Generator(Generic[TrainerT]):
         """Take back what `_metadata` gave, and say how to build the trainer."""
         raise NotImplementedError
 
-    def _check_settings(self, checkpoint: storage.PathLike | None, resume: bool) -> None:
+    def _check_settings(self, checkpoint: PathLike | None, resume: bool) -> None:
         if self.max_minutes is not None:
             check_positive(self.max_minutes, "max_minutes")
         if self.n_steps is not None:
@@ -71,7 +73,7 @@ class Generator(Generic[TrainerT]):
             check_count(self.random_state, "random_state", minimum=0)
         on_device(np.empty(0), self.device)
         if checkpoint is not None:
-            storage.check_writable(checkpoint)
+            check_writable(checkpoint)
         elif resume:
             raise ValueError("resume=True needs the checkpoint to go on from")
 
@@ -80,7 +82,8 @@ class Generator(Generic[TrainerT]):
         self._digest, self._seed = digest, parallel.as_the_leader(seed)
         self.progress_ = self._with_budget(default)
 
-    def _resume(self, path: storage.PathLike, digest: str) -> None:
+    def _resume(self, path: PathLike, digest: str) -> None:
+        path = checkpoints.latest_path(path)
         saved = storage.read(path)
         if saved.kind != self._KIND:
             raise ValueError(f"cannot resume {path}: it holds a {saved.kind}")
@@ -97,15 +100,26 @@ class Generator(Generic[TrainerT]):
     def _train(
         self,
         data: object,
-        checkpoint: storage.PathLike | None,
+        checkpoint: PathLike | None,
         callback: Callable[[Self], None] | None,
     ) -> None:
+        interim = checkpoint and checkpoints.latest_path(checkpoint)
+        if checkpoint and Path(checkpoint).exists() and self.progress_.step == 0:
+            interim = checkpoints.unfinished_path(checkpoint)
+
+        def save() -> None:
+            if checkpoint and self.progress_.fraction == 1:
+                self.save(checkpoint)
+                checkpoints.unfinished_path(checkpoint).unlink(missing_ok=True)
+            elif interim:
+                self.save(interim)
+
         try:
             train(
                 partial(self._fitted().to(self.device).step, data),
                 self.progress_,
                 self._seed,
-                save=lambda: None if checkpoint is None else self.save(checkpoint),
+                save,
                 report=lambda: None if callback is None else callback(self),
             )
         except FloatingPointError as error:

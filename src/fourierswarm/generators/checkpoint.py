@@ -2,12 +2,24 @@
 
 import re
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 import numpy as np
 import torch
 
+from fourierswarm._files import PathLike
 from fourierswarm.core.arrays import to_numpy
 from fourierswarm.generators.training import Trainer
+
+
+def unfinished_path(path: PathLike) -> Path:
+    """Where a new run is saved until it finishes, so that the model at `path` stays as it is."""
+    return Path(path).with_stem(f"{Path(path).stem}-unfinished")
+
+
+def latest_path(path: PathLike) -> Path:
+    """The file from which a run that was told to save at `path` goes on."""
+    return unfinished_path(path) if unfinished_path(path).exists() else Path(path)
 
 
 def to_arrays(trainer: Trainer) -> dict[str, np.ndarray]:

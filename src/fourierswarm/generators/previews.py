@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from fourierswarm import storage
+from fourierswarm._files import PathLike, replacing
+from fourierswarm._notes import notify
 from fourierswarm.generators.base import Generator
 from fourierswarm.generators.images.generator import ImageGenerator
 from fourierswarm.render.pictures import grid, write_picture
@@ -26,7 +27,7 @@ class Previews:
     It draws every `seconds`, and after the last step. The grids all come from the same noise.
     """
 
-    def __init__(self, folder: storage.PathLike, seconds: float = 30.0) -> None:
+    def __init__(self, folder: PathLike, seconds: float = 30.0) -> None:
         self.folder, self.seconds = Path(folder), seconds
         self.drawn_at = time.monotonic()
 
@@ -36,13 +37,20 @@ class Previews:
             return
         if not any(_TITLES.keys() & record.keys() for record in progress.history):
             return  # nothing has been trained yet
+        try:
+            self._draw(model)
+        except (OSError, ValueError) as error:
+            notify(f"training goes on without grids and curves in {self.folder}: {error}")
+        self.drawn_at = time.monotonic()
+
+    def _draw(self, model: Generator) -> None:
+        progress = model.progress_
         self.folder.mkdir(parents=True, exist_ok=True)
         if isinstance(model, ImageGenerator):
             samples = grid(model.sample(64, random_state=0))
             write_picture(samples, self.folder / f"step-{progress.step:07d}.png")
-        with storage.replacing(self.folder / "curves.png") as file:
+        with replacing(self.folder / "curves.png") as file:
             curves(progress.history).savefig(file, format="png")
-        self.drawn_at = time.monotonic()
 
 
 def curves(history: list[dict[str, float]]) -> Figure:

@@ -112,6 +112,9 @@ def train(
                 report()
             except KeyboardInterrupt:
                 interrupted.set()
+            except Exception:  # a fault in a callback must not cost the steps taken
+                save()
+                raise
             if monotonic() - saved_at >= CHECKPOINT_SECONDS:
                 save()
                 saved_at = monotonic()

@@ -2,11 +2,12 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, ImageSequence
 
 from fourierswarm._notes import listed, notify
 from fourierswarm.io.pixels import MAX_SIDE, fitting_size, sixteen_bit_white, stretch
@@ -28,11 +29,16 @@ def read_folder(folder: Path) -> tuple[np.ndarray, list[Path]]:
     pictures, paths = [], []
     for path in _picture_files(folder):
         try:
-            pictures.append(_open(path))
-            paths.append(path)
+            pages, n_frames = _open(path)
         except Exception as error:  # Pillow's decoders raise nearly every kind
             reason = "not a picture" if isinstance(error, Image.UnidentifiedImageError) else error
             notify(f"skipped {path}, which cannot be read: {reason}")
+            continue
+        pictures += pages
+        paths += [path] * len(pages)
+        if n_frames > 1:
+            used = "each is a picture" if len(pages) > 1 else "only the first is read"
+            notify(f"{path} has {n_frames:,} pages or frames, and {used}")
     if not pictures:
         raise ValueError(f"{folder} holds no readable pictures (PNG, JPEG, TIFF, WebP, BMP, GIF)")
 
@@ -67,23 +73,36 @@ def folder_labels(folder: Path, paths: list[Path]) -> np.ndarray:
 
 
 def _picture_files(folder: Path) -> list[Path]:
-    def visible(path: Path) -> bool:
-        return not any(
-            part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts
-        )
-
-    files = sorted(path for path in folder.rglob("*") if not path.is_dir() and visible(path))
+    files = sorted(_visible_files(folder, set()))
     strays = [path.name for path in files if path.suffix.lower() not in SUFFIXES]
     if strays:
         notify(f"skipped {len(strays)} file(s) in no known picture format: {listed(strays)}")
     return [path for path in files if path.suffix.lower() in SUFFIXES]
 
 
-def _open(path: Path) -> _Picture:
-    """Read one picture upright and opaque, and shrink it at once to save memory."""
+def _visible_files(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """Links to folders are followed, each folder once."""
+    visited.add(folder.resolve())
+    for path in sorted(folder.iterdir(), key=lambda path: (path.is_symlink(), path)):
+        if path.name.startswith((".", "__MACOSX")):
+            continue
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in visited:
+            yield from _visible_files(path, visited)
+
+
+def _open(path: Path) -> tuple[list[_Picture], int]:
+    """Every page of a TIFF, or an animation's first frame; and how many there are."""
     formats = {name for suffix, name in Image.registered_extensions().items() if suffix in SUFFIXES}
     with warnings.catch_warnings(action="ignore"), Image.open(path, formats=list(formats)) as file:
-        picture = ImageOps.exif_transpose(file)
+        pages = ImageSequence.Iterator(file) if file.format == "TIFF" else [file]
+        n_frames = 1 if file.format == "MPO" else getattr(file, "n_frames", 1)  # a camera's preview
+        return [_prepared(ImageOps.exif_transpose(page)) for page in pages], n_frames
+
+
+def _prepared(picture: Image.Image) -> _Picture:
+    """A picture made opaque, and shrunk at once to save memory."""
     if picture.mode == "F" or picture.mode.startswith("I"):
         picture = _deep(np.asarray(picture))
     elif picture.has_transparency_data:

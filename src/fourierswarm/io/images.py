@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from fourierswarm._files import PathLike
 from fourierswarm._notes import notify
 from fourierswarm.io.arrays import read_array
 from fourierswarm.io.folders import SUFFIXES, folder_labels, read_folder
 from fourierswarm.io.pixels import as_images
 from fourierswarm.io.streams import naming, read_bytes
-from fourierswarm.storage import PathLike
 
 _IDX_IMAGES, _IDX_LABELS = b"\0\0\x08\x03", b"\0\0\x08\x01"
 _CIFAR_RECORD = 1 + 3 * 32 * 32  # a label, then the red, green and blue planes

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fourierswarm._files import PathLike
 from fourierswarm._limits import check_shape
 from fourierswarm._notes import Note, listed, notify
 from fourierswarm.columns.frames import as_frame
@@ -21,7 +22,6 @@ from fourierswarm.io import arrays, excel, json_records, parquet, streams, text_
 from fourierswarm.io.options import ReadOptions, as_strings
 from fourierswarm.io.sheet import Sheet, joined
 from fourierswarm.io.text_types import distinct_names, settle_types, without_sentinels
-from fourierswarm.storage import PathLike
 
 _ARRAY_NAMES = ("x_train", "x", "X", "data")
 

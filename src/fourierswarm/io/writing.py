@@ -15,9 +15,9 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute, parquet
 
+from fourierswarm._files import PathLike, replacing
 from fourierswarm.columns.dtypes import EXACT_INTEGERS
 from fourierswarm.columns.spec import ColumnSpec
-from fourierswarm.storage import PathLike, replacing
 
 _FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".jsonl")
 # What a spreadsheet would run. A plain signed number, or a lone sign, is harmless.

@@ -134,7 +134,7 @@ class MMDLoss(torch.nn.Module):
         """The kernel as it stands, in the units of the input."""
         if self.frequencies.numel() == 0:
             raise ValueError("there is no kernel yet: the first call draws the particles")
-        return ParticleKernel(to_numpy((self.frequencies / self.scale).double()))
+        return ParticleKernel(to_numpy(self.frequencies / self.scale).astype(np.float64))
 
     def forward(self, generated: Tensor, real: Tensor) -> Tensor:
         """The loss, for two batches of shape (n, ...) with the same trailing size."""

@@ -14,6 +14,8 @@ import torch
 from torch import Tensor
 from torch import distributed as dist
 
+from fourierswarm.core.arrays import on_device
+
 Value = TypeVar("Value")
 Rows = TypeVar("Rows", Tensor, np.ndarray)
 
@@ -29,10 +31,15 @@ def is_leader() -> bool:
 
 def join(device: str) -> None:
     """Under ``torchrun``, join the other processes for good, unless the caller has already."""
+    device = str(device)
     if "LOCAL_RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > n_ranks():
-        on_gpus = torch.device(device).type == "cuda"
+        rank = int(os.environ["LOCAL_RANK"])
+        on_gpus = device.startswith("cuda")
+        if on_gpus and device not in ("cuda", f"cuda:{rank}"):
+            raise ValueError(f"each process needs a GPU of its own: give cuda, and not {device}")
+        on_device(np.empty(0), f"cuda:{rank}" if on_gpus else device)
         if on_gpus:
-            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+            torch.cuda.set_device(rank)
         dist.init_process_group("nccl" if on_gpus else "gloo")
         atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
 
@@ -54,8 +61,8 @@ def follow_the_leader(tensors: Sequence[Tensor]) -> None:
     """Overwrite `tensors` with the first rank's, which rounding on other machines could miss."""
     for tensor in tensors if n_ranks() > 1 else ():
         if tensor.numel():
-            dist.broadcast(dense := tensor.contiguous(), 0)
-            tensor.copy_(dense)
+            dist.broadcast(message := _sendable(tensor), 0)
+            tensor.copy_(message)
 
 
 def everyones(value: Value) -> list[Value]:
@@ -83,7 +90,8 @@ def pooled_mean(mean: Tensor, count: int) -> tuple[Tensor, int]:
     if n_ranks() == 1:
         return mean, count
     sums = torch.cat([count * mean.detach(), mean.new_tensor([count])])
-    dist.all_reduce(sums)
+    dist.all_reduce(message := _sendable(sums))
+    sums = message.to(mean.device)
     total = round(sums[-1].item())
     return sums[:-1] / total + (mean - mean.detach()) * (n_ranks() * count / total), total
 
@@ -93,7 +101,12 @@ def average_gradients(parameters: Sequence[Tensor]) -> None:
     gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
     if n_ranks() > 1 and gradients:
         flat = torch.cat([gradient.reshape(-1) for gradient in gradients]) / n_ranks()
-        dist.all_reduce(flat)
+        dist.all_reduce(flat := _sendable(flat))
         means = flat.split([gradient.numel() for gradient in gradients])
         for gradient, mean in zip(gradients, means, strict=True):
             gradient.copy_(mean.view(gradient.shape))
+
+
+def _sendable(tensor: Tensor) -> Tensor:
+    """NCCL takes only CUDA tensors."""
+    return (tensor.cuda() if dist.get_backend() == "nccl" else tensor).contiguous()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from fourierswarm import storage
+from fourierswarm._files import replacing
 from fourierswarm.io.pixels import Layout, conform, for_display
 
 GRID_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
@@ -49,7 +49,7 @@ def beside_nearest(
 
 def write_picture(picture: Image.Image, path: Path) -> None:
     """Save in the format that the suffix names."""
-    with storage.replacing(path) as file:
+    with replacing(path) as file:
         picture.save(file, GRID_FORMATS[path.suffix.lower()])
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fourierswarm.render.text import for_console
 from fourierswarm.twosample.summary import describe
 
 
@@ -73,7 +74,7 @@ class Comparison:
     _witness: list[np.ndarray]
 
     def __repr__(self) -> str:
-        return describe(self)
+        return for_console(describe(self))
 
     def _repr_html_(self) -> str:
         from fourierswarm.twosample import report  # matplotlib is slow to import

@@ -7,10 +7,12 @@ branch, so the loops vectorise. `fused` prepares their arguments.
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numpy.polynomial import Chebyshev, Polynomial
 
 BLOCK_ROWS = 64  # a block of angles stays in the L2 cache between BLAS and the sines
@@ -36,15 +38,23 @@ SINGLE = _series(np.float32, 6)  # enough terms to reach the precision of each t
 DOUBLE = _series(np.float64, 10)
 
 
+class _OptionalCache(FunctionCache):
+    """What ``cache=True`` installs, except that a full disk does not stop the work."""
+
+    def save_overload(self, signature: object, code: object) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, code)
+
+
 def _compiled(*flags: str) -> Callable[[Function], Function]:
     """Compile with fused multiply-adds and `flags`. Full fastmath would hide NaN."""
 
     def compile_(function: Function) -> Function:
         options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", *flags}}
-        try:
-            return numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # a read-only install, with nowhere to keep the cache
-            return numba.njit(**options)(function)
+        compiled = numba.njit(**options)(function)
+        with suppress(RuntimeError):  # a read-only install, with nowhere to keep the cache
+            compiled._cache = _OptionalCache(function)
+        return compiled
 
     return compile_
 

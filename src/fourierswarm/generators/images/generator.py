@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from fourierswarm import storage
+from fourierswarm._files import PathLike
 from fourierswarm._limits import check_memory
 from fourierswarm._notes import notify
 from fourierswarm.core.arrays import Seed, check_count, to_numpy
@@ -101,7 +101,7 @@ class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
         preset: str | None = None,
         kernel: str | None = None,
         encoder: str | None = None,
-        encoder_weights: storage.PathLike | None = None,
+        encoder_weights: PathLike | None = None,
         bandwidth: float | None = None,
         n_particles: int | None = None,
         latent_size: int | None = None,
@@ -121,10 +121,10 @@ class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
 
     def fit(
         self,
-        images: ArrayLike | storage.PathLike,
+        images: ArrayLike | PathLike,
         labels: ArrayLike | None = None,
         *,
-        checkpoint: storage.PathLike | None = None,
+        checkpoint: PathLike | None = None,
         resume: bool = False,
         callback: Callable[["ImageGenerator"], None] | None = None,
     ) -> "ImageGenerator":
@@ -221,7 +221,7 @@ class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
             notify(f"{error}. Training goes on without them, and photographs will be blurred")
             return recipe_for(planes, given | {"encoder": "frozen"}), None
 
-    def _check_resumed_labels(self, checkpoint: storage.PathLike, digest: str | None) -> None:
+    def _check_resumed_labels(self, checkpoint: PathLike, digest: str | None) -> None:
         if digest == self._labels_digest:
             return
         if self._labels_digest is None:

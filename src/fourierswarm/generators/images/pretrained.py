@@ -5,10 +5,10 @@ from pathlib import Path
 import safetensors.torch
 
 from fourierswarm._extras import require
+from fourierswarm._files import PathLike
 from fourierswarm._notes import notify
 from fourierswarm.generators.images.resnet import ResNet18
 from fourierswarm.nn import parallel
-from fourierswarm.storage import PathLike
 
 MODEL = "timm/resnet18.a1_in1k"
 _FILE = "model.safetensors"

@@ -72,7 +72,8 @@ class Rows:
         """The codes and the scores of these `rows`."""
         where = torch.from_numpy(rng.random((len(rows), self.spans.shape[2]), np.float32))
         shares = self.spans[0, rows].lerp(self.spans[1, rows], where.to(self.spans))
-        return self.codes[rows], torch.special.ndtri(shares.clamp(_EDGE, 1 - _EDGE))
+        scores = torch.special.ndtri(shares.clamp(_EDGE, 1 - _EDGE).cpu())  # MPS lacks it
+        return self.codes[rows], scores.to(shares.device)
 
     def batch(self, size: int, rng: np.random.Generator, first: int = 0) -> tuple[Tensor, Tensor]:
         """This process's shard of a batch from the rows after the `first`."""
