@@ -38,7 +38,13 @@ nav:
       - api.md
       - commands.md
       - limits.md
-      - benchmarks.md
+  - Benchmarks:
+      - benchmarks/index.md
+      - benchmarks/compare.md
+      - benchmarks/predict.md
+      - benchmarks/tables.md
+      - benchmarks/pictures.md
+      - benchmarks/speed.md
   - Background:
       - method.md
       - paper.md

@@ -123,7 +123,7 @@ def scaling(data):
 def main():
     parts = {"errors": errors, "variants": variants, "scaling": scaling}
     options = part_options(__doc__, parts)
-    publish("benchmarks.md", options.part, parts[options.part](options.data), options.write)
+    publish("benchmarks/predict.md", options.part, parts[options.part](options.data), options.write)
 
 
 if __name__ == "__main__":

@@ -181,7 +181,7 @@ def main():
     RESULTS.mkdir(exist_ok=True)
     text = parts[options.part](options.data, options.write)
     machine = f"Machine: {hardware()}; {torch.get_num_threads()} thread(s)."
-    publish("benchmarks.md", options.part, f"{text}\n\n{machine}", options.write)
+    publish("benchmarks/pictures.md", options.part, f"{text}\n\n{machine}", options.write)
 
 
 if __name__ == "__main__":

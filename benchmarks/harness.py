@@ -19,7 +19,7 @@ def part_options(usage, parts):
     )
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
+    parser.add_argument("--write", action="store_true", help="update the docs")
     return parser.parse_args()
 
 

@@ -244,7 +244,7 @@ def main():
     options = part_options(__doc__, parts)
     RESULTS.mkdir(exist_ok=True)
     text = parts[options.part](options.data, DOCS / "figures" if options.write else RESULTS)
-    page = "paper.md" if options.part == "kernels" else "benchmarks.md"
+    page = "paper.md" if options.part == "kernels" else "benchmarks/pictures.md"
     publish(page, f"photographs-{options.part}", f"{text}\n\nMachine: {hardware()}.", options.write)
 
 

@@ -123,7 +123,7 @@ def embed_peak(n_rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
+    parser.add_argument("--write", action="store_true", help="update the docs")
     write = parser.parse_args().write
     torch.set_num_threads(1)
     warnings.simplefilter("ignore", fs.Notice)
@@ -133,7 +133,7 @@ def main():
     speed = table(["job", "peer", "our seconds", "its seconds", "speed-up", "target"], rows)
     memory = ", ".join(map(embed_peak, (10_000, 1_000_000)))
     text = f"{speed}\n\nPeak memory of `embed` beyond its input: {memory}.\nMachine: {hardware()}."
-    publish("benchmarks.md", "speed", text, write)
+    publish("benchmarks/speed.md", "speed", text, write)
 
 
 if __name__ == "__main__":

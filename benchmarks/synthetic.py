@@ -94,7 +94,7 @@ def particles(data):
 def main():
     parts = {"rivals": rivals, "particles": particles}
     options = part_options(__doc__, parts)
-    publish("benchmarks.md", options.part, parts[options.part](options.data), options.write)
+    publish("benchmarks/tables.md", options.part, parts[options.part](options.data), options.write)
 
 
 if __name__ == "__main__":

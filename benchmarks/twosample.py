@@ -176,7 +176,7 @@ def main():
     parts = {"power": power, "tables": tables, "alarms": alarms, "cost": cost, "frontier": frontier}
     options = part_options(__doc__, parts)
     RESULTS.mkdir(parents=True, exist_ok=True)
-    publish("benchmarks.md", options.part, parts[options.part](options.data), options.write)
+    publish("benchmarks/compare.md", options.part, parts[options.part](options.data), options.write)
 
 
 if __name__ == "__main__":
