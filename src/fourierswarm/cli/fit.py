@@ -56,6 +56,7 @@ def fit(
     """Learn to predict a column; say how well, and from what."""
     import numpy as np
 
+    from fourierswarm._files import replacing
     from fourierswarm._notes import notify
     from fourierswarm.core.arrays import check_choice
     from fourierswarm.estimators.labelled import LabelledTable
@@ -63,7 +64,6 @@ def fit(
     from fourierswarm.io.chunks import open_table
     from fourierswarm.io.options import ReadOptions
     from fourierswarm.io.streams import naming
-    from fourierswarm.storage import replacing
 
     for path in filter(None, (output, report)):
         check_output(path, data)

@@ -11,6 +11,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from fourierswarm import _compat, storage
+from fourierswarm._files import PathLike
 from fourierswarm._limits import check_memory
 from fourierswarm._progress import progress_bar
 from fourierswarm.columns.frames import TableLike, as_frame
@@ -117,7 +118,7 @@ class ParticleEstimator(BaseEstimator):
     def __setstate__(self, fields: dict[str, object]) -> None:
         super().__setstate__(_compat.with_current_names("ParticleEstimator", fields))
 
-    def save(self, path: storage.PathLike) -> None:
+    def save(self, path: PathLike) -> None:
         """Write the model to a file that `fourierswarm.load` opens."""
         check_is_fitted(self)
         storage.write(path, self._saved())
