@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
+from scipy.special import expit
 
 
 def blob(rng, n=180):
@@ -77,14 +78,15 @@ def one_spread(rng, n=300):
 
 
 @cache
-def _table(data, name):
+def read(data, name):
+    """A public table's features and target."""
     frame = pd.read_csv(Path(data, "tabular", f"{name}.csv.gz"))
     return frame.drop(columns="target"), frame["target"]
 
 
 def higgs(rng, data, n=150):
     """Background against signal."""
-    rows, target = _table(data, "higgs_7500")
+    rows, target = read(data, "higgs_7500")
     return tuple(rows[target == label].sample(n, random_state=rng).to_numpy() for label in (0, 1))
 
 
@@ -105,7 +107,7 @@ def standard(data):
 
 def planted(rng, data, table, change, n=300):
     """Two draws from a real table, with one change planted in the second, in a random column."""
-    rows, target = _table(data, table)
+    rows, target = read(data, table)
     order = rng.permutation(len(rows))
     first, rest = order[:n], order[n:]
     if change == "class mix":  # a quarter of the rows come from the rarer class or the top fifth
@@ -159,6 +161,140 @@ def _duplicates(rng):
     return tuple(rows[rng.integers(30, size=(2, 100))])
 
 
+def _grouped(rng, names, sizes, effects):
+    """Skewed rows in groups. `effects` holds each possible group's own offset."""
+    group = np.repeat(names, sizes)
+    x = effects[group] + rng.exponential(size=(len(group), 2))
+    return pd.DataFrame({"g": group, "x": x[:, 0], "y": x[:, 1], "flag": x[:, 0] > 3})
+
+
+def unequal_groups(rng, spread=0.0):
+    """30 groups of 3 rows against 100 groups of 12."""
+    effects = spread * rng.standard_normal((130, 2))
+    return _grouped(rng, np.arange(30), 3, effects), _grouped(rng, np.arange(30, 130), 12, effects)
+
+
+def returning_groups(rng):
+    """a's 30 groups come again in b, with more rows and 60 new groups; sizes vary widely."""
+    effects = rng.standard_normal((90, 2))
+    sizes = rng.geometric(1 / 3, 30), rng.geometric(1 / 10, 90)
+    return tuple(_grouped(rng, np.arange(len(own)), own, effects) for own in sizes)
+
+
+def _unit_series(rng, n, memory, width=1):
+    noise = rng.standard_normal((n + 1000, width))
+    return lfilter([(1 - memory**2) ** 0.5], [1, -memory], noise, axis=0)[1000:]
+
+
+def daily_cycle(rng):
+    """90 days by the hour: a cycle over a slow memory."""
+    cycle = 2 * np.sin(np.arange(2160) * np.pi / 12)[:, None]
+    return tuple(cycle + _unit_series(rng, 2160, 0.99) for _ in "ab")
+
+
+def stations(rng, count=2):
+    """The readings of several stations, each with its own level and memory, in turn."""
+    levels = 4 * np.arange(count) / (count - 1)
+    return tuple((levels + _unit_series(rng, 500, 0.9, count)).reshape(-1, 1) for _ in "ab")
+
+
+def noisy_drift(rng):
+    """A weak, slow memory under white noise."""
+    return tuple(0.3 * _unit_series(rng, 3000, 0.98) + rng.standard_normal((3000, 1)) for _ in "ab")
+
+
+def tilted(rng, n=500, tilt=1.0, shift=0.0):
+    """a is N(0, I), weighted to have b's mean in one column. `shift` moves another of b's."""
+    a, b = (pd.DataFrame(side, columns=list("xyz")) for side in rng.standard_normal((2, n, 3)))
+    return a.assign(w=np.exp(tilt * a.x)), b.assign(x=b.x + tilt, y=b.y + shift)
+
+
+def subtracted(rng, n=500):
+    """a is a signal and a background, less a sample of the background with weight −1."""
+    background = rng.normal(1, 1.5, (2, n // 3, 2))
+    rows = np.vstack([rng.standard_normal((n, 2)), *background])
+    weights = np.repeat([1, 1, -1], [n, n // 3, n // 3])
+    a, b = (pd.DataFrame(x, columns=["x", "y"]) for x in (rows, rng.standard_normal((n, 2))))
+    return a.assign(w=weights), b
+
+
+def surveys(rng, data, n=500):
+    """Two surveys of adult that oversample different people, each weighted back."""
+    rows, _ = read(data, "adult")
+    rows = rows[["age", "sex", "education_num", "hours_per_week", "capital_gain", "race"]]
+    chances = np.where(rows.race == "White", 1, 6), np.exp(rows.age.to_numpy() / -20)
+    drawn = (rng.choice(len(rows), n, p=chance / chance.sum()) for chance in chances)
+    return tuple(
+        rows.iloc[own].assign(w=1 / chance[own]) for own, chance in zip(drawn, chances, strict=True)
+    )
+
+
+def cohorts(rng, n=1000, shift=0.0, cut_off=False):
+    """b is older and more male, and the other columns depend on both. `shift` is in one's sd."""
+    age, male = rng.normal(50, 12, 8 * n).round(), rng.random(8 * n) < 0.5
+    z, noise = (age - 50) / 12, rng.standard_normal((3, 8 * n))
+    pressure = 0.6 * z + 0.2 * z * male + 0.7 * noise[0]
+    rows = pd.DataFrame({"age": age, "sex": np.where(male, "m", "f"), "pressure": pressure})
+    rows = rows.assign(
+        dose=np.exp(0.3 * z**2 - male + 0.5 * noise[1]), retired=age + 3 * noise[2] > 63
+    )
+    in_b = rng.random(8 * n) < ((age > 45) / 2 if cut_off else expit(0.8 * z + male - 0.5))
+    a, b = rows[~in_b][:n], rows[in_b][:n]
+    return a, b.assign(pressure=b.pressure + shift * pressure.std())
+
+
+def real_cohorts(rng, data, table, covariates, n=1000, shifted=None):
+    """Two cohorts of a real table, selected on the covariates' ranks alone."""
+    rows, _ = read(data, table)
+    rows = rows.iloc[rng.choice(len(rows), 4 * n, replace=False)]
+    u, v = (rows[name].rank(pct=True).to_numpy() - 0.5 for name in covariates)
+    in_b = rng.random(4 * n) < expit(3 * u - 2 * v + 4 * u * v)
+    a, b = rows[~in_b][:n], rows[in_b][:n]
+    return a, b.assign(**{shifted: b[shifted] + 0.3 * rows[shifted].std()}) if shifted else b
+
+
+def households(rng, n=150):
+    """Cohorts of households: the members share an age and much of their outcome."""
+    a, b = (side.loc[side.index.repeat(rng.integers(1, 6, n))] for side in cohorts(rng, n))
+    return tuple(
+        side.assign(g=side.index, pressure=side.pressure + rng.normal(0, 0.3, len(side)))
+        for side in (a, b)
+    )
+
+
+def one_of_correlated(rng, n=500):
+    """Six columns that correlate by 0.8. The first changes, in one of three ways."""
+    a, b = rng.standard_normal((2, n, 6)) + 2 * rng.standard_normal((2, n, 1))
+    changes = b[:, 0] + 0.8, b[:, 0] * 1.3, np.where(rng.random(n) < 0.15, 0, b[:, 0])
+    b[:, 0] = changes[rng.integers(3)]
+    return a, b
+
+
+FAULTS = ("unit", "default", "rounding", "gaps", "shift", "relabel", "join")
+
+
+def faulty(rng, data, table, fault, n=1000):
+    """Two draws from a real table, the second with one fault; and the faulty column's name."""
+    rows, _ = read(data, table)
+    drawn = rows.iloc[rng.choice(len(rows), 2 * n, replace=False)].reset_index(drop=True)
+    a, b = drawn[:n], drawn[n:]
+    numbers = [name for name in a.select_dtypes("number") if a[name].nunique() > 20]
+    labels = [name for name in a.select_dtypes(exclude="number") if a[name].nunique() > 1]
+    name = rng.choice(labels if fault == "relabel" else numbers)
+    column, some = b[name], rng.random(n) < 0.2
+    step = 10 ** np.ceil(np.log10(column.std() / 3)) if name in numbers else None
+    faults = {
+        "unit": lambda: column * 100,
+        "default": lambda: column.mask(some, -1 if column.eq(0).any() else 0),
+        "rounding": lambda: (column / step).round() * step,
+        "gaps": lambda: column.mask(some),
+        "shift": lambda: column + 0.4 * column.std(),
+        "relabel": lambda: column.replace(column.mode()[0], "other"),
+        "join": lambda: rng.permutation(column),
+    }
+    return a, b.assign(**{name: faults[fault]()}), name
+
+
 # Both sides come from one distribution; each with the options that it needs.
 NULLS = {
     "ties": (lambda rng: tuple(rng.poisson(0.7, (2, 100, 3))), {}),
@@ -174,3 +310,24 @@ NULLS = {
     "patients, with `groups`": (patients, {"groups": "patient"}),
     "AR(1), φ = 0.9, with `time`": (autoregressive, {"time": True}),
 }
+
+
+def study_nulls(data):
+    """Grouped, serial, weighted and confounded rows that do not differ, with their options."""
+    grouped, serial, weighted = {"groups": "g"}, {"time": True}, {"weights": "w"}
+    adjusted, place = {"adjust": ["age", "sex"]}, ["median_income", "housing_median_age"]
+    housing = partial(real_cohorts, data=data, table="california_housing", covariates=place, n=500)
+    return {
+        "`groups`: 30 of 3 rows against 100 of 12": (unequal_groups, grouped),
+        "`groups`: 30 that return, and 60 new ones": (returning_groups, grouped),
+        "`time`: a daily cycle over φ = 0.99": (daily_cycle, serial),
+        "`time`: two interleaved stations": (stations, serial),
+        "`time`: a weak drift under noise": (noisy_drift, serial),
+        "`weights`: log-normal, by a column": (tilted, weighted),
+        "`weights`: a fifth are negative": (subtracted, weighted),
+        "`weights`: two surveys of adult": (partial(surveys, data=data), weighted),
+        "`adjust`: cohorts by age and sex": (partial(cohorts, n=500), adjusted),
+        "`adjust`: b has nobody under 46": (partial(cohorts, n=500, cut_off=True), adjusted),
+        "`adjust` with `groups`: households": (households, adjusted | grouped),
+        "`adjust`: cohorts of california_housing": (housing, {"adjust": place}),
+    }

@@ -54,6 +54,17 @@ def test_compare_prints_a_verdict_and_keeps_names_as_text(tables):
     )
 
 
+def test_compare_takes_weights_covariates_and_strictness(tables):
+    flags = "--weights", "y", "--adjust", "id", "--permutations", 99, "--json"
+    parsed = json.loads(run("compare", "a.csv", "b.csv", *flags).stdout)
+    assert (parsed["adjusted_for"], parsed["n_permutations"]) == (["id"], 99)
+    assert max(parsed["n_effective"]) < 90
+    pd.read_csv("a.csv").drop(columns="y").to_csv("less.csv", index=False)
+    run("compare", "a.csv", "less.csv", "--strict", "--exit-code", status=1)
+    pd.read_csv("b.csv")[:2].to_csv("two.csv", index=False)
+    run("compare", "two.csv", "two.csv", "--exit-code", status=2)  # too few rows for a verdict
+
+
 def test_compares_json_is_seeded_and_keyed_as_the_result(tables):
     first, second = (
         run("compare", "a.csv", "b.csv", "--json", "--ignore", "id,y").stdout for _ in range(2)

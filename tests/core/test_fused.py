@@ -35,6 +35,10 @@ def test_the_loops_match_the_formulas_at_any_shape(seed, n, n_particles, width, 
     np.testing.assert_allclose(
         fused.pull_back(x, z, gradient), array_api.pull_back(x, exact, gradient), atol=tolerance
     )
+    blocks, weights = rng.integers(3, size=n), rng.standard_normal(n)
+    summing = (blocks == np.arange(blocks.max() + 1)[:, None]) * weights
+    error = np.abs(fused.block_sums(x, frequencies, blocks, weights) - summing @ exact)
+    assert (error <= 0.01 * np.abs(summing).sum(axis=1, keepdims=True) / n_particles**0.5).all()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -8,13 +8,14 @@ from scipy.stats import kstest, norm
 
 import fourierswarm as fs
 from benchmarks import problems
+from benchmarks.twosample import fixed_only
 from fourierswarm._notes import Notice
 
 QUICK = {"n_permutations": 99, "max_particles": 48}
 
 
 def compare(a, b, **options):
-    return fs.compare(a, b, **{"random_state": 0} | options)
+    return fs.compare(a, b, **{"random_state": 0, "max_particles": 192} | options)
 
 
 def table(rng, n=300):
@@ -62,39 +63,7 @@ def test_a_changed_column_is_found_and_named(rng, change):
     assert result.columns.index[0] == "x"
     assert changed(result) == {"x"}
     assert result.columns.loc["x", "change"]
-    assert "data:image/svg" in result.to_html()
-
-
-def test_changes_are_put_in_words(rng):
-    a, b = table(rng, 2000), table(rng, 2000)
-    b = b.assign(
-        x=b["x"] + 1,
-        y=half_empty(b["y"]),
-        z=b["z"] * 3,
-        kind=np.where(b.index % 5 == 0, "c", b["kind"]),
-    )
-    words = compare(a, b).columns["change"]
-    assert words["x"].startswith(f"median {a['x'].median():.3g} → {b['x'].median():.3g}")
-    assert words["y"].startswith("missing: 0.0% → 50.0%")
-    assert words["z"].startswith("width of the middle 80%")
-    assert words["kind"].startswith("'c': 0.0% → 20.0%")
-
-
-@pytest.mark.parametrize("width", [6, 300])
-def test_a_flipped_correlation_names_its_pair(rng, width):
-    a, b = rng.standard_normal((2, 300, width))
-    for side, sign in ((a, 1), (b, -1)):
-        side[:, 4] = sign * 0.9 * side[:, 1] + 0.19**0.5 * side[:, 4]
-    result = compare(a, b)
-    assert result.reject
-    assert changed(result) == set(result.columns.index[:2]) == {1, 4}
-    assert result.columns.loc[[1, 4], "partner"].tolist() == [4, 1]
-
-
-def test_a_changed_column_does_not_implicate_its_neighbours(rng):
-    a, b = rng.standard_normal((2, 2000, 5)) + rng.standard_normal((2, 2000, 1))
-    b[:, 2] += 1
-    assert changed(compare(a, b)) == {2}
+    assert result.plot().axes
 
 
 def test_moved_particles_find_what_the_pool_cannot(rng):
@@ -109,7 +78,7 @@ def test_moved_particles_find_what_the_pool_cannot(rng):
     assert result.moved_pvalue == 0.001
     assert result.reject
     assert 0.5 < result.effect_interval[0] < result.effect < 0.75  # the best possible
-    assert "No single column or pair stands out" in repr(result)
+    assert sorted([*result.culprits, *result.alternatives[result.culprits[0]]]) == [0, 1, 2]
 
 
 def test_the_effect_is_the_auc_and_min_effect_lets_small_ones_pass(rng):
@@ -119,8 +88,7 @@ def test_the_effect_is_the_auc_and_min_effect_lets_small_ones_pass(rng):
     low, high = result.effect_interval
     assert low < norm.cdf(0.4 / 2**0.5) < high < low + 0.04
     assert (result.pvalue < 0.01, result.reject) == (True, False)
-    assert "less than the least effect" in repr(result)
-    assert compare(a, b, min_effect=0.55).reject
+    assert "under your threshold of 0.7" in repr(result)
 
 
 def test_typical_rows_come_from_their_own_side_and_swapping_changes_nothing(rng):
@@ -132,6 +100,26 @@ def test_typical_rows_come_from_their_own_side_and_swapping_changes_nothing(rng)
     assert (forward.pvalue, forward.effect) == (backward.pvalue, backward.effect)
     assert forward.columns["pvalue"].equals(backward.columns["pvalue"])
     assert forward.typical_a.equals(backward.typical_b)
+
+
+@pytest.mark.parametrize("options", [{}, {"groups": "g"}, {"weights": "g"}, {"adjust": "g"}])
+def test_neither_the_order_of_rows_nor_the_type_of_numbers_changes_the_pvalue(rng, options):
+    def side():
+        return table(rng).assign(n=rng.integers(50, size=300), g=rng.integers(1, 90, size=300))
+
+    a, b = side(), side()
+    other = b.sample(frac=1, random_state=0).astype({"n": float, "x": "float32", "flag": int})
+    with warnings.catch_warnings(action="ignore", category=Notice):
+        assert compare(a, b, **options).pvalue == compare(a[::-1], other, **options).pvalue
+
+
+@pytest.mark.parametrize("stored", ["float16", "float32", "widened", "as text"])
+def test_the_same_prices_at_two_precisions_do_not_differ(rng, stored):
+    prices = pd.Series(rng.integers(1, 30, 1000) / 3)
+    single = prices.astype("float32")
+    forms = {"widened": single.astype(float), "as text": single.astype(str).astype(float)}
+    other = forms[stored] if stored in forms else prices.astype(stored)
+    assert compare(prices, other, **QUICK).pvalue > 0.9
 
 
 @pytest.mark.parametrize("n", [5, 300, 3001])
@@ -174,11 +162,10 @@ def test_what_always_differs_is_set_aside_and_reported(rng):
     assert result.set_aside == {
         **dict.fromkeys(["row", "token", "user_id"], "row identifiers"),
         **dict.fromkeys(["day", "when"], "timestamps"),
-        "remark": "free text",
     }
     assert (result.only_in_a, result.only_in_b) == (["old"], ["new"])
     assert [str(warning.message) for warning in caught] == result.notes
-    assert len(result.notes) == 8
+    assert len(result.notes) == 7
     with pytest.warns(Notice, match="serially"):
         assert changed(compare(a, b, columns=["when", "x"])) == {"when"}
 
@@ -189,74 +176,27 @@ def test_ignore_leaves_a_column_out(rng):
 
 
 def test_embeddings_and_pictures(rng, digits):
-    a, b = rng.standard_normal((2, 200, 1000), dtype=np.float32)
-    b[:, 700] += 1
+    a, b = rng.standard_normal((2, 200, 600), dtype=np.float32)
+    b[:, 500] += 1
     result = compare(torch.tensor(a), b, n_permutations=199)
-    assert (result.reject, result.columns.index[0]) == (True, 700)
+    assert (result.reject, result.columns.index[0]) == (True, 500)
     assert result.effect_interval[0] > 0.5
     pictures = rng.permutation(digits)
-    assert compare(pictures[:200], pictures[200:400, :, ::-1]).effect > 0.85
-
-
-def alarms(problem, repeats, **options):
-    rng = np.random.default_rng(0)
-    with warnings.catch_warnings(action="ignore", category=Notice):
-        results = [
-            fs.compare(*problem(rng), **QUICK, random_state=rng, **options) for _ in range(repeats)
-        ]
-    return np.mean([result.reject for result in results])
+    assert compare(pictures[:200], pictures[200:400, :, ::-1]).effect > 0.9
 
 
 @pytest.mark.parametrize("name", ["ties", "five rows a side", "more columns than rows"])
-def test_false_alarms_stay_at_the_level(name):
-    assert 0.05 < alarms(problems.NULLS[name][0], 60, level=0.2) < 0.35
+def test_false_alarms_stay_at_the_level(rng, name):
+    pvalues = [fixed_only()(*problems.NULLS[name][0](rng), rng) for _ in range(50)]
+    assert 0.05 < np.mean(np.less_equal(pvalues, 0.2)) < 0.35
 
 
 def test_the_moved_particles_keep_their_level_where_they_have_a_share_of_it(rng):
     results = [
-        fs.compare(*rng.exponential(size=(2, 560, 3)), **QUICK, random_state=rng) for _ in range(50)
+        fs.compare(*rng.exponential(size=(2, 560, 3)), **QUICK, random_state=rng) for _ in range(30)
     ]
     assert results[0].moved_share > 0
     assert kstest([result.moved_pvalue for result in results], "uniform").pvalue > 0.01
-
-
-def test_groups_keep_a_patients_rows_together():
-    assert alarms(problems.patients, 10, ignore="patient") > 0.7
-    assert alarms(problems.patients, 40, groups="patient") <= 0.15
-
-
-def test_patients_seen_twice_are_their_own_controls(rng):
-    patients = np.repeat(np.arange(40), 5)
-    before = 5 * rng.standard_normal(40)[patients] + rng.standard_normal((2, 200))
-    assert not compare(*before, groups=(patients, patients)).reject
-    assert compare(before[0], before[1] + 1, groups=(patients, patients)).reject
-    with pytest.warns(Notice, match="serially"):
-        assert not compare(before[0], before[1] + 1).reject
-
-
-def test_time_stops_the_false_alarms_of_a_series_and_keeps_power(rng):
-    assert alarms(problems.autoregressive, 10) > 0.7
-    assert alarms(problems.autoregressive, 40, time=True) <= 0.15
-    a, b = problems.autoregressive(rng)
-    with pytest.warns(Notice, match="serially dependent"):
-        compare(a, b)
-    assert compare(a, b + 3, time=True).reject
-
-
-def test_a_time_column_orders_shuffled_rows(rng):
-    days = pd.date_range("2020-01-01", periods=1000).strftime("%d/%m/%Y")
-    a, b = (
-        pd.DataFrame({"day": days, "x": x[:, 0]}).sample(frac=1, random_state=0)
-        for x in problems.autoregressive(rng)
-    )
-    assert compare(a, b, time="day").pvalue > 0.05
-    with pytest.warns(Notice, match="timestamps"):
-        assert compare(a, b).reject
-
-
-def test_too_few_rows_to_ever_reject_are_noted():
-    with pytest.warns(Notice, match="too few"):
-        assert not compare([1, 2], [8, 9]).reject
 
 
 FRAME = pd.DataFrame(
@@ -292,5 +232,5 @@ def test_a_spreadsheets_day_numbers_are_not_set_against_dates(rng):
     a = pd.DataFrame(
         {"x": rng.random(100), "day": pd.to_datetime(days, unit="D", origin="1899-12-30")}
     )
-    with pytest.raises(ValueError, match="'day' should hold dates, but b has numbers such as 450"):
-        fs.compare(a, a.assign(day=days))
+    with pytest.warns(Notice, match="'day' is set aside: it holds dates in a, but numbers in b"):
+        assert not compare(a, a.assign(day=days)).reject

@@ -77,7 +77,8 @@ def test_sums_take_weights_and_add_over_chunks(table, feature_map, rng):
     summing = (blocks == np.arange(4)[:, None]) * weights
     np.testing.assert_allclose((start + end).weights, summing.sum(axis=1))
     for family, total in zip(feature_map.families, (start + end).features, strict=True):
-        np.testing.assert_allclose(total, summing @ family.features(rows), atol=2e-3)
+        error = np.abs(total - summing @ family.features(rows))
+        assert (error <= 0.01 * np.abs(summing).sum(axis=1, keepdims=True)).all()  # rough sines
 
 
 def leaves(value):

@@ -11,13 +11,13 @@ from fourierswarm.twosample.null import Permutations, counts_at_least, pvalue
 
 
 @given(st.integers(2, 3000), st.integers(2, 3000), st.integers(0, 99))
-def test_blocks_are_equal_lie_on_one_side_and_lose_few_rows(n_first, n_second, seed):
+def test_blocks_are_even_lie_on_one_side_and_lose_no_rows(n_first, n_second, seed):
     first = np.repeat([True, False], [n_first, n_second])
     blocks, design = assign_blocks(first, np.arange(len(first)), np.random.default_rng(seed))
     kept = blocks != LEFT_OUT
-    assert len(set(np.bincount(blocks[kept]))) == 1
+    assert np.ptp(np.bincount(blocks[kept])) <= 1
     np.testing.assert_array_equal(design.first[blocks[kept]], first[kept])
-    assert kept.sum() >= 0.97 * min(len(first), 101 * min(n_first, n_second))
+    assert kept.sum() == min(len(first), 101 * min(n_first, n_second))
 
 
 @given(st.integers(0, 99), st.integers(3, 900))
@@ -28,7 +28,10 @@ def test_permutations_keep_groups_whole_and_pairs_opposite(seed, n_groups):
     blocks, design = assign_blocks(first, group, rng)
     places = {*zip(group[blocks >= 0], first[blocks >= 0], blocks[blocks >= 0], strict=True)}
     assert len(places) == len({place[:2] for place in places})
-    dealt = Permutations(design, 20, rng).sides @ np.eye(design.stratum.max() + 1)[design.stratum]
+    dealt = (
+        Permutations(design, np.ones(len(design)), 20, rng).sides
+        @ np.eye(design.stratum.max() + 1)[design.stratum]
+    )
     assert (dealt == dealt[0]).all()
 
 
@@ -38,7 +41,7 @@ def test_pvalues_match_scipys_exact_permutation_test(rng, sizes):
     values = rng.integers(4, size=len(first)) + first  # with many ties
     blocks, design = assign_blocks(first, np.arange(len(first)), rng)
     sums = np.bincount(blocks, values)[:, None]
-    t = Permutations(design, 20_000, rng).statistics(sums, np.bincount(blocks))[:, 0]
+    t = Permutations(design, np.bincount(blocks), 20_000, rng).statistics(sums)[:, 0]
     exact = permutation_test(
         (values[first], values[~first]), lambda x, _: x.sum(), alternative="greater"
     )
@@ -48,7 +51,7 @@ def test_pvalues_match_scipys_exact_permutation_test(rng, sizes):
 
 def test_waves_are_particles_on_the_axes(rng):
     x = rng.standard_normal((7, 3)).astype(np.float32)
-    expected = np.hstack([wave(size * x) for size in (0.5, 9) for wave in (np.cos, np.sin)])
+    expected = np.hstack([wave(size * x) for wave in (np.cos, np.sin) for size in (0.5, 9)])
     np.testing.assert_allclose(waves(x, (0.5, 9)), expected, atol=1e-5)
 
 
@@ -56,7 +59,7 @@ def test_the_auc_is_mann_whitneys_and_its_interval_covers(rng):
     first, covered = np.repeat([True, False], [40, 90]), []
     for _ in range(300):
         values = rng.standard_normal(130) + 2**0.5 * 0.6745 * first  # an AUC of 0.75
-        auc, (low, high) = auc_interval(values, first, np.arange(130))
+        auc, (low, high) = auc_interval(values, first, np.arange(130), np.ones(130))
         covered.append(low < 0.75 < high)
     assert auc == pytest.approx(mannwhitneyu(values[first], values[~first]).statistic / 3600)
     assert 0.92 < np.mean(covered) < 0.98

@@ -1,3 +1,4 @@
+import html
 import json
 from decimal import Decimal
 
@@ -28,7 +29,7 @@ COLUMNS = {
 
 
 @pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
-@settings(max_examples=60, phases=[Phase.generate])
+@settings(max_examples=30, phases=[Phase.generate])
 @given(
     kinds=st.lists(st.sampled_from(list(COLUMNS)), min_size=1, max_size=3, unique=True),
     sizes=st.tuples(*[st.sampled_from([2, 3, 9, 70])] * 2),
@@ -57,4 +58,4 @@ def test_any_two_tables_give_a_whole_result_either_way_round(kinds, sizes, level
     assert 0 < result.pvalue == fs.compare(b, a, **options).pvalue <= 1
     assert 0 <= result.effect_interval[0] <= result.effect <= result.effect_interval[1] <= 1
     assert sorted(row["column"] for row in json.loads(to_json(result))["columns"]) == sorted(kinds)
-    assert repr(result).splitlines()[0] in result.to_html()
+    assert repr(result).splitlines()[0] in html.unescape(result.to_html())

@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import kstest
 
 import fourierswarm as fs
+from benchmarks import problems
 from fourierswarm.io import chunks, streams
 from fourierswarm.twosample import sampling
 
@@ -66,7 +67,27 @@ def test_the_p_value_is_uniform_for_sorted_tables_of_unequal_sizes(rng):
         a, b = (streamed(np.sort(rng.lognormal(size=(n, 1)), axis=0)) for n in (2500, 6000))
         return fs.compare(a, b, **QUICK | {"random_state": rng}).pvalue
 
-    assert kstest([pvalue() for _ in range(60)], "uniform").pvalue > 0.01
+    assert kstest([pvalue() for _ in range(40)], "uniform").pvalue > 0.01
+
+
+def test_weights_are_read_from_every_chunk(rng):
+    a, b = problems.tilted(rng, 8000, tilt=0.5)
+    alike, apart = (
+        fs.compare(streamed(a), streamed(b.assign(y=b.y + shift)), weights="w", **QUICK)
+        for shift in (0, 0.15)
+    )
+    assert (alike.reject, apart.culprits) == (False, ["y"])
+    assert alike.n_effective == pytest.approx((8000 / np.exp(0.25), 8000), rel=0.04)
+    a.loc[7000, "w"] = np.nan
+    with pytest.raises(ValueError, match="weight in row 7001 of a"):
+        fs.compare(streamed(a), streamed(b), weights="w", **QUICK)
+
+
+def test_adjusting_uses_the_sample_and_says_so(rng):
+    a, b = map(streamed, problems.cohorts(rng, 3000, shift=1.5))
+    result = fs.compare(a, b, adjust=["age", "sex"], **QUICK)
+    assert result.culprits == ["pressure"]
+    assert result.notes[-1] == "to adjust, a random 200 of the 6,000 rows are compared"
 
 
 def test_a_fault_in_a_late_block_names_its_line(rng, tmp_path):

@@ -25,12 +25,24 @@ def compare(
         str | None,
         Option(metavar="COLUMN", help="Test in blocks of this time; True for row order."),
     ] = None,
+    weights: Annotated[
+        str | None, Option(metavar="COLUMN", help="Each row's weight; a file may lack the column.")
+    ] = None,
+    adjust: Annotated[
+        list[str] | None, names_option("Compare rows that are alike in these columns.")
+    ] = None,
     columns: Annotated[
         list[str] | None, names_option("Compare only these; repeat it, or use commas.")
     ] = None,
     ignore: Annotated[list[str] | None, names_option("Compare all but these.")] = None,
+    strict: Annotated[
+        bool, Option("--strict", help="A missing, new or retyped column is a difference too.")
+    ] = False,
     min_effect: Annotated[
         float | None, Option(help="Let pass a difference whose AUC is below this (0.5 to 1).")
+    ] = None,
+    permutations: Annotated[
+        int | None, Option(help="By default 999, or more for a level below 0.01.")
     ] = None,
     max_particles: Annotated[
         int, Option(help="Raise it to see finer changes in large tables.")
@@ -72,9 +84,13 @@ def compare(
                 tables[1],
                 level=level,
                 min_effect=min_effect,
+                strict=strict,
+                n_permutations=permutations,
                 max_particles=max_particles,
                 groups=groups,
                 time=True if time in ("True", "true") and time not in known else time,
+                weights=weights,
+                adjust=split_names(adjust, known),
                 columns=split_names(columns, known) or None,
                 ignore=split_names(ignore, known),
                 random_state=seed,
@@ -91,3 +107,5 @@ def compare(
     say(to_json(result) if json else describe(result, (first, second), notes=False))
     if exit_code and result.reject:
         raise Exit(1)
+    if exit_code and result.min_pvalue > level:  # 0 would say that they are alike
+        raise ValueError(f"the test cannot reach the level {level:g} here, so it has no verdict")

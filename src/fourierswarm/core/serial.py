@@ -1,40 +1,81 @@
-"""Serial dependence: whether rows resemble their neighbours, and over how many rows."""
+"""Serial dependence: whether rows resemble their neighbours, and over how many rows.
 
+Both are read from the lag-one correlation of batch means, at batch lengths that double (the
+blocking method). Long batches average out noise, cycles and interleaved series, each of which can
+hide a slow drift from the correlation of single rows.
+"""
+
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 from scipy.special import ndtri
 
-_CHECKED_ROWS = 5000  # enough to see any correlation that matters
-_SIGNIFICANCE = 1e-4  # a warning on independent rows should be rare
+_WARNING_SIGNIFICANCE = 1e-3  # a warning on independent rows should be rare
+_MEMORY_SIGNIFICANCE = 0.1  # missing a long memory is worse than imagining one
 _MIN_CORRELATION = 0.15  # less does little harm to a test
+_MIN_BATCHES = 16  # fewer say nothing about their correlation
+_PERIOD_ROWS = 4096  # searched for a cycle
 
 
 class Dependence(NamedTuple):
-    """A column, and the correlation between its neighbouring rows."""
+    """In this column, the means of neighbouring batches of `length` rows correlate."""
 
     column: int
     correlation: float
+    length: int
 
 
 def find_dependence(series: np.ndarray) -> Dependence | None:
-    """The column of `series`, of shape (n, d), whose neighbours most clearly correlate, if any."""
-    series = series[:_CHECKED_ROWS] - series[:_CHECKED_ROWS].mean(axis=0)
-    products = series[1:] * series[:-1]
-    correlations = products.sum(axis=0) / (np.sum(series**2, axis=0) + 1e-6)
-    # Self-normalised, so that one adjacent pair of rare values is no evidence.
-    z = products.sum(axis=0) / np.sqrt(np.sum(products**2, axis=0) + 1e-6)
-    clear = (z > -ndtri(_SIGNIFICANCE / len(z))) & (correlations > _MIN_CORRELATION)
-    column = int(np.argmax(correlations * clear))
-    return Dependence(column, float(correlations[column])) if clear.any() else None
+    """Clear dependence in `series`, of shape (n, d), at the shortest length that shows any."""
+    found = _dependences([series], _WARNING_SIGNIFICANCE)
+    return next((each for each in found if each.correlation > _MIN_CORRELATION), None)
 
 
-def autocorrelation_time(series: np.ndarray) -> float:
-    """The longest integrated autocorrelation time of any column or its magnitude, in rows."""
-    series = np.hstack([series, np.abs(series - series.mean(axis=0))]).astype(np.float64)
-    spectrum = np.abs(fft.rfft(series - series.mean(axis=0), 2 * len(series), axis=0)) ** 2
-    covariances = fft.irfft(spectrum, axis=0)[: len(series)]
-    correlations = covariances[1:] / (covariances[0] + 1e-9)
-    until_negative = np.logical_and.accumulate(correlations > 0, axis=0)
-    return float(1 + 2 * np.sum(correlations * until_negative, axis=0).max())
+def autocorrelation_time(stretches: Sequence[np.ndarray]) -> float:
+    """The rows that are worth one independent row, in the slowest column or its magnitude.
+
+    The `stretches`, each of shape (n, d), come from one process. Batches of L rows that correlate
+    by ρ, as in an AR(1) process, remember for about 2Lρ / (1 − ρ) rows. The largest such figure
+    counts, so it errs on the long side.
+    """
+    both = [np.hstack([x, np.abs(x - x.mean(axis=0))]) for x in stretches]
+    found = _dependences(both, _MEMORY_SIGNIFICANCE)
+    return 1 + max((2 * length * rho / (1 - rho) for _, rho, length in found), default=0)
+
+
+def _dependences(stretches: Sequence[np.ndarray], significance: float) -> Iterator[Dependence]:
+    """At each batch length, the column with the largest significant correlation."""
+    stretches = [x - x.mean(axis=0, dtype=np.float64).astype(x.dtype) for x in stretches]
+    n_tests = stretches[0].shape[1] * np.log2(sum(map(len, stretches)) / _MIN_BATCHES + 2)
+    critical = -ndtri(significance / n_tests)
+    for length in sorted({1, _period(stretches[0][:_PERIOD_ROWS])}):
+        means = [_batch_means(x, length) for x in stretches]
+        while (count := sum(map(len, means))) >= _MIN_BATCHES:
+            products = np.vstack([x[1:] * x[:-1] for x in means])
+            squares = sum(np.sum(x**2, axis=0) for x in means) + 1e-9
+            correlations = np.minimum(products.sum(axis=0) / squares, 1 - 1 / count)
+            # One adjacent pair of rare values is no evidence, so it takes more than a few products.
+            spread = np.sqrt(np.sum(products**2, axis=0)) + 1e-9
+            is_common = np.abs(products).max(axis=0) < 0.7 * spread
+            z = (correlations + len(means) / count) * np.sqrt(count)  # centring biases it down
+            clear = (z > critical) & (is_common & (products.sum(axis=0) > 2 * spread))
+            if clear.any():
+                column = int(np.argmax(correlations * clear))
+                yield Dependence(column, float(correlations[column]), length)
+            length, means = 2 * length, [_batch_means(x, 2) for x in means]
+
+
+def _batch_means(x: np.ndarray, length: int) -> np.ndarray:
+    count = len(x) // length
+    return x[: count * length].reshape(count, length, x.shape[1]).mean(axis=1)
+
+
+def _period(x: np.ndarray) -> int:
+    """The lag, past the first fall to zero, at which some column best repeats itself; or 1."""
+    power = np.abs(fft.rfft(x, 2 * len(x), axis=0)) ** 2
+    covariances = fft.irfft(power, axis=0)[: len(x) // 4 + 1]
+    correlations = covariances / (covariances[0] + 1e-9)
+    peaks = (correlations * np.logical_or.accumulate(correlations < 0, axis=0)).max(axis=1)
+    return int(peaks.argmax()) if peaks.max() > max(_MIN_CORRELATION, 5 / len(x) ** 0.5) else 1

@@ -13,6 +13,7 @@ import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
 from matplotlib.figure import Figure
 from pandas.api.types import is_numeric_dtype
 
@@ -37,20 +38,7 @@ def plot(sides: Sequence[pd.Series], partners: Sequence[pd.Series] | None = None
     """One column on both sides, or against its partner: an SVG picture as a data URL."""
     with styled():
         figure = Figure(figsize=SIZE, layout="constrained")
-        axes = figure.subplots()
-        axes.spines[["top", "right"]].set_visible(False)
-        if partners is not None:
-            _scatter(axes, sides, partners)
-        elif _are_dates(sides):
-            _histograms(axes, _as_days(sides))
-            _mark_dates(axes.xaxis)
-        elif (
-            is_numeric_dtype(sides[0])
-            and pd.concat(sides).replace([np.inf, -np.inf], np.nan).nunique() > _BARS
-        ):
-            _histograms(axes, sides)
-        else:
-            _bars(axes, sides)
+        draw(figure.subplots(), sides, partners)
     return data_url(figure)
 
 
@@ -69,6 +57,28 @@ def styled() -> Iterator[None]:
         yield
 
 
+def draw(axes: Axes, sides: Sequence[pd.Series], partners: Sequence[pd.Series] | None) -> None:
+    """Histograms or bars for one column; with a partner, a scatter plot or a heat map."""
+    axes.spines[["top", "right"]].set_visible(False)
+    if partners is not None and _are_categories(sides) and _are_categories(partners):
+        _heat_map(axes, sides, partners)
+    elif partners is not None:
+        _scatter(axes, sides, partners)
+    elif _are_dates(sides):
+        _histograms(axes, _as_days(sides))
+        _mark_dates(axes.xaxis)
+    elif _are_categories(sides):
+        _bars(axes, sides)
+    else:
+        _histograms(axes, sides)
+
+
+def _are_categories(sides: Sequence[pd.Series]) -> bool:
+    if not (is_numeric_dtype(sides[0]) or _are_dates(sides)):
+        return True
+    return pd.concat(sides).replace([np.inf, -np.inf], np.nan).nunique() <= _BARS
+
+
 def _are_dates(sides: Sequence[pd.Series]) -> bool:
     return all(side.dtype.kind == "M" for side in sides)
 
@@ -83,6 +93,9 @@ def _mark_dates(axis: Axis) -> None:
 
 
 def label(value: object) -> str:
+    """A value as a short, printable line."""
+    if pd.isna(value) is True:
+        return "(missing)"
     text = printable(f"{value:.10g}" if isinstance(value, float) else value)
     return text if len(text) <= _LABEL else text[: _LABEL - 1] + "…"
 
@@ -123,10 +136,34 @@ def _bars(axes: Axes, sides: Sequence[pd.Series]) -> None:
     places = np.arange(len(shares))
     for index, colour in enumerate(COLOURS):
         axes.barh(places + 0.2 - 0.4 * index, 100 * shares.iloc[:, index], 0.4, color=colour)
-    axes.set_yticks(
-        places, ["(missing)" if pd.isna(value) else label(value) for value in shares.index]
-    )
+    axes.set_yticks(places, list(map(label, shares.index)))
     axes.set_xlabel("% of rows")
+
+
+def _mark_levels(axis: Axis, sides: Sequence[pd.Series]) -> list[np.ndarray]:
+    """Put the commonest levels on the axis, and give each cell's place there, or −1."""
+    levels = pd.concat(sides).value_counts(dropna=False).index[:_BARS]
+    levels = levels.sort_values() if is_numeric_dtype(levels) else levels
+    labels = list(map(label, levels))
+    axis.set_ticks(range(len(levels)), labels)
+    if axis.axis_name == "x" and sum(map(len, labels)) > 30:  # type: ignore[attr-defined]
+        for text in axis.get_ticklabels():
+            text.set(rotation=35, ha="right", rotation_mode="anchor")
+    return [levels.get_indexer(side) for side in sides]
+
+
+def _heat_map(axes: Axes, sides: Sequence[pd.Series], partners: Sequence[pd.Series]) -> None:
+    """Each pair of levels in the colour of the side that has the larger share of it."""
+    places = _mark_levels(axes.xaxis, sides), _mark_levels(axes.yaxis, partners)
+    change = np.zeros((len(axes.get_yticks()) + 1, len(axes.get_xticks()) + 1))
+    for x, y, sign in zip(*places, (-1, 1), strict=True):
+        np.add.at(change, (y, x), sign * 100 / len(x))
+    change = change[:-1, :-1]  # the rarer levels fell in the last row and column
+    colours = LinearSegmentedColormap.from_list("sides", [COLOURS[0], "white", COLOURS[1]])
+    edges = (np.arange(count + 1) - 0.5 for count in change.shape[::-1])
+    mesh = axes.pcolormesh(*edges, change, cmap=colours, norm=CenteredNorm())
+    axes.figure.colorbar(mesh, ax=axes, label="change in % of rows")
+    axes.set(xlabel=label(sides[0].name), ylabel=label(partners[0].name))
 
 
 def _scatter(axes: Axes, sides: Sequence[pd.Series], partners: Sequence[pd.Series]) -> None:
@@ -136,24 +173,15 @@ def _scatter(axes: Axes, sides: Sequence[pd.Series], partners: Sequence[pd.Serie
         (partners, axes.yaxis, axes.set_ylim),
     ):
         axis.set_label_text(label(columns[0].name))
-        if _are_dates(columns) and pd.concat(columns).nunique() > _BARS:
+        if _are_categories(columns):
+            codes = [np.where(own < 0, np.nan, own) for own in _mark_levels(axis, columns)]
+            places.append([own + rng.uniform(-0.3, 0.3, len(own)) for own in codes])
+            continue
+        if _are_dates(columns):
             columns = _as_days(columns)
             _mark_dates(axis)
-        if is_numeric_dtype(columns[0]) and pd.concat(columns).nunique() > _BARS:
-            low, high = _span(columns)
-            limit(low - (high - low) / 10, high + (high - low) / 10)
-            places.append([side.to_numpy(np.float64) for side in columns])
-        else:  # categories, jittered
-            levels = pd.concat(columns).value_counts().index[:_BARS]
-            labels = list(map(label, levels))
-            crowded = axis is axes.xaxis and sum(map(len, labels)) > 30
-            slant: Any = (
-                {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-            )
-            axis.set_ticks(range(len(levels)), labels, **slant)
-            codes = [levels.get_indexer(side) for side in columns]
-            places.append(
-                [np.where(c < 0, np.nan, c) + rng.uniform(-0.3, 0.3, len(c)) for c in codes]
-            )
+        low, high = _span(columns)
+        limit(low - (high - low) / 10, high + (high - low) / 10)
+        places.append([side.to_numpy(np.float64) for side in columns])
     for x, y, colour in zip(*places, COLOURS, strict=True):
         axes.plot(x[:_POINTS], y[:_POINTS], ".", color=colour, markersize=3, alpha=0.6)

@@ -1,30 +1,39 @@
-"""The area under the ROC curve, with its confidence interval."""
+"""The area under the ROC curve, for weighted rows too, with its confidence interval."""
 
 import math
 
 import numpy as np
-from scipy.stats import rankdata
 
 _Z = 1.96  # for 95%
 _MIN_GROUPS = 10  # with fewer on a side, the variance cannot be estimated
 
 
 def auc_interval(
-    scores: np.ndarray, first: np.ndarray, group: np.ndarray
+    scores: np.ndarray, first: np.ndarray, group: np.ndarray, weights: np.ndarray
 ) -> tuple[float, tuple[float, float]]:
     """The chance that a row of the first side has the higher score, and its 95% interval.
 
     The interval has DeLong's variance, summed within groups, in Wilson's form.
     """
-    ranks, influence, n_groups = rankdata(scores), np.empty(len(scores)), []
-    for side, sign in ((~first, -1), (first, 1)):
-        beaten = (ranks[side] - rankdata(ranks[side])) / (~side).sum()
-        auc = float(beaten.mean())
-        influence[side] = sign * (beaten - auc) / side.sum()
-        n_groups.append(np.count_nonzero(np.bincount(group[side])))
-    variance, size = np.sum(np.bincount(group, influence) ** 2), float(min(n_groups))
-    if variance > 1e-18 and size >= _MIN_GROUPS:
-        size = auc * (1 - auc) / variance
+    distinct, rank = np.unique(scores, return_inverse=True)
+    shares = weights / np.where(first, weights[first].sum(), weights[~first].sum())
+    masses = [np.bincount(rank[side], shares[side], len(distinct)) for side in (first, ~first)]
+    area = auc(*masses)
+    beaten = np.where(first, _below(masses[1])[rank], 1 - _below(masses[0])[rank])
+    variance = np.sum(np.bincount(group, shares * (beaten - area)) ** 2)
+    size = float(min(np.count_nonzero(np.bincount(group[side])) for side in (first, ~first)))
+    if variance > 1e-18 and size >= _MIN_GROUPS and 0 < area < 1:
+        size = area * (1 - area) / variance
     pull = _Z**2 / size
-    middle, reach = auc + pull / 2, math.sqrt(pull * auc * (1 - auc) + pull**2 / 4)
-    return auc, (max((middle - reach) / (1 + pull), 0.0), min((middle + reach) / (1 + pull), 1.0))
+    middle, reach = area + pull / 2, math.sqrt(pull * area * (1 - area) + pull**2 / 4)
+    low, high = (middle - reach) / (1 + pull), (middle + reach) / (1 + pull)
+    return area, (min(max(low, 0.0), area), max(min(high, 1.0), area))
+
+
+def auc(first: np.ndarray, second: np.ndarray) -> float:
+    """From each side's share at each score, in rising order. Negative weights can overshoot."""
+    return float(np.clip(first @ _below(second), 0, 1))
+
+
+def _below(shares: np.ndarray) -> np.ndarray:
+    return shares.cumsum() - shares / 2  # a tie counts half

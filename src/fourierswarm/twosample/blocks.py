@@ -47,6 +47,12 @@ class Design:
         logs = gammaln(sizes + 1) - gammaln(firsts + 1) - gammaln(sizes - firsts + 1)
         return round(math.exp(min(logs.sum(), 28)))
 
+    def clusters(self) -> np.ndarray:
+        """Number the independent blocks from 0 up, with one number for both blocks of a pair."""
+        is_pair = np.bincount(self.stratum)[self.stratum] == 2
+        labels = np.where(is_pair, self.stratum, len(self) + np.arange(len(self)))
+        return np.unique(labels, return_inverse=True)[1]
+
 
 def block_size(n_first: int, n_second: int) -> int:
     """How many rows or groups go into each block."""
@@ -54,32 +60,44 @@ def block_size(n_first: int, n_second: int) -> int:
 
 
 def assign_blocks(
-    first: np.ndarray, group: np.ndarray, rng: np.random.Generator
+    first: np.ndarray, group: np.ndarray, rng: np.random.Generator, exchangeable: bool = True
 ) -> tuple[np.ndarray, Design]:
     """Each row's block, given its side and its group (from 0 up); a row may be its own group.
 
     A group on both sides is a pair of blocks, which may only trade places. Groups on one side may
-    trade with each other. Where there are many, equally many go into each block.
+    trade with each other. Where there are many, they are dealt at random into fewer blocks, which
+    are of one size on both sides if they must be `exchangeable`.
     """
-    n_groups = group.max() + 1
-    on_first, on_second = (np.bincount(group[s], minlength=n_groups) > 0 for s in (first, ~first))
-    kinds = (on_first & ~on_second, on_second & ~on_first, on_first & on_second)
-    only_first, only_second, paired = (rng.permutation(np.flatnonzero(kind)) for kind in kinds)
-    most = _MAX_IMBALANCE * min(len(only_first), len(only_second))
-    only_first, only_second = only_first[:most], only_second[:most]
-    size = block_size(len(only_first), len(only_second))
-    pair_size = max(2 * len(paired) // _BLOCKS, 1)
+    counts = group_sizes(first, group)
+    only_first, only_second, paired = (rng.permutation(kind) for kind in group_kinds(counts))
+    sizes = [max(2 * len(kind) // _BLOCKS, 1) for kind in (only_first, only_second, paired, paired)]
+    if exchangeable:
+        most = _MAX_IMBALANCE * min(len(only_first), len(only_second))
+        only_first, only_second = only_first[:most], only_second[:most]
+        sizes[0] = sizes[1] = block_size(len(only_first), len(only_second))
 
-    block = np.full((2, n_groups), LEFT_OUT)  # by side (1 for the first) and group
+    block = np.full(counts.shape, LEFT_OUT)
     sides: list[bool] = []
     strata: list[int] = []
-    sizes: list[int] = []
-    for side, groups in [(1, only_first), (0, only_second), (1, paired), (0, paired)]:
-        each = pair_size if groups is paired else size
-        count = len(groups) // each
-        block[side, groups[: count * each]] = len(sides) + np.arange(count * each) // each
-        sides += [bool(side)] * count
+    block_sizes: list[int] = []
+    kinds = only_first, only_second, paired, paired
+    for side, groups, size in zip((0, 1, 0, 1), kinds, sizes, strict=True):
+        count = len(groups) // size
+        block[side, groups] = len(sides) + np.arange(len(groups)) % max(count, 1)
+        sides += [side == 0] * count
         strata += range(1, count + 1) if groups is paired else [0] * count
-        sizes += [each] * count
+        block_sizes += [size] * count
     stratum = np.unique(np.array(strata, int), return_inverse=True)[1]
-    return block[first.astype(int), group], Design(np.array(sides, bool), stratum, np.array(sizes))
+    design = Design(np.array(sides, bool), stratum, np.array(block_sizes))
+    return block[(~first).astype(int), group], design
+
+
+def group_sizes(first: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """Each group's rows on the first side and on the second: shape (2, groups)."""
+    return np.array([np.bincount(group[s], minlength=group.max() + 1) for s in (first, ~first)])
+
+
+def group_kinds(sizes: np.ndarray) -> list[np.ndarray]:
+    """The groups that are on the first side alone, on the second alone, and on both."""
+    first, second = sizes > 0
+    return [np.flatnonzero(kind) for kind in (first & ~second, second & ~first, first & second)]

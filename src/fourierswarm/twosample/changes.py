@@ -1,7 +1,7 @@
 """What changed in a column, from a to b, in a few words.
 
-Each candidate description has a size on the scale of a shift in standard deviations, roughly, and
-the largest is the one that is told.
+A known fault is named if it fits. Otherwise each candidate description has a size on the scale of
+a shift in standard deviations, roughly, and the largest is the one that is told.
 """
 
 import warnings
@@ -10,82 +10,192 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-_MAX_ROWS = 50_000
-_FEWEST_REPEATS = 8  # a number seen less often than this is no finding
+from fourierswarm.twosample import faults, text
+from fourierswarm.twosample.effects import bins
+from fourierswarm.twosample.encoder import Column
+from fourierswarm.twosample.observed import Observed
+
+Candidate = tuple[float, str]  # a size, and words
+
+_MIN_REPEATS = 8  # a number seen less often than this is no finding
+_BEYOND_CHANCE = 12  # size² × rows, which is about a chi-squared statistic
+_DEFAULT_RISE = 3  # a number whose share grows this many times over is a default value
+_BROKEN_JOIN = 0.75  # a dependence that falls to this share of itself is broken
+_TEXT_ROWS = 5000  # whose words are counted
+_SHOWN_CHARACTERS = 60
+_SECONDS_A_DAY = 86_400
 
 
-def own_change(a: pd.Series, b: pd.Series) -> str:
+def own_change(column: Column, a: Observed, b: Observed) -> str:
     """The plainest thing that changed in one column."""
-    if is_date := a.dtype.kind == "M":
-        a, b = (side.astype(np.int64).where(side.notna()) for side in (a, b))  # in seconds
-    size, text = max([(0.0, ""), *_share_changes(a, b, is_date), *_quantile_changes(a, b, is_date)])
-    beyond_chance = size**2 * min(len(a), len(b)) > 12
-    return text if beyond_chance else "the shape of its distribution"
-
-
-def relation(own: list[pd.Series], other: list[pd.Series]) -> str:
-    """How a column's relation to another changed, given both sides of each."""
-    text = f"its relation to {other[0].name}"
-    if not (is_numeric_dtype(own[0]) and is_numeric_dtype(other[0])):
-        return text
-    with warnings.catch_warnings(action="ignore"):  # a constant side has no correlation
-        before, after = (_ranks(x).corr(_ranks(y)) for x, y in zip(own, other, strict=True))
-    if abs(after - before) > 0.03:
-        text += f" (rank correlation {before:+.2f} → {after:+.2f})"
-    return text
-
-
-def _share_changes(a: pd.Series, b: pd.Series, is_date: bool) -> list[tuple[float, str]]:
-    counts = pd.concat([side.value_counts(dropna=False).head(1000) for side in (a, b)], axis=1)
-    if is_numeric_dtype(a):
-        counts = counts[counts.max(axis=1) >= _FEWEST_REPEATS]
-    changes = []
-    for value in counts.index[np.argsort(-_gaps(counts.fillna(0) / [len(a), len(b)]))[:1]]:
-        shares = [(side.isna() if pd.isna(value) else side == value).mean() for side in (a, b)]
-        if pd.isna(value):
-            label = "missing"
-        elif is_numeric_dtype(a):
-            label = _date(value) if is_date else f"the value {value:g}"
+    missing = [side.share(side.values.isna()) for side in (a, b)]
+    candidates = [(float(_cohens_h(*missing)), f"missing: {_shares(*missing)}")]
+    fallback, fault = "the shape of its distribution", None
+    with warnings.catch_warnings(action="ignore"):  # huge numbers can overflow
+        present = [side[side.values.notna()] for side in (a, b)]
+        if min(side.size for side in present) < 1:
+            return candidates[0][1]
+        if column.use == "words":
+            candidates += _text_changes(column, *present)
+            fallback = "its wording"
+        elif column.spec.kind == "vector":
+            candidates += [
+                (size, f"the vectors' length: {words}") for size, words in _moves(column, *present)
+            ]
+            fallback = "the vectors' directions"
+        elif is_numeric_dtype(a.values):
+            candidates += _value_changes(column, a, b) + _moves(column, *present)
+            fault = _numeric_fault(column, *present)
         else:
-            label = repr(value)
-        text = f"{label}: {shares[0]:.1%} → {shares[1]:.1%} of rows"
-        size = float(_gaps([shares])[0])
-        if is_numeric_dtype(a) and not pd.isna(value):  # any shift empties the values at one end
-            size = min(size, 4 * abs(shares[1] - shares[0]))
-        changes.append((size, text))
-    return changes
+            candidates += _value_changes(column, a, b)
+            fault = faults.renamed_labels(a, b)
+        if column.use == "values" and column.spec.kind != "vector":
+            risen = b.shares.sub(a.shares, fill_value=0).idxmax()
+            fault = faults.filled_gaps(a, b, _shown(column, risen)) or fault
+    size, words = max(candidates)
+    is_clear = size**2 * min(a.size, b.size) > _BEYOND_CHANCE
+    return fault or (words if is_clear else fallback)
 
 
-def _gaps(shares: object) -> np.ndarray:
-    """Cohen's h for each row's two shares."""
-    angles = 2 * np.arcsin(np.sqrt(np.asarray(shares, np.float64)))
-    return np.abs(angles[:, 1] - angles[:, 0])
+def relation(own: list[Observed], other: list[Observed], is_alone: bool) -> str:
+    """How a column's relation to another changed. `is_alone`: its own distribution did not."""
+    name = other[0].values.name
+    codes = [_pooled_bins(each) for each in (own, other)]
+    sizes = [_cramers_v(x, y, side.weights) for x, y, side in zip(*codes, own, strict=True)]
+    measure = f"association {sizes[0]:.2f} → {sizes[1]:.2f}" if np.ptp(sizes) > 0.03 else ""
+    is_broken = sizes[1] < _BROKEN_JOIN * sizes[0]
+    if is_numeric_dtype(own[0].values) and is_numeric_dtype(other[0].values):
+        before, after = map(_rank_correlation, own, other)
+        if abs(after - before) > 0.1 or (not measure and abs(after - before) > 0.03):
+            measure = f"rank correlation {before:+.2f} → {after:+.2f}"
+            is_broken = -0.25 < after / (before or np.nan) < _BROKEN_JOIN
+    words = f"its relation to {name}"
+    if is_broken and is_alone:
+        words = f"a broken join? Its values are as before, but less tied to {name}"
+    return f"{words} ({measure})" if measure else words
 
 
-def _quantile_changes(a: pd.Series, b: pd.Series, is_date: bool) -> list[tuple[float, str]]:
-    if not is_numeric_dtype(a):
+def _numeric_fault(column: Column, a: Observed, b: Observed) -> str | None:
+    a, b = a[np.isfinite(a.values)], b[np.isfinite(b.values)]
+    if column.spec.kind not in ("number", "duration") or min(a.size, b.size) < _MIN_REPEATS:
+        return None
+    if fault := faults.changed_unit(a, b):
+        before, after = (side.quantiles([0.5])[0] for side in (a, b))
+        return f"{fault} (median {_from_to(before, after)})" if before != after else fault
+    return faults.rounding(a, b)
+
+
+def _value_changes(column: Column, a: Observed, b: Observed) -> list[Candidate]:
+    """The label or the repeated number whose share changed most."""
+    common = a.shares.nlargest(1000).index.union(b.shares.nlargest(1000).index)
+    before, after = (side.shares.reindex(common).fillna(0).to_numpy() for side in (a, b))
+    sizes, is_number = _cohens_h(before, after), is_numeric_dtype(a.values)
+    if is_number:  # any shift empties the values at one end
+        sizes = np.minimum(sizes, 4 * np.abs(after - before))
+        sizes *= np.maximum(before * a.size, after * b.size) >= _MIN_REPEATS
+    best = np.argmax(sizes * np.where(after > before, 1.001, 1))  # of two labels, the rising one
+    label, change = _shown(column, common[best]), _shares(before[best], after[best])
+    if is_number and after[best] > _DEFAULT_RISE * before[best] and sizes[best]:
+        others = [side[side.values.notna() & (side.values != common[best])] for side in (a, b)]
+        if others[1].size < 1 or (others[0].size >= 1 and faults.are_alike(*others)):
+            return [(np.inf, f"a default filled in? The value {label}: {change}")]
+    if is_number:
+        return [(sizes[best], f"the value {label}: {change}")]
+    return [(sizes[best], f"{'new label ' if before[best] == 0 else ''}{label}: {change}")]
+
+
+def _moves(column: Column, a: Observed, b: Observed) -> list[Candidate]:
+    """The changes of location and of spread."""
+    finite = [side[np.isfinite(side.values)] for side in (a, b)]
+    if min(side.size for side in finite) < 1:
         return []
-    finite = [side[np.isfinite(side)].to_numpy(np.float64) for side in (a, b)]
-    if not all(side.size for side in finite):
-        return []
-    lows, medians, highs = np.transpose([np.quantile(side, [0.1, 0.5, 0.9]) for side in finite])
+    lows, medians, highs = np.transpose([side.quantiles([0.1, 0.5, 0.9]) for side in finite])
     widths = highs - lows
-    if not widths.any():
+    if not (widths.any() and np.isfinite(widths.sum())):
         return []
-    moved = " → ".join(map(_date, medians)) if is_date else _from_to(*medians)
-    widened = f"{_from_to(*widths / 86_400)} days" if is_date else _from_to(*widths)
+    moved, widened = _from_to(*medians), _from_to(*widths)
+    if column.spec.kind in ("date", "time"):
+        moved = " → ".join(_shown(column, median) for median in medians)
+        unit, seconds = ("days", _SECONDS_A_DAY) if column.spec.kind == "date" else ("hours", 3600)
+        widened = f"{_from_to(*widths / seconds)} {unit}"
     return [
         (5 * np.ptp(medians) / widths.sum(), f"median {moved}"),
         (3 * np.ptp(widths) / widths.sum(), f"width of the middle 80% {widened}"),
     ]
 
 
-def _date(seconds: float) -> str:
-    return str(np.datetime64(round(seconds), "s")).replace("T", " ").removesuffix(" 00:00:00")
+def _text_changes(column: Column, a: Observed, b: Observed) -> list[Candidate]:
+    """Blanks, length, and the word whose share changed most, with a text that has it."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    a, b = (s[np.arange(len(s.weights)) % (len(s.weights) // _TEXT_ROWS + 1) == 0] for s in (a, b))
+    texts = [text.masked(side.values) for side in (a, b)]
+    blank = [side.share(own == "") for side, own in zip((a, b), texts, strict=True)]
+    lengths = [Observed(s.values.astype(str).str.len(), s.weights) for s in (a, b)]
+    candidates = [(2 * float(_cohens_h(*blank)), f"blank: {_shares(*blank)}")]
+    for size, words in _moves(column, *lengths):  # words say more, so these count less
+        candidates.append((size / 2, f"length in characters: {words}"))
+    vectorizer = CountVectorizer(token_pattern=text.WORD, binary=True)
+    has_word = vectorizer.fit(["0", *texts[0], *texts[1]]).transform
+    presence = list(map(has_word, texts))
+    before, after = (
+        s.weights @ has / s.weights.sum() for s, has in zip((a, b), presence, strict=True)
+    )
+    words = vectorizer.get_feature_names_out()
+    sizes = _cohens_h(before, after) * np.where(words == "0", 0.9, 1)
+    best = np.argmax(sizes * np.where(after > before, 1.25, 1))  # a new word says more
+    side = int(after[best] > before[best])
+    example = str((a, b)[side].values.iloc[presence[side][:, best].argmax()])
+    example = example if len(example) <= _SHOWN_CHARACTERS else f"{example[:_SHOWN_CHARACTERS]}…"
+    subject = "a number" if words[best] == "0" else f"the word {words[best]!r}"
+    change = f"{subject}: {_shares(before[best], after[best])}, as in {example!r}"
+    return [*candidates, (sizes[best], change)]
 
 
-def _ranks(column: pd.Series) -> pd.Series:
-    return column.iloc[:: len(column) // _MAX_ROWS + 1].reset_index(drop=True).rank()
+def _cohens_h(before: float | np.ndarray, after: float | np.ndarray) -> np.ndarray:
+    angles = 2 * np.arcsin(np.sqrt(np.clip([before, after], 0, 1)))
+    return np.abs(angles[1] - angles[0])
+
+
+def _pooled_bins(sides: list[Observed]) -> list[np.ndarray]:
+    values = pd.concat([side.values for side in sides])
+    if is_numeric_dtype(values):
+        codes = bins(values.to_numpy(), 6)
+    else:
+        codes = values.value_counts().index[:15].get_indexer(values) + 1
+    return np.split(codes, [len(sides[0].values)])
+
+
+def _cramers_v(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    table = np.zeros((x.max() + 1, y.max() + 1))
+    np.add.at(table, (x, y), np.maximum(weights, 0))
+    table = table[table.any(axis=1)][:, table.any(axis=0)]
+    if min(table.shape) < 2:
+        return 0.0
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0))
+    return float(np.sqrt(max(np.sum(table**2 / expected) - 1, 0) / (min(table.shape) - 1)))
+
+
+def _rank_correlation(x: Observed, y: Observed) -> float:
+    both = (x.values.notna() & y.values.notna()).to_numpy() & (x.weights > 0)
+    if both.sum() < 3:
+        return 0.0
+    covariance = np.cov(x.values[both].rank(), y.values[both].rank(), aweights=x.weights[both])
+    return float(covariance[0, 1] / (np.sqrt(covariance[0, 0] * covariance[1, 1]) or 1))
+
+
+def _shown(column: Column, value: float | str) -> str:
+    if isinstance(value, str):
+        return repr(value)
+    if column.spec.kind not in ("date", "time"):
+        return f"{value:.7g}"
+    moment = str(np.datetime64(round(value), "s")).replace("T", " ")
+    return moment.removesuffix(" 00:00:00") if column.spec.kind == "date" else moment[-8:]
+
+
+def _shares(before: float, after: float) -> str:
+    digits = 1 if abs(after - before) >= 0.002 else 3
+    return f"{before:.{digits}%} → {after:.{digits}%} of rows"
 
 
 def _from_to(before: float, after: float) -> str:

@@ -1,36 +1,26 @@
 """The front door of the two-sample test."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from fourierswarm._limits import check_memory
 from fourierswarm._notes import Note, notify
 from fourierswarm.columns.frames import TableLike
 from fourierswarm.core.arrays import Seed, check_count
-from fourierswarm.core.bases import sample_rows
-from fourierswarm.core.cluster import is_dask
 from fourierswarm.core.threads import serial_blas
-from fourierswarm.io.chunks import open_table
-from fourierswarm.twosample.alignment import Alignment, Key, Names, align
-from fourierswarm.twosample.blocks import assign_blocks
-from fourierswarm.twosample.columns import rank_columns
-from fourierswarm.twosample.dependence import dependence_notes, independent_groups
-from fourierswarm.twosample.feature_map import FeatureMap
-from fourierswarm.twosample.fixed import FixedTest, fixed_test
-from fourierswarm.twosample.null import Permutations
-from fourierswarm.twosample.pooling import Pooled, pool
+from fourierswarm.twosample import findings
+from fourierswarm.twosample.alignment import Key, Names
+from fourierswarm.twosample.culprits import attribute, needed_by_witness
+from fourierswarm.twosample.effects import Effect, overall_effect
 from fourierswarm.twosample.result import Comparison
-from fourierswarm.twosample.sampling import draw_samples
-from fourierswarm.twosample.streaming import add_remainder
-from fourierswarm.twosample.witness import MovedTest, moved_share, moved_test
+from fourierswarm.twosample.steps import run_steps
+from fourierswarm.twosample.study import prepare
+from fourierswarm.twosample.witness import moved_share, moved_test
 
-_MIN_PARTICLES = 768  # fewer lose power even on small tables
 _MAX_DEFAULT_PERMUTATIONS = 20_000  # more take many seconds, which the user should choose
-_PLOTTED_COLUMNS = 6
-_PLOTTED_ROWS = 5000
-_TYPICAL_ROWS = 5
+_MARGIN = 10  # a change that one family alone sees can get this many times the smallest p-value
+_MAX_SUSPECTS = 16  # whose raw values the effect's trees are given
 
 
 def compare(
@@ -40,8 +30,11 @@ def compare(
     level: float = 0.05,
     groups: Key = None,
     time: Key = None,
+    weights: Key = None,
+    adjust: Names = None,
     columns: Names = None,
     ignore: Names = None,
+    strict: bool = False,
     min_effect: float | None = None,
     n_permutations: int | None = None,
     max_particles: int = 2048,
@@ -52,9 +45,10 @@ def compare(
     Parameters
     ----------
     a, b : tables, arrays or paths
-        Numbers in any units, categories, booleans and missing cells. Tables match by column name
-        and arrays by position; an array of pictures counts each pixel as a column. Dask frames
-        and arrays, and large Parquet or CSV files, are read in chunks, in bounded memory.
+        Numbers in any units, categories, booleans, free text, vectors and missing cells. Tables
+        match by column name and arrays by position; an array of pictures counts each pixel as a
+        column. Dask frames and arrays, and large Parquet or CSV files, are read in chunks, in
+        bounded memory.
     level : float
         The chance of a false alarm.
     groups : column name or pair of arrays, optional
@@ -63,9 +57,17 @@ def compare(
     time : column name, pair of arrays or True, optional
         Rows depend on their neighbours in this order (True: as they stand), and are tested in
         blocks. The p-value is then approximate.
+    weights : column name or pair of arrays, optional
+        Each row's weight, as in a survey or a simulation; some may be negative. None in the pair,
+        or a side without the column, stands for equal weights. The p-value is then approximate.
+    adjust : column names, optional
+        Compare the other columns among rows that are alike in these. The p-value is then
+        approximate.
     columns, ignore : column names, optional
-        Compare only these, or all but these. Without `columns`, row identifiers, timestamps and
-        free text are set aside.
+        Compare only these, or all but these. Without `columns`, row identifiers and timestamps are
+        set aside, and only their gaps are compared.
+    strict : bool
+        Also reject if a column is missing, new or retyped, or has labels in another case.
     min_effect : float, optional
         An AUC between 0.5 and 1: a difference with a smaller effect is not rejected.
     n_permutations : int, optional
@@ -78,6 +80,12 @@ def compare(
     -------
     Comparison
 
+    Raises
+    ------
+    ValueError
+        For bad input, and if the p-value is about as small as `n_permutations` allows, yet not
+        small enough for the `level`.
+
     Examples
     --------
     >>> import numpy as np
@@ -86,73 +94,98 @@ def compare(
     >>> a = {"age": rng.normal(40, 10, 300), "height": rng.normal(170, 8, 300)}
     >>> b = {"age": rng.normal(48, 10, 300), "height": rng.normal(170, 8, 300)}
     >>> result = fs.compare(a, b, random_state=0)
-    >>> result.reject, result.columns.index[0]
-    (True, 'age')
+    >>> result.reject, result.culprits
+    (True, ['age'])
     """
     n_permutations = _checked(level, min_effect, n_permutations, max_particles)
-    time = None if time is False else time
-    if groups is not None and time is not None:
-        raise ValueError("give groups or time, not both: a group keeps its rows in order anyway")
-    independent = groups is None and time is None
-    if not independent and (is_dask(a) or is_dask(b)):
-        raise ValueError("groups and time need both tables in memory: compute them, or a sample")
-    rng, tables = np.random.default_rng(random_state), [open_table(a), open_table(b)]
-    samples = draw_samples(tables, not independent, rng)
-    notes = [note for table in tables for note in table.notes]
-    alignment = align(samples, [t.is_table for t in tables], columns, ignore, (groups, time), notes)
-    pooled = pool(alignment)
-    encoder, names = pooled.rows.encoder, [frame.columns for frame in alignment.frames]
-    group = independent_groups(alignment, pooled, groups, time, notes)
-    if independent:
-        heads = [s.head.set_axis(own, axis=1) for s, own in zip(samples, names, strict=True)]
-        notes += dependence_notes([encoder.transform(head) for head in heads])
-    blocks, design = assign_blocks(pooled.first, group, rng)
-    if max(2 / design.n_arrangements(), 1 / (n_permutations + 1)) > level:
-        text = f"there are too few independent rows or permutations to reach p = {level:g}"
-        notes.append(Note("level-unreachable", text))
+    rng, notes = np.random.default_rng(random_state), list[Note]()
+    with serial_blas():
+        study = prepare(
+            a,
+            b,
+            rng,
+            notes,
+            groups=groups,
+            time=time,
+            weights=weights,
+            adjust=adjust,
+            columns=columns,
+            ignore=ignore,
+            strict=strict,
+        )
+        alignment, pooled = study.alignment, study.tested
+        fixed, min_pvalue, n_effective = run_steps(study, n_permutations, max_particles, rng, notes)
+        moved = moved_test(pooled, n_permutations, rng) if min_pvalue < 1 else None
+        share = moved_share(pooled) if moved else 0.0
+        moved_pvalue = moved.pvalue if moved else 1.0
+        pvalue = min(fixed.pvalue / (1 - share), moved_pvalue / share if share else 1.0, 1.0)
+        min_pvalue = min(min_pvalue / (1 - share), 1.0)
+        _check_reach(pvalue, min_pvalue, level, n_permutations, notes)
 
-    n_rows = samples[0].n_rows, samples[1].n_rows
-    n_particles = min(max(_MIN_PARTICLES, round(8 * math.sqrt(sum(n_rows)))), max_particles)
-    _check_memory(n_permutations, len(design), pooled.rows.width, n_particles)
-    fixed, moved = FixedTest(), MovedTest()
-    if len(design):
-        with serial_blas():
-            feature_map = FeatureMap.fit(pooled.rows, n_particles, rng)
-            sums = feature_map.sums(pooled.rows, blocks, len(design))
-            sides = list(zip(tables, samples, names, strict=True))[:: 1 if pooled.in_a[0] else -1]
-            sums, design = add_remainder(sums, design, feature_map, sides)
-            null = Permutations(design, n_permutations, rng)
-            fixed = fixed_test(feature_map.families, sums, null)
-            moved = moved_test(pooled, group, n_permutations, rng)
-    share = moved_share(pooled, group)
-    pvalue = min(fixed.pvalue / (1 - share), moved.pvalue / share if share else 1.0, 1.0)
-
-    ranking = rank_columns(alignment, encoder.owners, fixed.by_column, level)
-    typical, values = _typical_rows(alignment, pooled, moved)
+        differ = pvalue <= level
+        found = attribute(pooled.rows.encoder.owners, fixed.by_column, level)
+        if not differ:
+            found = replace(found, culprits={})
+        elif moved and moved_pvalue <= level and not (found.culprits or found.is_diffuse):
+            found = replace(found, culprits=needed_by_witness(moved, rng))
+        told = findings.column_findings(alignment, study.rows, found, level, rng)
+        effect = Effect(0.5, (0.0, 1.0), np.empty(0))
+        if moved:
+            named = [each for each in alignment.columns if each.name in told.culprits]
+            values = map(alignment.read, named[:_MAX_SUSPECTS])
+            suspects = [each[:, 0] for each in values if each.shape[1] == 1] if differ else None
+            effect = overall_effect(pooled, moved, suspects)
+    held_out = moved.held_out if moved else pooled.take(np.empty(0, int))
+    typical = findings.typical_rows(alignment, held_out, effect.scores)
+    is_large = min_effect is None or effect.auc >= min_effect
     notify(*notes)
     return Comparison(
         pvalue=pvalue,
-        reject=bool(pvalue <= level and (min_effect is None or moved.auc >= min_effect)),
-        statistic=moved.mmd2,
-        effect=moved.auc,
-        effect_interval=moved.interval,
+        reject=bool((differ and is_large) or (strict and alignment.schema)),
+        statistic=moved.mmd2 if moved else 0.0,
+        effect=effect.auc,
+        effect_interval=effect.interval,
         level=level,
         min_effect=min_effect,
-        n_rows=n_rows,
+        n_rows=study.n_rows,
         n_permutations=n_permutations,
         pool_pvalue=fixed.pvalue,
-        moved_pvalue=moved.pvalue,
+        moved_pvalue=moved_pvalue,
         moved_share=share,
-        columns=ranking,
+        columns=told.columns,
         typical_a=typical[0],
         typical_b=typical[1],
         only_in_a=alignment.only[0],
         only_in_b=alignment.only[1],
         set_aside=alignment.set_aside,
         notes=list(map(str, notes)),
-        _samples=_plotted_rows(alignment, ranking, rng),
-        _witness=values,
+        culprits=list(told.culprits),
+        alternatives={name: rivals for name, rivals in told.culprits.items() if rivals},
+        schema=alignment.schema,
+        strict=strict,
+        adjusted_for=study.covariates,
+        n_effective=n_effective,
+        min_pvalue=min_pvalue,
+        _is_diffuse=found.is_diffuse,
+        _samples=told.samples,
+        _scores=findings.plotted_scores(held_out, effect.scores, rng),
     )
+
+
+def _check_reach(
+    pvalue: float, min_pvalue: float, level: float, n_permutations: int, notes: list[Note]
+) -> None:
+    """A level that the test cannot reach must never read as "no difference"."""
+    floor = 1 / (n_permutations + 1)
+    if min_pvalue > level and min_pvalue < 1.5 * floor and pvalue <= _MARGIN * min_pvalue:
+        raise ValueError(
+            f"p = {pvalue:.2g} is about the smallest that {n_permutations:,} permutations can "
+            f"give, so they cannot reach the level {level:g}: ask for "
+            f"{math.ceil(_MARGIN / level):,} (n_permutations, --permutations), or raise the level"
+        )
+    if min_pvalue > level:
+        text = f"there are too few independent rows or permutations to reach p = {level:g}"
+        notes.append(Note("level-unreachable", text))
 
 
 def _checked(
@@ -165,37 +198,6 @@ def _checked(
         raise ValueError(f"min_effect is an AUC, from 0.5 (no difference) to 1, not {min_effect!r}")
     check_count(max_particles, "max_particles", minimum=16)
     if n_permutations is None:
-        return min(max(1000, math.ceil(10 / level)), _MAX_DEFAULT_PERMUTATIONS) - 1
+        return min(max(1000, math.ceil(_MARGIN / level)), _MAX_DEFAULT_PERMUTATIONS) - 1
     check_count(n_permutations, "n_permutations")
     return n_permutations
-
-
-def _check_memory(n_permutations: int, n_blocks: int, width: int, n_particles: int) -> None:
-    cells = (n_permutations + n_blocks) * (12 * width + 2 * n_particles + 3 * n_blocks)
-    cure = "lower n_permutations or max_particles, or drop columns"
-    check_memory(8 * (cells + 4 * width**2), "the test", cure)
-
-
-def _typical_rows(
-    alignment: Alignment, pooled: Pooled, moved: MovedTest
-) -> tuple[list[pd.DataFrame], list[np.ndarray]]:
-    """For a and for b: the rows at its end of the witness, and values that are larger for b."""
-    towards_b = -moved.values if pooled.in_a[0] else moved.values
-    typical, values = [], []
-    for frame, own, sign in zip(alignment.frames, (True, False), (1, -1), strict=True):
-        (side,) = np.nonzero(pooled.in_a[moved.rows] == own)
-        extreme = side[np.argsort(sign * towards_b[side], kind="stable")[:_TYPICAL_ROWS]]
-        start = 0 if own else len(alignment.frames[0])
-        typical.append(frame.iloc[pooled.order[moved.rows[extreme]] - start])
-        values.append(towards_b[side[:: len(side) // _PLOTTED_ROWS + 1]])
-    return typical, values
-
-
-def _plotted_rows(
-    alignment: Alignment, ranking: pd.DataFrame, rng: np.random.Generator
-) -> list[pd.DataFrame]:
-    top = ranking.head(_PLOTTED_COLUMNS)
-    names = {*top.index, *top["partner"].dropna()}
-    shown = [alignment.shown(column) for column in alignment.columns if column.name in names]
-    sides = [pd.concat(side, axis=1) for side in zip(*shown, strict=True)]
-    return [side.iloc[sample_rows(len(side), _PLOTTED_ROWS, rng)] for side in sides]

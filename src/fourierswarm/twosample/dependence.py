@@ -1,6 +1,7 @@
 """Rows that are not independent: the user's groups, and blocks of time."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,41 +11,90 @@ from fourierswarm.columns.dates import date_formats
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core import serial
 from fourierswarm.twosample.alignment import Alignment, Key
+from fourierswarm.twosample.blocks import group_kinds, group_sizes
 from fourierswarm.twosample.encoder import Column, Encoded
 from fourierswarm.twosample.pooling import Pooled
 
-_MEMORIES_PER_BLOCK = 6  # neighbouring blocks then share under a tenth of their variance
-_MIN_BLOCKS = 6  # on each side
-_MAX_POINTS = 20_000  # of a series, to estimate its memory
+_MEMORIES_PER_BLOCK = 5  # neighbouring blocks then share about a twentieth of their variance
+_MIN_BLOCKS = 5  # on each side: 126 splits, enough to reach p = 0.01
+_GAP = 0.3  # the share of a block that is skipped where blocks are too short to be independent
+_MAX_SERIES_CELLS = 2**24  # to estimate a side's memory from
 _MAX_COLUMNS = 200
+_CHECKED_ROWS = 16_384  # for a warning
+_NOTED_LOSS = 0.25  # of the rows, left out to make groups comparable
 
 
-def independent_groups(
-    alignment: Alignment, pooled: Pooled, groups: Key, time: Key, notes: list[Note]
-) -> np.ndarray:
-    """Number, from 0 up, the groups of pooled rows that are independent of each other."""
-    if groups is not None:
-        _, values = alignment.key(groups, "groups", notes)
-        return np.unique(values[pooled.order], return_inverse=True)[1]
-    if time is None or not pooled.rows.width:
-        return np.arange(len(pooled.rows))
+def comparable_groups(pooled: Pooled, rng: np.random.Generator, notes: list[Note]) -> Pooled:
+    """Leave out random rows until the groups of both sides are exchangeable. Every group stays.
+
+    The mean of a small group varies more than that of a large one. So a group on both sides keeps
+    equally many rows on each, and any other keeps no more than its peer of the same rank in size.
+    """
+    sizes = group_sizes(pooled.first, pooled.group)
+    *alone, paired = (rng.permutation(kind) for kind in group_kinds(sizes))
+    # If one side has more groups of its own, some shared groups represent the other side alone:
+    # as many as keep the two sides' mixtures of shared and own groups in proportion.
+    few, many = sorted((0, 1), key=lambda side: len(alone[side]))
+    surplus = (len(alone[many]) - len(alone[few])) / (len(alone[many]) + len(paired))
+    lent, paired = np.split(paired, [math.ceil(min(surplus, 0.5) * len(paired))])
+    alone[few] = np.append(alone[few], lent)
+
+    limits = np.zeros_like(sizes)
+    limits[:, paired] = sizes[:, paired].min(axis=0)
+    ranked = [own[np.argsort(sizes[side, own], kind="stable")] for side, own in enumerate(alone)]
+    for side, (own, other) in enumerate([ranked, ranked[::-1]]):
+        peers = (2 * np.arange(len(own)) + 1) * len(other) // max(2 * len(own), 1)
+        limits[side, own] = sizes[1 - side, other[peers]]
+
+    shuffled = rng.permutation(len(pooled))
+    sides, group = (~pooled.first[shuffled]).astype(int), pooled.group[shuffled]
+    place = pd.Series(sides).groupby(2 * group + sides).cumcount().to_numpy()
+    kept = np.sort(shuffled[place < limits[sides, group]])
+    if len(kept) < (1 - _NOTED_LOSS) * len(pooled):
+        text = (
+            f"to set groups against others of their size, a random {len(kept):,} of "
+            f"{len(pooled):,} rows are tested; every group has a part"
+        )
+        notes.append(Note("groups-thinned", text))
+    return pooled.take(kept)
+
+
+def time_blocks(alignment: Alignment, pooled: Pooled, time: Key, notes: list[Note]) -> Pooled:
+    """Group each side's rows into stretches of time that are longer than the series' memory."""
     times = pooled.order
     if time is not True:
         column, values = alignment.key(time, "time", notes)
         times = (_read_both_ways(column, values) if column.is_category else values)[pooled.order]
     order = np.lexsort((pooled.order, times, ~pooled.first))
-    return _time_blocks(pooled.rows, np.split(order, [pooled.first.sum()]), notes)
+    sides = np.split(order, [pooled.first.sum()])
+    wanted = _MEMORIES_PER_BLOCK * _memory(pooled.rows, sides) if pooled.rows.width else 1
+    allowed = max(min(map(len, sides)) / _MIN_BLOCKS, 1)
+    if wanted > 2 * allowed:
+        text = "the series drift too slowly for their length, so the p-value may be too small"
+        notes.append(Note("long-memory", text))
+    position, count = np.empty(len(pooled)), 0  # in blocks
+    for rows in sides:
+        n_blocks = max(round(len(rows) / min(wanted, allowed)), 1)
+        position[rows] = count + np.arange(len(rows)) * n_blocks / len(rows)
+        count += n_blocks
+    gap = _GAP if wanted > allowed > _MEMORIES_PER_BLOCK else 0
+    return replace(pooled, group=position.astype(int)).take(np.flatnonzero(position % 1 < 1 - gap))
 
 
-def dependence_notes(heads: list[Encoded]) -> list[Note]:
-    """A note, if neighbours among the first rows of a side look alike."""
-    for head in heads:
-        if head.width and (found := serial.find_dependence(head.matrix)):
-            encoder = head.encoder
-            name = encoder.columns[encoder.owners[encoder.sources[found.column]]].name
+def dependence_notes(runs: list[Encoded]) -> list[Note]:
+    """A note, if neighbours look alike in any of these runs of consecutive rows."""
+    # The start of a long run shows a short memory, and a stride through it shows a slow drift.
+    strided = [(run, len(run) // _CHECKED_ROWS + 1) for run in runs if len(run) > _CHECKED_ROWS]
+    for run, stride in [(run[:_CHECKED_ROWS], 1) for run in runs] + strided:
+        series, columns = _series(run[::stride])
+        if run.width and (found := serial.find_dependence(series)):
+            encoder = run.encoder
+            name = encoder.columns[encoder.owners[encoder.sources[columns[found.column]]]].name
+            length = stride * found.length
+            what = "neighbours" if length == 1 else f"stretches of {length:,} rows"
             text = (
-                f"the rows look serially dependent (neighbours correlate {found.correlation:.2f} "
-                f"in column {name!r}). Unless they are merely sorted, this causes false alarms: "
+                f"the rows look serially dependent ({what} correlate {found.correlation:.2f} in "
+                f"column {name!r}). Unless they are merely sorted, this causes false alarms: "
                 "give time or groups"
             )
             return [Note("serial-dependence", text, name)]
@@ -66,22 +116,13 @@ def _read_both_ways(column: Column, codes: np.ndarray) -> np.ndarray:
     return readings[0]
 
 
-def _time_blocks(rows: Encoded, sides: list[np.ndarray], notes: list[Note]) -> np.ndarray:
-    """Cut each side, given as row numbers in time order, into blocks longer than its memory."""
-    wanted = _MEMORIES_PER_BLOCK * max(_memory(rows, order) for order in sides)
-    allowed = max(min(map(len, sides)) / _MIN_BLOCKS, 1)
-    if wanted > 2 * allowed:
-        text = "the series drift too slowly for their length, so the p-value may be too small"
-        notes.append(Note("long-memory", text))
-    group, count = np.empty(len(rows), int), 0
-    for order in sides:
-        n_blocks = max(round(len(order) / min(wanted, allowed)), 1)
-        group[order] = count + np.arange(len(order)) * n_blocks // len(order)
-        count += n_blocks
-    return group
+def _memory(rows: Encoded, sides: list[np.ndarray]) -> float:
+    """In rows. A very long series is read at a stride, which misses only a short memory."""
+    stride = math.ceil(max(map(len, sides)) * rows.width / _MAX_SERIES_CELLS)
+    return stride * serial.autocorrelation_time([_series(rows[s[::stride]])[0] for s in sides])
 
 
-def _memory(rows: Encoded, order: np.ndarray) -> float:
-    stride = math.ceil(len(order) / _MAX_POINTS)
-    columns = np.unique(np.linspace(0, rows.width - 1, _MAX_COLUMNS).astype(int))
-    return stride * serial.autocorrelation_time(rows[order[::stride]].matrix[:, columns])
+def _series(rows: Encoded) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spaced columns of the rows' matrix, and their numbers."""
+    columns = np.arange(0, rows.width, rows.width // _MAX_COLUMNS + 1)
+    return rows[: _MAX_SERIES_CELLS // max(rows.width, 1)].matrix[:, columns], columns

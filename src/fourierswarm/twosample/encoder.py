@@ -7,6 +7,7 @@ cannot cause a false alarm.
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,14 @@ from scipy.special import ndtri
 
 from fourierswarm.columns.labels import level_codes
 from fourierswarm.columns.spec import ColumnSpec
+from fourierswarm.core.arrays import chunk_slices
+from fourierswarm.twosample.text import text_numbers
 
-_OWN_INDICATORS = 16  # the commonest levels have one each, and the others share as many again
+_OWN_INDICATORS = 16  # more would let one category outweigh the other columns
 _MAX_KURTOSIS = 5.0  # past this, a few values would dwarf the rest of a column
 _GRID_SIZE = 256  # normal scores at which a heavy-tailed column has knots
 _MIN_SHARED_UNIT_COLUMNS = 16  # fewer could have the same range by chance
+_CHUNK_ROWS = 16_384  # the temporary arrays of so many stay in the cache
 _LARGEST = np.finfo(np.float64).max
 _NUMBER = -2  # in place of a level: the cell's own value
 _GAP = -3  # in place of a level: whether the cell is missing
@@ -26,22 +30,43 @@ _GAP = -3  # in place of a level: whether the cell is missing
 
 @dataclass(frozen=True)
 class Column:
-    """How a column is read. A category's `levels` come commonest first, with None for a gap."""
+    """How a column is read.
+
+    Attributes
+    ----------
+    levels : tuple
+        A category's labels, commonest first, with None for a gap.
+    use : {"values", "words", "gaps"}
+        Whether it is compared as it is, as free text, or only by how often it is missing.
+    precision : str or None
+        A float type that its numbers are rounded to.
+    """
 
     name: Hashable
     spec: ColumnSpec
     levels: tuple[str | None, ...] = ()
+    use: Literal["values", "words", "gaps"] = "values"
+    precision: str | None = None
 
     @property
     def is_category(self) -> bool:
-        return self.spec.kind == "category"
+        return self.use == "values" and self.spec.kind == "category"
 
     def read(self, cells: pd.Series, first_row: int = 0) -> np.ndarray:
         """Floats of shape (n, width): the numbers, or places in `levels`, −1 for a new label."""
-        if not self.is_category:
-            return self.spec.to_numbers(cells, first_row).reshape(len(cells), -1)
-        codes = level_codes(cells, list(self.levels))
-        return np.where((codes < 0) & cells.isna(), np.nan, codes)[:, None]
+        if self.use == "gaps":
+            return np.where(cells.isna(), np.nan, 0.0)[:, None]
+        if self.use == "words":
+            return text_numbers(cells)
+        if self.is_category:
+            codes = level_codes(cells, self.levels)
+            return np.where((codes < 0) & cells.isna(), np.nan, codes)[:, None]
+        numbers = self.spec.to_numbers(cells, first_row).reshape(len(cells), self.spec.width)
+        if self.precision is None:
+            return numbers
+        with np.errstate(over="ignore"):
+            rounded = numbers.astype(self.precision)
+        return np.where(np.isinf(rounded) | (rounded == 0), numbers, rounded)
 
 
 @dataclass(frozen=True)
@@ -60,10 +85,12 @@ class Scale:
         values = np.sort(_quartered(numbers[~np.isnan(numbers)]))
         if len(values) == 0 or values[0] == values[-1]:
             return cls(values[:1], np.zeros(len(values[:1])))
-        z = (values - values[0]) / (values[-1] - values[0])
-        z = (z - z.mean()) / z.std()
-        if np.mean((z**2) ** 2) <= _MAX_KURTOSIS and not np.isinf(numbers).any():
-            return cls(values[[0, -1]], z[[0, -1]])
+        centred = (values - values[0]) / (values[-1] - values[0])
+        centred -= centred.mean()
+        squares = centred**2
+        is_light = squares @ squares / len(values) <= _MAX_KURTOSIS * squares.mean() ** 2
+        if is_light and not np.isinf(numbers).any():
+            return cls(values[[0, -1]], centred[[0, -1]] / squares.mean() ** 0.5)
         distinct, counts = np.unique(values, return_counts=True)
         scores = ndtri((counts.cumsum() - counts / 2) / len(values))
         scores -= np.average(scores, weights=counts)
@@ -106,6 +133,8 @@ class Encoder:
         For each column of the matrix: its cell, and the level that it indicates.
     spreads : array of shape (width,), or None
         The columns' relative standard deviations, if they plainly share a unit, as pixels do.
+    n_own : int
+        The commonest levels have this many indicators, and the others share as many again.
     """
 
     columns: tuple[Column, ...]
@@ -115,32 +144,44 @@ class Encoder:
     sources: np.ndarray
     levels: np.ndarray
     spreads: np.ndarray | None
+    n_own: int
 
     @classmethod
-    def fit(cls, columns: Sequence[Column], values: Sequence[np.ndarray]) -> "Encoder":
+    def fit(
+        cls, columns: Sequence[Column], values: Sequence[np.ndarray], n_own: int = _OWN_INDICATORS
+    ) -> "Encoder":
         """Fit to `values`, which hold what each of the `columns` read."""
         scales: list[Scale | None] = []
         owners, bounds, outputs, extents = [], [], [], []
         for owner, (column, matrix) in enumerate(zip(columns, values, strict=True)):
-            for numbers in matrix.T:
+            for place, numbers in enumerate(matrix.T):
                 scale = None if column.is_category else Scale.fit(numbers)
                 if scale is None:
-                    count = min(len(column.levels), 2 * _OWN_INDICATORS)
+                    count = min(len(column.levels), 2 * n_own)
                     levels = list(range(count)) if count > 1 else []
                     bounds.append((0, count - 1))
                 else:
                     levels = [_NUMBER] if len(scale.knots) > 1 else []
-                    levels += [_GAP] if len(scale.knots) and np.isnan(numbers).any() else []
+                    # The elements of a vector are missing together, and share one indicator.
+                    has_gaps = place == 0 and len(scale.knots) and np.isnan(numbers).any()
+                    levels += [_GAP] if has_gaps else []
                     bounds.append((scale.scores.min(initial=0), scale.scores.max(initial=0)))
                 if levels == [_NUMBER]:
                     extents.append(_extent(numbers))
                 outputs += [(len(scales), level) for level in levels]
                 scales.append(scale)
                 owners.append(owner)
-        sources, indicated = np.array(outputs, int).reshape(-1, 2).T
-        spreads = _shared_unit(np.array(extents)) if len(extents) == len(outputs) else None
-        arrays = np.array(owners), np.array(bounds, np.float32).T, sources, indicated.astype("f4")
-        return cls(tuple(columns), tuple(scales), *arrays, spreads)
+        sources, all_levels = np.array(outputs, int).reshape(-1, 2).T
+        return cls(
+            columns=tuple(columns),
+            scales=tuple(scales),
+            owners=np.array(owners),
+            bounds=np.array(bounds, np.float32).T,
+            sources=sources,
+            levels=all_levels.astype(np.float32),
+            spreads=_shared_unit(np.array(extents)) if len(extents) == len(outputs) else None,
+            n_own=n_own,
+        )
 
     def transform(self, frame: pd.DataFrame, first_row: int = 0) -> "Encoded":
         """Encode raw rows. An error counts rows from `first_row`."""
@@ -148,11 +189,12 @@ class Encoder:
 
     def encode(self, values: Sequence[np.ndarray]) -> "Encoded":
         """Encode what the columns read."""
-        cells = np.empty((len(self.scales), len(values[0])), np.float32)
-        each = (numbers for matrix in values for numbers in matrix.T)
-        for out, scale, numbers in zip(cells, self.scales, each, strict=True):
-            out[:] = _shared_codes(numbers) if scale is None else scale(numbers)
-        return Encoded(self, np.ascontiguousarray(cells.T))
+        cells = np.empty((len(values[0]), len(self.scales)), np.float32)
+        for rows in chunk_slices(len(cells), _CHUNK_ROWS):
+            each = zip(self.scales, (x for matrix in values for x in matrix[rows].T), strict=True)
+            encoded = [_shared_codes(x, self.n_own) if f is None else f(x) for f, x in each]
+            cells[rows] = np.array(encoded, np.float32).T
+        return Encoded(self, cells)
 
     def expand(self, cells: np.ndarray) -> np.ndarray:
         """The matrix of shape (n, width). A gap that the fitted rows never had counts as a mean."""
@@ -175,6 +217,8 @@ class Encoded:
         return len(self.cells)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Encoded":
+        if isinstance(rows, np.ndarray) and rows.dtype != bool:
+            return Encoded(self.encoder, self.cells.take(rows, axis=0))  # twice as fast as indexing
         return Encoded(self.encoder, self.cells[rows])
 
     @property
@@ -190,8 +234,8 @@ def _quartered(numbers: np.ndarray) -> np.ndarray:
     return np.clip(numbers, -_LARGEST, _LARGEST) / 4
 
 
-def _shared_codes(codes: np.ndarray) -> np.ndarray:
-    return np.where(codes >= _OWN_INDICATORS, _OWN_INDICATORS + codes % _OWN_INDICATORS, codes)
+def _shared_codes(codes: np.ndarray, n_own: int) -> np.ndarray:
+    return np.where(codes >= n_own, n_own + codes % n_own, codes)
 
 
 def _extent(numbers: np.ndarray) -> tuple[float, float, float]:

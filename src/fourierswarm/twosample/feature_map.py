@@ -11,6 +11,7 @@ from operator import add
 import numpy as np
 from scipy import sparse
 
+from fourierswarm.core.arrays import chunk_slices
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.core.scaling import two_valued
 from fourierswarm.core.threads import ordered_map
@@ -21,7 +22,10 @@ from fourierswarm.twosample.families.base import ALL, FEW, SOME, Family, Part, P
 
 _FITTING_ROWS = 4096
 _MAX_RESIDUAL_COLUMNS = 512  # their fit takes the cube of this
-_CHUNK_ROWS = 2048  # enough to hide the cost of the calls
+_CHUNK_ROWS = 4096  # enough to hide the cost of the calls
+_CHUNK_CELLS = 2**18  # a wide table's chunks are shorter
+_FUSED_AXES = 40  # up to this many columns, particles on single axes take the fused loop too
+_DENSE_BLOCKS = 32  # if a chunk touches no more, a dense product sums it faster
 _MAX_TASKS = 8  # bounds the sums that threads hold at one time
 # Frequencies on single axes, their weight, and the most columns for which they repay their cost.
 _AXES = (
@@ -33,18 +37,21 @@ _AXES = (
 
 @dataclass(frozen=True)
 class BlockSums:
-    """For each of K blocks: its rows' total weight, and their weighted features by family."""
+    """For each of K blocks: its rows' weights, squared weights and weighted features."""
 
     weights: np.ndarray
+    squares: np.ndarray
     features: tuple[np.ndarray, ...]
 
     def __add__(self, other: "BlockSums") -> "BlockSums":
-        return BlockSums(self.weights + other.weights, (*map(add, self.features, other.features),))
+        features = tuple(map(add, self.features, other.features))
+        return BlockSums(self.weights + other.weights, self.squares + other.squares, features)
 
     def followed_by(self, other: "BlockSums") -> "BlockSums":
         """These blocks, and then the `other` ones."""
         features = map(np.vstack, zip(self.features, other.features, strict=True))
-        return BlockSums(np.append(self.weights, other.weights), tuple(features))
+        squares = np.append(self.squares, other.squares)
+        return BlockSums(np.append(self.weights, other.weights), squares, tuple(features))
 
 
 @dataclass(frozen=True)
@@ -84,13 +91,20 @@ class FeatureMap:
     ) -> BlockSums:
         probe = Encoded(self.encoder, np.zeros((1, len(self.encoder.scales)), np.float32))
         totals = [np.zeros((n_blocks, f.features(probe).shape[1])) for f in self.families]
-        for start in range(0, len(order), _CHUNK_ROWS):
-            own = order[start : start + _CHUNK_ROWS]
-            chunk, (touched, places) = rows[own], np.unique(blocks[own], return_inverse=True)
-            summing = sparse.csr_array((weights[own], (places, range(len(own)))), dtype=np.float32)
-            for total, family in zip(totals, self.families, strict=True):
-                total[touched] += summing @ family.features(chunk)
-        return BlockSums(np.bincount(blocks[order], weights[order], n_blocks), tuple(totals))
+        fusible = joint.Cloud | marginal.AxisWaves if rows.width <= _FUSED_AXES else joint.Cloud
+        for own in chunk_slices(len(order), min(_CHUNK_CELLS // (rows.width + 1) + 1, _CHUNK_ROWS)):
+            chunk, row_weights = rows[order[own]], weights[order[own]].astype(np.float32)
+            touched, places = np.unique(blocks[order[own]], return_inverse=True)
+            summing = sparse.csr_array((row_weights, (places, np.arange(len(places)))))
+            summing = summing.toarray() if len(touched) <= _DENSE_BLOCKS else summing
+            for total, (features, _, _) in zip(totals, self.families, strict=True):
+                if isinstance(features, fusible):
+                    total[touched] += features.block_sums(chunk, places, row_weights)
+                else:
+                    total[touched] += summing @ features(chunk)
+        blocks, weights = blocks[order], weights[order]
+        squares = np.bincount(blocks, weights**2, n_blocks)
+        return BlockSums(np.bincount(blocks, weights, n_blocks), squares, tuple(totals))
 
 
 def _families(sample: Encoded, each: int, rng: np.random.Generator) -> list[Family]:
@@ -125,5 +139,5 @@ def _families(sample: Encoded, each: int, rng: np.random.Generator) -> list[Fami
         in_own_unit = spreads[:, None] * joint.principal_directions(x * spreads, rng)
         families.append(Family(joint.Bumps.fit(x, in_own_unit), [Part(FEW, 8)]))
     if len(numbers) and width <= _MAX_RESIDUAL_COLUMNS:
-        families.append(marginal.residuals(x, numbers, weight))
+        families.append(marginal.residuals(sample, numbers, weight))
     return families

@@ -12,15 +12,15 @@ import numpy as np
 
 from fourierswarm.twosample.families.base import Family
 from fourierswarm.twosample.feature_map import BlockSums
-from fourierswarm.twosample.null import Permutations, counts_at_least, pvalue
+from fourierswarm.twosample.null import Null, counts_at_least, pvalue
 
 
 class Statistics(NamedTuple):
-    """A family's t statistics, of shape (B, M); the cells that each reads; and its weight."""
+    """A family's t statistics, of shape (B, M), and the cells that each one is about."""
 
     t: np.ndarray
     cells: np.ndarray
-    weight: float
+    family: Family
 
 
 class FixedTest(NamedTuple):
@@ -39,16 +39,16 @@ def evidence(t: np.ndarray, sharpness: float) -> np.ndarray:
     return np.log(exponents.mean(axis=-1)) + top[..., 0]
 
 
-def fixed_test(families: Sequence[Family], sums: BlockSums, null: Permutations) -> FixedTest:
+def fixed_test(families: Sequence[Family], sums: BlockSums, null: Null) -> FixedTest:
     """Join the families by the weighted sum of their inverse ranks among the permutations."""
     by_column, inverse_ranks = [], []
     for family, totals in zip(families, sums.features, strict=True):
         seen = totals.any(axis=0) if family.cells is not None else np.ones(totals.shape[1], bool)
         if not seen.any():
             continue
-        t = null.statistics(totals[:, seen], sums.weights)
+        t = null.statistics(totals, family.features)[:, seen]
         if family.cells is not None:
-            by_column.append(Statistics(t, family.cells[seen], family.parts[0].weight))
+            by_column.append(Statistics(t, family.cells[seen], family))
         for sharpness, weight, start, stop in family.parts:
             inverse_ranks.append(weight / counts_at_least(evidence(t[:, start:stop], sharpness)))
     return FixedTest(pvalue(np.sum(inverse_ranks, axis=0)), by_column) if by_column else FixedTest()

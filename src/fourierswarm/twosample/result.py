@@ -2,12 +2,16 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from fourierswarm.render.text import for_console
 from fourierswarm.twosample.summary import describe
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -16,27 +20,39 @@ class Comparison:
 
     Attributes
     ----------
-    pvalue : float
-        Never 0: its floor is set by the number of permutations.
+    pvalue, min_pvalue : float
+        The p-value, and the smallest that these rows and permutations could give. If that is over
+        the `level`, the test cannot tell.
     reject : bool
-        Whether `pvalue` is at most `level`, and `effect` at least `min_effect`.
-    statistic : float
-        The unbiased MMD² under the learned kernel, on held-out rows.
+        Whether `pvalue` is at most `level`, and `effect` at least `min_effect`; or, if `strict`,
+        whether `schema` has anything.
+    culprits : list
+        The fewest columns that account for the difference, worst first.
+    alternatives : dict
+        For a culprit that the data cannot tell from other columns, those columns.
     effect, effect_interval
-        The held-out AUC of the learned witness, with a 95% interval: 0.5 if it cannot tell a row's
-        side, 1 if it always can. A better witness may exist, so read it as "at least".
+        The AUC with which a model tells the sides of held-out rows, with a 95% interval: 0.5 if it
+        cannot, 1 if it always can. A better model may exist, so read it as "at least".
     columns : DataFrame
         Indexed by column name, most suspect first: the adjusted ``pvalue``, the ``score`` behind
-        it, the ``partner`` if it is a relation that changed, and the ``change`` in words.
+        it, the ``partner`` if it is a relation that changed, the ``change`` in words, and the
+        ``effect``, which is the AUC of this column alone or with its partner.
+    schema : dict
+        The columns that are missing, new, retyped or respelled, with what happened to each.
     typical_a, typical_b : DataFrame
-        The held-out rows that the witness finds most typical of each side.
+        The held-out rows that are most typical of each side.
+    statistic : float
+        The unbiased MMD² under the learned kernel, on held-out rows.
     pool_pvalue, moved_pvalue, moved_share : float
         The two tests that `pvalue` joins, and the share of the level that the second gets.
     n_rows : pair of int
+    n_effective : pair of float, or None
+        With `weights` or `adjust`, the number of equally weighted rows that each side is worth.
+    adjusted_for : list
     only_in_a, only_in_b : list
         Columns that the other side lacks.
     set_aside : dict
-        Columns that always differ, with the reason for each.
+        Columns of which only the gaps are compared, with the reason for each.
     notes : list of str
         Everything that was left out or looks doubtful.
 
@@ -45,10 +61,11 @@ class Comparison:
     >>> import fourierswarm as fs
     >>> a, b = {"town": ["Oslo", "Lima"] * 50}, {"town": ["Oslo", "Pune"] * 50}
     >>> result = fs.compare(a, b, random_state=0)
-    >>> result.reject, round(result.pvalue, 3)
-    (True, 0.001)
-    >>> "town" in result.to_html()
-    True
+    >>> result.reject, result.culprits
+    (True, ['town'])
+    >>> result.columns.loc["town", "change"]
+    "label renamed: 'Lima' → 'Pune' (50.0% of rows)"
+    >>> figure = result.plot()
     """
 
     pvalue: float
@@ -70,8 +87,16 @@ class Comparison:
     only_in_b: list[Hashable]
     set_aside: dict[Hashable, str]
     notes: list[str]
-    _samples: list[pd.DataFrame]  # of the top columns, for the report's plots
-    _witness: list[np.ndarray]
+    culprits: list[Hashable]
+    alternatives: dict[Hashable, list[Hashable]]
+    schema: dict[Hashable, str]
+    strict: bool
+    adjusted_for: list[Hashable]
+    n_effective: tuple[float, float] | None
+    min_pvalue: float
+    _is_diffuse: bool  # whether columns other than the culprits differ together
+    _samples: list[pd.DataFrame]  # of the top columns, for the plots
+    _scores: list[np.ndarray]  # of held-out rows, larger for b
 
     def __repr__(self) -> str:
         return for_console(describe(self))
@@ -86,3 +111,9 @@ class Comparison:
         from fourierswarm.twosample import report
 
         return report.page(self, names)
+
+    def plot(self, names: tuple[str, str] = ("a", "b")) -> "Figure":
+        """The changed columns and pairs on both sides, as one matplotlib figure."""
+        from fourierswarm.twosample import report
+
+        return report.figure(self, names)

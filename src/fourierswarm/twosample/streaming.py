@@ -7,6 +7,7 @@ without them, and without the sample's sides, so every row serves the test.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,28 +17,40 @@ from fourierswarm.twosample.blocks import LEFT_OUT, Design, block_size
 from fourierswarm.twosample.encoder import Encoded
 from fourierswarm.twosample.feature_map import BlockSums, FeatureMap
 from fourierswarm.twosample.sampling import Sample, with_keys
+from fourierswarm.twosample.weights import WeightColumn
 
 _MIN_ROWS = 2000  # on each side; fewer add little, and could leave a block empty
 _MAX_IMBALANCE = 10  # more rows on the larger side would add little, at a great cost
+
+
+class Side(NamedTuple):
+    """A table, its sample, what its columns are called in the comparison, and its weights."""
+
+    table: ChunkedTable
+    sample: Sample
+    names: pd.Index
+    weights: WeightColumn | None
 
 
 def add_remainder(
     sums: BlockSums,
     design: Design,
     feature_map: FeatureMap,
-    sides: Sequence[tuple[ChunkedTable, Sample, pd.Index]],
+    sides: Sequence[Side],
 ) -> tuple[BlockSums, Design]:
-    """Add blocks for the rows outside the samples. A side is a table, its sample and its names."""
-    fewest = min(sample.n_remaining for _, sample, _ in sides)
+    """Add blocks for the rows outside the samples."""
+    fewest = min((side.sample.n_remaining for side in sides), default=0)
     if fewest < _MIN_ROWS:
         return sums, design
-    used = [min(sample.n_remaining, _MAX_IMBALANCE * fewest) for _, sample, _ in sides]
+    used = [min(side.sample.n_remaining, _MAX_IMBALANCE * fewest) for side in sides]
     size = block_size(*used)
     counts = [n_used // size for n_used in used]
-    for (table, sample, names), count in zip(sides, counts, strict=True):
+    for (table, sample, names, weights), count in zip(sides, counts, strict=True):
         low = sample.keys.max()
         step = (1 - low) * size / sample.n_remaining
-        work = _PartSums(feature_map, names, sample.seed, sample.part_lengths, low, step, count)
+        work = _PartSums(
+            feature_map, names, weights, sample.seed, sample.part_lengths, low, step, count
+        )
         sums = sums.followed_by(table.fold(work, add))
     return sums, design.with_stratum(np.repeat([True, False], counts), size)
 
@@ -48,6 +61,7 @@ class _PartSums:
 
     feature_map: FeatureMap
     names: pd.Index
+    weights: WeightColumn | None
     seed: int
     part_lengths: tuple[int, ...]
     low: float
@@ -62,8 +76,10 @@ class _PartSums:
             blocks = np.ceil((keys - self.low) / self.step).astype(int) - 1
             blocks[(blocks < 0) | (blocks >= self.n_blocks)] = LEFT_OUT
             if (blocks != LEFT_OUT).any():
-                rows = encoder.transform(frame.set_axis(self.names, axis=1), done)
-                total += self.feature_map.sums(rows, blocks, self.n_blocks)
+                named = frame.set_axis(self.names, axis=1)
+                weights = self.weights.read(named, done) if self.weights else None
+                rows = encoder.transform(named, done)
+                total += self.feature_map.sums(rows, blocks, self.n_blocks, weights)
             done += len(frame)
         if done != sum(self.part_lengths[: part + 1]):
             raise ValueError("the table changed while it was being read")

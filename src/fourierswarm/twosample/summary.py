@@ -1,13 +1,16 @@
 """A comparison in plain words."""
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
+from fourierswarm._notes import listed
 from fourierswarm.render.text import printable
 
 if TYPE_CHECKING:
     from fourierswarm.twosample.result import Comparison
 
-_LISTED = 8
+_LISTED_COLUMNS = 8
+_NAMED_COLUMNS = 3  # in one sentence
 _NAME_WIDTH = 30
 _CAUTION = (
     "That does not show that they are the same: a small difference can hide in this many rows."
@@ -16,23 +19,15 @@ _CAUTION = (
 
 def verdict(result: "Comparison", names: tuple[str, str]) -> list[str]:
     """A headline, then sentences on what it means."""
-    a, b = names
-    low, high = result.effect_interval
-    evidence = f"p = {result.pvalue:.2g}, level {result.level:g}"
-    size = (
-        f"A learned witness tells their rows apart with AUC {result.effect:.2f} "
-        f"({low:.2f} to {high:.2f}; 0.5 is chance, 1 is always)."
-    )
-    n_a, n_b = result.n_rows
-    rows = f"Rows: {n_a:,} and {n_b:,}. Columns compared: {len(result.columns):,}."
-    if result.pvalue > result.level:
-        return [f"No difference found between {a} and {b} ({evidence}).", _CAUTION, rows]
-    headline = f"{a} and {b} differ ({evidence})"
-    if not result.reject:
-        headline += f", but by less than the least effect asked for, {result.min_effect:g}"
-    if (result.columns["pvalue"] > result.level).all():
-        size += " No single column or pair stands out: the change is spread over several."
-    return [f"{headline}.", size, rows]
+    lines = [_headline(result, names), *_schema(result)]
+    if result.pvalue <= result.level:
+        lines += [*_cause(result), _size(result)]
+    elif result.min_pvalue <= result.level and not result.reject:
+        lines.append(_CAUTION)
+    rows = "Rows: {:,} and {:,}".format(*result.n_rows)
+    if result.n_effective:
+        rows += ", which after weighting are worth {:,.0f} and {:,.0f}".format(*result.n_effective)
+    return [*lines, f"{rows}. Columns compared: {len(result.columns):,}."]
 
 
 def describe(result: "Comparison", names: tuple[str, str] = ("a", "b"), notes: bool = True) -> str:
@@ -40,15 +35,77 @@ def describe(result: "Comparison", names: tuple[str, str] = ("a", "b"), notes: b
     lines = verdict(result, names)
     changed = result.columns[result.columns["pvalue"] <= result.level]
     if result.pvalue <= result.level and len(changed):
-        listed = {printable(name): row for name, row in changed.head(_LISTED).iterrows()}
-        width = min(max(len("column"), *map(len, listed)), _NAME_WIDTH)
-        lines += ["", f"  {'column':{width}}  adjusted p  what changed"]
-        lines += [
-            f"  {name:{width}}  {row['pvalue']:<10.2g}  {row['change']}"
-            for name, row in listed.items()
-        ]
-        if len(changed) > _LISTED:
-            lines.append(f"  and {len(changed) - _LISTED:,} more")
+        rows = {printable(name): row for name, row in changed.head(_LISTED_COLUMNS).iterrows()}
+        width = min(max(len("column"), *map(len, rows)), _NAME_WIDTH)
+        lines += ["", f"  {'column':{width}}  adjusted p  effect  what changed"]
+        for name, row in rows.items():
+            pvalue = column_pvalue(result, row["pvalue"])
+            lines.append(f"  {name:{width}}  {pvalue:10}  {row['effect']:<6.2f}  {row['change']}")
+        if len(changed) > _LISTED_COLUMNS:
+            lines.append(f"  and {len(changed) - _LISTED_COLUMNS:,} more")
     if notes and result.notes:
         lines += ["", *(f"Note: {note}" for note in result.notes)]
     return "\n".join(map(printable, lines))
+
+
+def column_pvalue(result: "Comparison", pvalue: float) -> str:
+    """A column's p-value, with "≤" if the permutations could give none smaller."""
+    return f"{'≤ ' if pvalue * (result.n_permutations + 1) < 1.5 else ''}{pvalue:.2g}"
+
+
+def _headline(result: "Comparison", names: tuple[str, str]) -> str:
+    both = "{} and {}".format(*names)
+    is_at_floor = result.pvalue <= result.min_pvalue * (1 + 1e-9) < 1
+    evidence = f"p {'≤' if is_at_floor else '='} {result.pvalue:.2g}, level {result.level:g}"
+    alike = f" among rows alike in {_names(result.adjusted_for)}" if result.adjusted_for else ""
+    is_large = result.min_effect is None or result.effect >= result.min_effect
+    if result.pvalue <= result.level and (is_large or not result.reject):
+        cause = f" in {_names(result.culprits)}" if result.culprits else ""
+        small = f", but only slightly: the effect is under your threshold of {result.min_effect}"
+        return f"{both} differ{cause}{alike} ({evidence}){'' if is_large else small}."
+    if result.reject:
+        return f"{both} differ in their schema (for the values, {evidence})."
+    if result.min_pvalue > result.level:
+        return (
+            f"Cannot tell whether {both} differ{alike} ({evidence}): there are too few "
+            "comparable rows, or too few permutations, to reach that level."
+        )
+    values = "the values of " if result.schema else ""
+    return f"No difference found between {values}{both}{alike} ({evidence})."
+
+
+def _schema(result: "Comparison") -> list[str]:
+    changes = [f"{name!r} {change}" for name, change in result.schema.items()]
+    more = len(changes) - _LISTED_COLUMNS
+    text = "; ".join(changes[:_LISTED_COLUMNS]) + (f"; and {more:,} more" if more > 0 else "")
+    return [f"The schema changed: {text}."] if changes else []
+
+
+def _cause(result: "Comparison") -> list[str]:
+    if not result.culprits:
+        return ["No single column or pair stands out: the change is spread over several."]
+    first = result.culprits[0]
+    which = "The cause is" if len(result.culprits) == 1 else "The largest change is in"
+    lines = [f"{which} {_names([first])}: {result.columns.at[first, 'change']}."]
+    for name, rivals in list(result.alternatives.items())[:_NAMED_COLUMNS]:
+        lines.append(
+            f"The data cannot tell {_names([name])} from {_names(rivals)}: only their relation "
+            "changed, so any of them could be the cause."
+        )
+    if result._is_diffuse:
+        lines.append("Other columns differ too, each too slightly to be named.")
+    return lines
+
+
+def _names(columns: list[Hashable]) -> str:
+    """An array's columns have numbers for names."""
+    words = [f"column {name}" if str(name).isdecimal() else name for name in columns]
+    return listed(words, _NAMED_COLUMNS)
+
+
+def _size(result: "Comparison") -> str:
+    low, high = result.effect_interval
+    return (
+        f"Effect: {result.effect:.2f} ({low:.2f} to {high:.2f}). That is the AUC of a model that "
+        "guesses a row's side: 0.5 is chance, and 1 is always right."
+    )

@@ -5,45 +5,35 @@ one that matters, at the price of the rows that they learn on.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve
 from scipy.special import ndtri
 
+from fourierswarm.core import objectives
+from fourierswarm.core.arrays import chunk_slices
 from fourierswarm.core.kernel import ParticleKernel
 from fourierswarm.core.learn import learn_kernel
-from fourierswarm.twosample.auc import auc_interval
-from fourierswarm.twosample.blocks import LEFT_OUT, assign_blocks
+from fourierswarm.twosample.blocks import LEFT_OUT, assign_blocks, group_sizes
+from fourierswarm.twosample.encoder import Encoded
 from fourierswarm.twosample.families.base import waves
-from fourierswarm.twosample.null import Permutations, pvalue
+from fourierswarm.twosample.null import null_distribution, pvalue
 from fourierswarm.twosample.pooling import Pooled
+from fourierswarm.twosample.weights import effective_rows
 
 _PARTICLES = 128
 _MAX_TRAINING_ROWS = 10_000  # on each side
-_MAX_MMD_ROWS = 50_000  # on each side
+_MAX_SCORED_ROWS = 50_000  # on each side: enough for an AUC or an MMD
 _ROWS_PER_COLUMN = 5  # with fewer, particles can fit noise
 _RIDGE = 0.03  # as a share of the features' total variance; by trial on the benchmarks
 _RIDGE_ROWS = 2000  # past this many rows, the ridge shrinks in proportion
 _CHUNK_ROWS = 2048
 _AXIS_FREQUENCIES = (0.3, 1.0, 2.5)
 _MAX_AXES = 16
+_SCREENED_ROWS = 2000  # a change that takes more rows to see adds nothing to an AUC
 _MAX_TWINS = 4  # more equal rows than this are a common value, and not one row repeated
-
-
-@dataclass(frozen=True)
-class MovedTest:
-    """What the witness showed on the held-out `rows`; its `values` are larger on the first side.
-
-    The defaults stand for too few rows to learn from: no evidence either way.
-    """
-
-    pvalue: float = 1.0
-    mmd2: float = 0.0
-    auc: float = 0.5
-    interval: tuple[float, float] = (0.0, 1.0)
-    rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))
-    values: np.ndarray = field(default_factory=lambda: np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -56,7 +46,7 @@ class Witness:
 
     @classmethod
     def fit(cls, p: np.ndarray, q: np.ndarray, rng: np.random.Generator) -> "Witness":
-        axes, fewest = _changed_axes(p[:2000], q[:2000]), min(len(p), len(q))
+        axes, fewest = _changed_axes(p, q), min(len(p), len(q))
         moving = p, q
         if 8 <= fewest < _ROWS_PER_COLUMN * p.shape[1]:  # only other rows expose fitted noise
             moving, (p, q) = (p[::2], q[::2]), (p[1::2], q[1::2])
@@ -78,52 +68,79 @@ class Witness:
         weights = solve(covariance, z_p.mean(axis=0) - z_q.mean(axis=0), assume_a="pos")
         return cls(kernel, axes, weights.astype(np.float32))
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
+    def __call__(self, rows: Encoded) -> np.ndarray:
+        """Of shape (n, 1), and larger where the first side is the denser."""
+        chunks = (rows[own].matrix for own in chunk_slices(len(rows), _CHUNK_ROWS))
+        features = (_features(self.kernel, self.axes, x) for x in chunks)
         # Unlike BLAS, a plain sum treats every row alike, so that equal rows get equal values.
-        return np.einsum("ij,j->i", _features(self.kernel, self.axes, x), self.weights)
+        return np.concatenate([np.einsum("ij,j->i", z, self.weights) for z in features])[:, None]
 
 
-def moved_test(
-    pooled: Pooled, group: np.ndarray, n_permutations: int, rng: np.random.Generator
-) -> MovedTest:
-    """Split the groups of rows in two, learn on one half and test on the other."""
-    learning, sides = _split(pooled, group, rng), (pooled.first, ~pooled.first)
-    training = [rng.permutation(np.flatnonzero(learning & s))[:_MAX_TRAINING_ROWS] for s in sides]
-    testing = [rng.permutation(np.flatnonzero(~learning & s))[:_MAX_MMD_ROWS] for s in sides]
-    if min(map(len, training + testing)) < 2 or not pooled.rows.width:
-        return MovedTest()
+class MovedTest(NamedTuple):
+    """The `witness`; the `training` rows of each side; and what it showed on the others.
+
+    `held_out` has some or all of those.
+    """
+
+    pvalue: float
+    mmd2: float
+    witness: Witness
+    training: list[np.ndarray]
+    held_out: Pooled
+
+
+def moved_test(pooled: Pooled, n_permutations: int, rng: np.random.Generator) -> MovedTest | None:
+    """Learn on half of the groups of rows and test on the others. None if there are too few."""
+    learning, sides = split(pooled, rng), (pooled.first, ~pooled.first)
+    training = [pooled.representative(learning & side, _MAX_TRAINING_ROWS, rng) for side in sides]
+    tested = [pooled.row_weights[~learning & side] for side in sides]
+    sizes = [effective_rows(max(own.sum(), 0), own @ own) for own in tested]
+    if min(*map(len, training), *sizes) < 2 or not pooled.rows.width:
+        return None
 
     witness = Witness.fit(pooled.rows[training[0]].matrix, pooled.rows[training[1]].matrix, rng)
-    (rows,) = np.nonzero(~learning)
-    first, group = pooled.first[rows], np.unique(group[rows], return_inverse=True)[1]
-    chunks = np.split(rows, range(_CHUNK_ROWS, len(rows), _CHUNK_ROWS))
-    values = np.concatenate([witness(pooled.rows[chunk].matrix) for chunk in chunks])
-    blocks, design = assign_blocks(first, group, rng)
+    held_out = pooled.take(np.flatnonzero(~learning))
+    blocks, design = assign_blocks(held_out.first, held_out.group, rng, pooled.weights is None)
     t, kept = np.zeros((1, 1)), blocks != LEFT_OUT
     if len(design):
-        sums, counts = np.bincount(blocks[kept], values[kept]), np.bincount(blocks[kept])
-        t = Permutations(design, n_permutations, rng).statistics(sums[:, None], counts)
-    mmd2 = float(witness.kernel.mmd2(*(pooled.rows[own].matrix for own in testing)))
-    auc, interval = auc_interval(values.round(5), first, group)  # rounding errors break no ties
-    return MovedTest(pvalue(t[:, 0]), mmd2, auc, interval, rows, values)  # one-sided
+        weights = held_out.row_weights[kept]
+        sums = np.bincount(blocks[kept], weights * witness(held_out.rows)[kept, 0])
+        totals = np.bincount(blocks[kept], weights)
+        null = null_distribution(held_out, blocks, design, totals, n_permutations, rng)
+        t = null.statistics(sums[:, None], witness)
+    held_out = held_out.thinned(_MAX_SCORED_ROWS, rng)
+    one_sided = pvalue(t[:, 0])  # the witness has said which way it points
+    return MovedTest(one_sided, _mmd2(witness.kernel, held_out), witness, training, held_out)
 
 
-def moved_share(pooled: Pooled, group: np.ndarray) -> float:
+def moved_share(pooled: Pooled) -> float:
     """Bonferroni's weight for this test: from 0 at 500 groups a side to a quarter at 4,000."""
-    n_groups = min(np.count_nonzero(np.bincount(group[s])) for s in (pooled.in_a, ~pooled.in_a))
+    n_groups = np.count_nonzero(group_sizes(pooled.first, pooled.group), axis=1).min()
     return float(np.clip(math.log(n_groups / 500, 8), 0, 1)) / 4 if pooled.rows.width > 2 else 0.0
 
 
-def _split(pooled: Pooled, group: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _mmd2(kernel: ParticleKernel, pooled: Pooled) -> float:
+    """The unbiased MMD². With weights it has the same form, in the effective number of rows."""
+    arguments: list = []
+    for side in (pooled.first, ~pooled.first):
+        rows, weights = pooled.rows[side], pooled.row_weights[side]
+        chunks = chunk_slices(len(rows), _CHUNK_ROWS)
+        total = sum(weights[own] @ kernel.features(rows[own].matrix) for own in chunks)
+        arguments += [total / weights.sum(), effective_rows(weights.sum(), weights @ weights)]
+    return float(objectives.mmd2(*arguments))
+
+
+def split(pooled: Pooled, rng: np.random.Generator) -> np.ndarray:
     """Mark a random half, blind to the sides. A group stays whole, and so do a few equal rows.
 
     Otherwise a row that is in both files would teach the witness the opposite of its twin.
     """
+    group = pooled.group
     if group.max() + 1 == len(group):
         _, twins, counts = np.unique(pooled.fingerprints, return_inverse=True, return_counts=True)
         group = np.where(counts[twins] <= _MAX_TWINS, twins, len(counts) + group)
-    present, group = np.unique(group, return_inverse=True)
-    return (rng.permutation(len(present)) % 2 == 0)[group]
+    rank = np.cumsum(np.bincount(group) > 0) - 1
+    return (rng.permutation(rank[-1] + 1) % 2 == 0)[rank[group]]
 
 
 def _features(kernel: ParticleKernel, axes: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -133,8 +150,13 @@ def _features(kernel: ParticleKernel, axes: np.ndarray, x: np.ndarray) -> np.nda
 
 def _changed_axes(p: np.ndarray, q: np.ndarray) -> np.ndarray:
     """The few columns that differ on their own. The particles all move to the strongest change."""
-    z_p, z_q = (waves(side, _AXIS_FREQUENCIES[:2]) for side in (p, q))
-    error = np.sqrt((z_p.var(axis=0) + z_q.var(axis=0)) / 2 * (1 / len(p) + 1 / len(q))) + 1e-4
-    t = np.abs((z_p.mean(axis=0) - z_q.mean(axis=0)) / error).reshape(-1, p.shape[1]).max(axis=0)
+    t = axis_statistics(p, q)
     best = np.argsort(-t)[:_MAX_AXES]
     return best[t[best] > -ndtri(0.005 / len(t))]
+
+
+def axis_statistics(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """For each column, how many standard errors apart its location or its spread are."""
+    z_p, z_q = (waves(side[:_SCREENED_ROWS], _AXIS_FREQUENCIES[:2]) for side in (p, q))
+    error = np.sqrt((z_p.var(axis=0) + z_q.var(axis=0)) / 2 * (1 / len(z_p) + 1 / len(z_q))) + 1e-4
+    return np.abs((z_p.mean(axis=0) - z_q.mean(axis=0)) / error).reshape(-1, p.shape[1]).max(axis=0)

@@ -36,6 +36,7 @@ def _series(dtype: type[np.floating], terms: int) -> Series:
 
 SINGLE = _series(np.float32, 6)  # enough terms to reach the precision of each type
 DOUBLE = _series(np.float64, 10)
+ROUGH = _series(np.float32, 3)  # to 0.01, in two thirds of the time
 
 
 class _OptionalCache(FunctionCache):
@@ -124,6 +125,39 @@ def sum_features(x: np.ndarray, waves: np.ndarray, phase: np.ndarray, series: Se
             # Short sums in the working precision, long ones in float64.
             total[:, own] += _sum_waves(np.dot(rows, tile, buffer[: len(rows)]), phase[own], series)
     return total
+
+
+@_compiled()
+def add_to_blocks(
+    x: np.ndarray,
+    waves: np.ndarray,
+    phase: np.ndarray,
+    series: Series,
+    blocks: np.ndarray,
+    weights: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Add each row's weighted cosines and sines to its block of `out`, of shape (K, 2, N)."""
+    for first in range(0, waves.shape[1], _TILE):
+        own = slice(first, first + _TILE)
+        tile, shift = np.ascontiguousarray(waves[:, own]), phase[own]
+        buffer = np.empty((BLOCK_ROWS, len(shift)), x.dtype)
+        cosines, sines = np.zeros(len(shift), x.dtype), np.zeros(len(shift), x.dtype)
+        for start in range(0, len(x), BLOCK_ROWS):
+            rows = x[start : start + BLOCK_ROWS]
+            turns = np.dot(rows, tile, buffer[: len(rows)])
+            for i in range(len(rows)):
+                weight, block = weights[start + i], blocks[start + i]
+                for k in range(len(shift)):
+                    sine, cosine = _sincos(turns[i, k] + shift[k], series)
+                    cosines[k] += weight * cosine
+                    sines[k] += weight * sine
+                # Short sums in the working precision, long ones in float64.
+                if i + 1 == len(rows) or blocks[start + i + 1] != block:
+                    for k in range(len(shift)):
+                        out[block, 0, first + k] += cosines[k]
+                        out[block, 1, first + k] += sines[k]
+                        cosines[k] = sines[k] = 0
 
 
 @_compiled()

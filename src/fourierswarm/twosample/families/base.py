@@ -1,12 +1,10 @@
 """What a family is, and the maps that several are made of."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fourierswarm.core.backends import fused
 from fourierswarm.twosample.encoder import Encoded
 
 # The c of exp(c t²), by how many of a family's features a change is expected to touch.
@@ -56,11 +54,9 @@ class Projection:
 
 
 def waves(x: np.ndarray, frequencies: tuple[float, ...]) -> np.ndarray:
-    """Particles on single axes, ordered by frequency, then cosine or sine, then column.
-
-    ``cos(ξx)`` is symmetric in ξ and x, so the cells can take the particles' place in the fused
-    loop, which then runs along its long side.
-    """
-    z = fused.features(np.array(frequencies, np.float32)[:, None], x.reshape(-1, 1))
-    z *= math.sqrt(x.size)
-    return z.reshape(2 * len(frequencies), *x.shape).transpose(1, 0, 2).reshape(len(x), -1)
+    """Particles on single axes: the cosines, then the sines, each by frequency and then column."""
+    angles = np.multiply.outer(np.array(frequencies, np.float32), np.ascontiguousarray(x.T))
+    z = np.empty((2, *angles.shape), np.float32)
+    np.cos(angles, out=z[0])
+    np.sin(angles, out=z[1])
+    return z.reshape(-1, len(x)).T  # each feature is contiguous, so the loops above are long

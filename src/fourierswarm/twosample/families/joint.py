@@ -18,6 +18,7 @@ _PROBE_ROWS = 300  # enough to see the typical distances
 _COMPONENTS = 40
 _BUMPS = 192  # with each over 2% of the rows, nearly every row is under one
 _BUMP_SHARE = 0.02
+_BUMP_REACH = 5.5  # in squared radii; further out, a bump would underflow, which is slow
 _BUMP_DIMENSIONS = 12  # in more, all distances are alike
 
 
@@ -29,7 +30,13 @@ class Cloud:
     embedding: np.ndarray | None = None
 
     def __call__(self, rows: Encoded) -> np.ndarray:
-        z = fused.features(rows.matrix, self.frequencies)
+        return self._with_density(fused.features(rows.matrix, self.frequencies))
+
+    def block_sums(self, rows: Encoded, blocks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Summed inside the fused loop, which never writes out a row's features."""
+        return self._with_density(fused.block_sums(rows.matrix, self.frequencies, blocks, weights))
+
+    def _with_density(self, z: np.ndarray) -> np.ndarray:
         return z if self.embedding is None else np.hstack([z, z @ self.embedding[:, None]])
 
 
@@ -106,8 +113,13 @@ class Bumps:
         return cls(leading, centres, squared_radii)
 
     def __call__(self, rows: Encoded) -> np.ndarray:
-        distances = cdist(rows.matrix @ self.directions, self.centres, "sqeuclidean")
-        return np.exp(-np.minimum((distances.astype(np.float32) / self.squared_radii) ** 2, 30))
+        x, centres = rows.matrix @ self.directions, self.centres
+        # ‖x − c‖² / r², as one matrix product.
+        left = np.column_stack([x, np.sum(x**2, axis=1), np.ones(len(x), np.float32)])
+        right = np.vstack([-2 * centres.T, np.ones(len(centres)), np.sum(centres**2, axis=1)])
+        z = left @ (right / self.squared_radii).astype(np.float32)
+        np.square(np.clip(z, 0, _BUMP_REACH, out=z), out=z)
+        return np.exp(np.negative(z, out=z), out=z)
 
 
 def principal_directions(sample: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve
 
+from fourierswarm.core.backends import fused
 from fourierswarm.twosample.encoder import Encoded, Encoder
 from fourierswarm.twosample.families.base import FEW, Family, Part, Projection, waves
 
 _MAX_PAIRS = 1500  # about as many features as the joint families have
 _PAIR_FREQUENCY = 0.7  # low enough that a sine rises over most of a standardised column
+_RESIDUAL_FREQUENCIES = (0.4, 1.3)  # for location and spread
 _ATOMS_PER_COLUMN = 4
 _MIN_ATOM_ROWS = 8  # a rarer value could not reach significance
 
@@ -21,6 +23,11 @@ class AxisWaves:
 
     def __call__(self, rows: Encoded) -> np.ndarray:
         return waves(rows.matrix[:, self.columns], self.frequencies)
+
+    def block_sums(self, rows: Encoded, blocks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """In a few columns, a product with mostly zeros costs less than writing the features."""
+        frequencies = np.kron(np.c_[list(self.frequencies)], np.eye(rows.width)[self.columns])
+        return fused.block_sums(rows.matrix, frequencies, blocks, weights) * len(frequencies) ** 0.5
 
 
 def axes(
@@ -80,7 +87,7 @@ class PairProducts:
 
     def __call__(self, rows: Encoded) -> np.ndarray:
         factors = waves(rows.matrix, (_PAIR_FREQUENCY,))[:, -len(self.centre) :] - self.centre
-        return factors.take(self.first, axis=1) * factors.take(self.second, axis=1)
+        return (factors.T[self.first] * factors.T[self.second]).T
 
 
 def pairs(sample: Encoded) -> Family:
@@ -108,17 +115,19 @@ class ResidualWaves:
     projection: Projection
 
     def __call__(self, rows: Encoded) -> np.ndarray:
-        return waves(self.projection(rows.matrix), (0.4, 1.3))
+        return waves(self.projection(rows.matrix), _RESIDUAL_FREQUENCIES)
 
 
-def residuals(sample: np.ndarray, columns: np.ndarray, weight: float) -> Family:
+def residuals(sample: Encoded, columns: np.ndarray, weight: float) -> Family:
     """A change in one column given the others, which correlated columns can hide."""
-    centred = sample - sample.mean(axis=0)
+    centred = sample.matrix - sample.matrix.mean(axis=0)
     covariance = (centred.T @ centred).astype(np.float64) / len(sample)
-    ridge = 0.002 + (sample.shape[1] / len(sample)) ** 2  # more where the covariance is noisy
+    ridge = 0.002 + (sample.width / len(sample)) ** 2  # more where the covariance is noisy
     identity = np.eye(len(covariance))
     precision = solve(covariance + ridge * identity, identity[:, columns], assume_a="pos")
-    return Family(ResidualWaves(Projection.fit(sample, precision)), [Part(FEW, weight)])
+    features = ResidualWaves(Projection.fit(sample.matrix, precision))
+    cells = np.tile(sample.encoder.sources[columns], 2 * len(_RESIDUAL_FREQUENCIES))
+    return Family(features, [Part(FEW, weight)], cells[:, None])
 
 
 def _correlations(x: np.ndarray) -> np.ndarray:

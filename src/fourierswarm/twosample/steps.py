@@ -1,0 +1,52 @@
+"""The three steps in turn: fit a feature map, sum its features by block, and resample the sums."""
+
+import math
+
+import numpy as np
+
+from fourierswarm._limits import check_memory
+from fourierswarm._notes import Note
+from fourierswarm.twosample.blocks import LEFT_OUT, assign_blocks
+from fourierswarm.twosample.feature_map import FeatureMap
+from fourierswarm.twosample.fixed import FixedTest, fixed_test
+from fourierswarm.twosample.null import null_distribution
+from fourierswarm.twosample.streaming import add_remainder
+from fourierswarm.twosample.study import Study
+from fourierswarm.twosample.weights import effective_rows
+
+_MIN_PARTICLES = 768  # fewer lose power even on small tables
+
+
+def run_steps(
+    study: Study,
+    n_permutations: int,
+    max_particles: int,
+    rng: np.random.Generator,
+    notes: list[Note],
+) -> tuple[FixedTest, float, tuple[float, float] | None]:
+    """The fixed particles' test, its smallest possible p-value, and each side's effective rows."""
+    pooled = study.tested
+    blocks, design = assign_blocks(pooled.first, pooled.group, rng, pooled.weights is None)
+    if not (study.is_comparable and len(design)):
+        return FixedTest(), 1.0, None
+    if study.has_groups and (n_left := len(np.unique(pooled.group[blocks == LEFT_OUT]))):
+        text = f"{n_left:,} random groups are left out, as the other side has far fewer to match"
+        notes.append(Note("groups-left-out", text))
+    n_particles = min(max(_MIN_PARTICLES, round(8 * math.sqrt(sum(study.n_rows)))), max_particles)
+    _check_memory(n_permutations, len(design), pooled.rows.width, n_particles)
+
+    feature_map = FeatureMap.fit(pooled.rows, n_particles, rng)
+    sums = feature_map.sums(pooled.rows, blocks, len(design), pooled.weights)
+    sums, design = add_remainder(sums, design, feature_map, study.streams)
+    null = null_distribution(pooled, blocks, design, sums.weights, n_permutations, rng)
+    fixed = fixed_test(feature_map.families, sums, null)
+
+    in_a = design.first == pooled.a_is_first
+    a, b = (effective_rows(sums.weights[s].sum(), sums.squares[s].sum()) for s in (in_a, ~in_a))
+    return fixed, null.min_pvalue, None if pooled.weights is None else (a, b)
+
+
+def _check_memory(n_permutations: int, n_blocks: int, width: int, n_particles: int) -> None:
+    cells = (n_permutations + n_blocks) * (12 * width + 2 * n_particles + 3 * n_blocks)
+    cure = "lower n_permutations or max_particles, or drop columns"
+    check_memory(8 * (cells + 4 * width**2), "the test", cure)
