@@ -19,7 +19,7 @@ from fourierswarm.twosample.study import prepare
 from fourierswarm.twosample.witness import moved_share, moved_test
 
 _MAX_DEFAULT_PERMUTATIONS = 20_000  # more take many seconds, which the user should choose
-_MARGIN = 10  # a change that one family alone sees can get this many times the smallest p-value
+_MARGIN = 10  # resamples beyond the critical value; with fewer, a verdict is partly chance
 _MAX_SUSPECTS = 16  # whose raw values the effect's trees are given
 
 

@@ -14,6 +14,9 @@ from fourierswarm.twosample.families.base import Family
 from fourierswarm.twosample.feature_map import BlockSums
 from fourierswarm.twosample.null import Null, counts_at_least, pvalue
 
+_TAIL_SHARE = 0.05  # of the resamples, to which an exponential tail is fitted
+_MAX_LEAD = 20  # in units of that tail; no other family could outweigh this
+
 
 class Statistics(NamedTuple):
     """A family's t statistics, of shape (B, M), and the cells that each one is about."""
@@ -50,5 +53,18 @@ def fixed_test(families: Sequence[Family], sums: BlockSums, null: Null) -> Fixed
         if family.cells is not None:
             by_column.append(Statistics(t, family.cells[seen], family))
         for sharpness, weight, start, stop in family.parts:
-            inverse_ranks.append(weight / counts_at_least(evidence(t[:, start:stop], sharpness)))
+            inverse_ranks.append(weight * _inverse_ranks(evidence(t[:, start:stop], sharpness)))
     return FixedTest(pvalue(np.sum(inverse_ranks, axis=0)), by_column) if by_column else FixedTest()
+
+
+def _inverse_ranks(values: np.ndarray) -> np.ndarray:
+    """One over each value's rank from the top; more for the first, by its lead on the second.
+
+    Otherwise a light family could never outweigh a chance high rank in a heavy one, however strong
+    its evidence. The rule treats all the resamples alike, so the test stays exact.
+    """
+    ranks = counts_at_least(values)
+    top = np.sort(values)[::-1][: int(_TAIL_SHARE * len(values)) + 3]
+    scale = np.mean(top[1:] - top[-1])
+    lead = min((top[0] - top[1]) / scale, _MAX_LEAD) if scale > 0 else 0
+    return np.where(ranks == 1, np.exp(lead), 1 / ranks)

@@ -49,12 +49,13 @@ def observed(alignment: Alignment, column: Column, pooled: Pooled) -> list[Obser
     else:
         numbers = alignment.read(column)[pooled.order]
         values = np.linalg.norm(numbers, axis=1) if numbers.shape[1] > 1 else numbers[:, 0]
-        values = _readable(column, values)
+        values = readable(column, values)
     series, weights = pd.Series(values, name=column.name), pooled.row_weights
     return [Observed(series[side], weights[side]) for side in (pooled.in_a, ~pooled.in_a)]
 
 
-def _readable(column: Column, numbers: np.ndarray) -> np.ndarray:
+def readable(column: Column, numbers: np.ndarray) -> np.ndarray:
+    """What a column read, as labels or as numbers in its own unit."""
     if column.use == "gaps" or column.spec.kind == "boolean":
         words = ["present"] if column.use == "gaps" else ["False", "True"]
         return np.array([*words, None], object)[np.nan_to_num(numbers, nan=-1).astype(int)]

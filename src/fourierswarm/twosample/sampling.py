@@ -57,8 +57,8 @@ def draw_samples(tables: list[ChunkedTable], whole: bool, rng: np.random.Generat
     """The rows to fit to: all of them, if the tables are in memory or are wanted `whole`."""
     if whole or all(table.frame is not None for table in tables):
         return [Sample.whole(table.whole()) for table in tables]
-    samples = []
-    for table, seed in zip(tables, rng.integers(2**62, size=2).tolist(), strict=True):
+    samples, seeds = [], rng.integers(2**62, size=len(tables)).tolist()
+    for table, seed in zip(tables, seeds, strict=True):
         sample = table.fold(partial(_sample_part, seed, SAMPLE_ROWS), partial(_merge, SAMPLE_ROWS))
         samples.append(replace(sample, seed=seed))
     return samples

@@ -13,7 +13,7 @@ def retyped(pair: list[pd.Series]) -> str | None:
     """How a column's type differs between a and b. Integers and floats are both numbers."""
     if pair[0].dtype == pair[1].dtype != object or not all(side.count() for side in pair):
         return None
-    held = list(map(_type_name, pair))
+    held = list(map(type_name, pair))
     return f"holds {held[0]} in a, but {held[1]} in b" if held[0] != held[1] else None
 
 
@@ -33,7 +33,8 @@ def has_stray_words(pair: list[pd.Series]) -> bool:
     return all(pd.to_numeric(side, errors="coerce").notna().mean() > 0.5 for side in sides)
 
 
-def _type_name(column: pd.Series) -> str:
+def type_name(column: pd.Series) -> str:
+    """What a column holds, in a word or two."""
     values = to_arrow(column)
     if (kind := kind_of(values)) == "vector":
         return f"vectors of {vector_width(values)}"

@@ -45,7 +45,7 @@ def block_sums(
 ) -> np.ndarray:
     """The weighted sums of the features by block, from 0 up. It is fastest if they are sorted.
 
-    The sines are right to 0.01, which is all that a test needs: any fixed function is a feature.
+    The sines are right to 0.015, which is all that a test needs: any fixed function is a feature.
     """
     angles, out = _Angles(frequencies, 0.0), np.zeros((blocks.max() + 1, 2, len(frequencies)))
     with serial_blas():

@@ -36,7 +36,7 @@ def _series(dtype: type[np.floating], terms: int) -> Series:
 
 SINGLE = _series(np.float32, 6)  # enough terms to reach the precision of each type
 DOUBLE = _series(np.float64, 10)
-ROUGH = _series(np.float32, 3)  # to 0.01, in two thirds of the time
+ROUGH = _series(np.float32, 3)  # to 0.015, in two thirds of the time
 
 
 class _OptionalCache(FunctionCache):
