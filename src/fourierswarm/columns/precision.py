@@ -4,6 +4,8 @@ import numpy as np
 
 _MAX_DECIMALS = 12  # numbers with more are taken as continuous
 _EXACT = 2**49  # below this, scaling by a power of ten and rounding is exact, with room to spare
+_RECORDED_DIGITS = 10  # significant ones; a continuous number seldom lies so near a number of these
+_SUM_ERROR = 1e-14  # relative to the largest value: what a few operations in float64 can leave
 
 
 def decimal_places(values: np.ndarray) -> int | None:
@@ -17,3 +19,20 @@ def decimal_places(values: np.ndarray) -> int | None:
         if (exact.round(decimals).astype(values.dtype) == values).all():
             return decimals
     return None
+
+
+def as_recorded(numbers: np.ndarray, dtype: object) -> np.ndarray:
+    """Floats from a column of this `dtype`, without the error of binary floats.
+
+    0.3 is meant by float32's 0.300000012, and by the 0.30000000000000004 that a sum leaves.
+    """
+    if str(dtype).lower() in ("float32", "float[pyarrow]"):
+        decimals = decimal_places(numbers.astype(np.float32))
+        return numbers if decimals is None else numbers.round(decimals)
+    largest = np.abs(numbers[np.isfinite(numbers)]).max(initial=0)
+    if not 1e-6 < largest < 1e8:
+        return numbers
+    digits = int(np.ceil(np.log10(largest)))  # before the point
+    rounded = numbers.round(_RECORDED_DIGITS - digits)
+    is_recorded = np.allclose(rounded, numbers, rtol=0, atol=_SUM_ERROR * largest, equal_nan=True)
+    return rounded if is_recorded else numbers

@@ -1,0 +1,213 @@
+"""Finds the rules that a table obeys. `evidence` says what counts as one."""
+
+import calendar
+from collections.abc import Iterator, Sequence
+from itertools import combinations, permutations
+
+import numpy as np
+import pandas as pd
+
+from fourierswarm._notes import listed
+from fourierswarm.columns.rules.evidence import (
+    MAX_EXCEPTIONS,
+    MAX_LEVELS,
+    MIN_EVIDENCE,
+    IndependenceTest,
+    excluded_pairs,
+)
+from fourierswarm.columns.rules.expressions import (
+    CALENDAR_PARTS,
+    DAY,
+    Columns,
+    calendar_part,
+    column,
+    constant,
+)
+from fourierswarm.columns.rules.formulas import ancestors, find_formulas
+from fourierswarm.columns.rules.parsing import parse_rules
+from fourierswarm.columns.rules.types import (
+    CalendarRule,
+    Condition,
+    Exclusion,
+    Formula,
+    IntegerDate,
+    Rule,
+    factorize,
+    integer_to_date,
+    with_dates,
+)
+
+_MAX_NUMBERS = 100  # columns of numbers and times that are searched, from the left
+_SAMPLE_ROWS = 2000  # for the screens
+_MAX_LABELS = 100  # of one column in an exclusion
+_FEW_VALUES = 20  # of a column that each day could decide, such as a season
+_FEW_CODES = 12  # numbers with no more values, such as months, are searched as labels too
+_EXPECTED_MEETINGS = 20  # by chance, for the absence of one pair of labels to be a rule
+_MAX_CALENDAR_VALUES = 366  # the days of a year
+_LOOSE_ORDER = 0.25  # an order with exceptions must fail this often by chance, or it is only a tail
+_EXPECTED_TIES = 5  # by chance, for their absence to make an order strict
+_YEARS = (1800, 2200)  # in which an integer can be a date
+
+
+def rules_of(table: Columns, given: Sequence[str], searched: Columns | None) -> list[Rule]:
+    """The rules `given` as text, which every row of the `table` must obey, and those found.
+
+    They are sought in `searched`, if there is one: the same table, less what no rule may mention.
+    """
+    dates = [] if searched is None else list(_integer_dates(searched))
+    rules: list[Rule] = [*dates, *parse_rules(given, with_dates(table, dates))]
+    if searched is None:
+        return rules
+    table = with_dates(searched, dates)
+    rng = np.random.default_rng(0)  # the same table always has the same rules
+    test = IndependenceTest(table, rng)
+    sample = table.take(rng.permutation(table.n_rows)[:_SAMPLE_ROWS])
+    ordered = table.of_kind("number", "date", "duration", "time")
+    places = [place for place in ordered if _n_finite(sample.values[place]) > 1][:_MAX_NUMBERS]
+    calendars = list(_calendar_rules(test, sample))
+    decided = {rule.target for rule in calendars}
+    free = [place for place in places if place not in decided]
+    rules += find_formulas(test, sample, free, [r for r in rules if isinstance(r, Formula)])
+    rules += _orders(test, sample, free, rules)
+    return [*rules, *calendars, *_closed_days(table), *_exclusions(table)]
+
+
+def _n_finite(values: np.ndarray) -> int:
+    return len(np.unique(values[np.isfinite(values)]))
+
+
+def _integer_dates(table: Columns) -> Iterator[IntegerDate]:
+    for place in table.of_kind("number"):
+        values = table.values[place][~np.isnan(table.values[place])]
+        for pattern, per_year in (("YYYYMMDD", 10_000), ("YYYYMM", 100)):
+            if not (len(values) and _YEARS[0] <= np.median(values) / per_year <= _YEARS[1]):
+                continue
+            text = f"{table.names[place]} is a date written as {pattern}"
+            valid = values[~np.isnan(integer_to_date(values, pattern))]
+            if len(valid) < (1 - MAX_EXCEPTIONS) * len(values):
+                continue
+            between = np.linspace(valid.min(), valid.max(), 1001).round()
+            chance = np.mean(~np.isnan(integer_to_date(between, pattern)))
+            if -_n_finite(valid) * np.log(chance) > MIN_EVIDENCE / 2:  # there are few candidates
+                yield IntegerDate(text, place, pattern)
+
+
+def _orders(
+    test: IndependenceTest, sample: Columns, places: list[int], known: Sequence[Rule]
+) -> list[Condition]:
+    """Orders between two columns, less those that other orders or a sum imply."""
+    places = [place for place in places if _n_finite(sample.values[place]) > 2]
+    found: dict[tuple[int, int], Condition] = {}
+    for low, high in permutations(places, 2):
+        lows, highs = sample.values[low], sample.values[high]
+        if sample.kinds[low] != sample.kinds[high] or np.mean(lows > highs) > 2 * MAX_EXCEPTIONS:
+            continue
+        ties, chance_ties = (
+            np.mean(table.values[low] == table.values[high])
+            for table in (test.table, test.shuffled)
+        )
+        sign = "<" if not ties and chance_ties * test.table.n_rows > _EXPECTED_TIES else "<="
+        text = f"{sample.names[low]} {sign} {sample.names[high]}"
+        rule = Condition(text, [sign, column(low), column(high)])
+        if test.accepts(rule, most=MAX_EXCEPTIONS * (test.chance(rule) > _LOOSE_ORDER)):
+            found[low, high] = rule
+    formulas = {rule.target: rule.places[1:] for rule in known if isinstance(rule, Formula)}
+    stated = [set(rule.places) for rule in known if isinstance(rule, Condition)]
+    for low, high in list(found):
+        others = {at: [b for a, b in found if a == at and (a, b) != (low, high)] for at in places}
+        computed = low in ancestors([high], formulas) or high in ancestors([low], formulas)
+        if computed or {low, high} in stated or high in ancestors([low], others):
+            del found[low, high]
+    return list(found.values())
+
+
+def _calendar_rules(test: IndependenceTest, sample: Columns) -> Iterator[CalendarRule]:
+    """For each column, the part of a date that decides it with the fewest exceptions."""
+    dates = sample.of_kind("date")[:_MAX_NUMBERS]
+    parts = {
+        (date, part): calendar_part(part, sample.values[date])
+        for date in dates
+        for part in CALENDAR_PARTS
+    }
+    for target in sample.of_kind("number", "category", "boolean") if dates else ():
+        n_values = pd.Series(sample.values[target]).nunique()
+        found: list[tuple[int, int, CalendarRule]] = []
+        for (date, part), keys in parts.items():
+            if not 1 < n_values <= (_FEW_VALUES if part == "date" else _MAX_CALENDAR_VALUES):
+                continue
+            if _commonest(keys, sample.values[target])[1] < 1 - 2 * MAX_EXCEPTIONS:
+                continue
+            all_keys = calendar_part(part, test.table.values[date])
+            labels, _ = _commonest(all_keys, test.table.values[target])
+            words = "calendar day" if part == "date" else part.replace("_", " ")
+            text = f"{sample.names[target]} follows from the {words} of {sample.names[date]}"
+            rule = CalendarRule(text, target, date, part, list(labels), list(labels.values()))
+            if test.accepts(rule, n_fitted=len(labels)):
+                # Each key could hide one exception, so it counts as one.
+                found.append((test.exceptions(rule)[0] + len(labels), len(found), rule))
+        if found:
+            yield min(found)[2]
+
+
+def _commonest(keys: np.ndarray, labels: np.ndarray) -> tuple[dict[float, object], float]:
+    """Each key's commonest label, and the share of the rows that have it."""
+    counts = pd.DataFrame({"key": keys, "label": labels}).value_counts()
+    best = counts[~counts.index.get_level_values("key").duplicated()]
+    return dict(best.index.tolist()), best.sum() / max(counts.sum(), 1)
+
+
+def _closed_days(table: Columns) -> Iterator[Condition]:
+    """Dates that keep to some days of the week, as business days do, or of the month."""
+    for place in table.of_kind("date"):
+        values = table.values[place]
+        days = DAY * np.unique(values[np.isfinite(values)] // DAY)
+        for part, n_possible in (("weekday", 7), ("day", 31)):
+            seen = np.unique(calendar_part(part, days)).astype(int).tolist()
+            if seen and (len(days) - len(seen)) * np.log(n_possible / len(seen)) > MIN_EVIDENCE:
+                if part == "weekday":
+                    words = ", ".join(calendar.day_name[day] for day in seen)
+                else:
+                    words = f"day {listed(seen, 10)} of a month"
+                expression = ["in", [part, column(place)], *map(constant, seen)]
+                yield Condition(f"{table.names[place]} falls only on {words}", expression)
+
+
+def _exclusions(table: Columns) -> Iterator[Exclusion]:
+    codes: dict[int, np.ndarray] = {}
+    levels: dict[int, list[object]] = {}
+    for place in table.of_kind("category", "boolean", "number"):
+        most = _FEW_CODES if table.kinds[place] == "number" else _MAX_LABELS
+        own, distinct = factorize(table.values[place])
+        if 1 < len(distinct) <= min(most, MAX_LEVELS - sum(map(len, levels.values()))):
+            codes[place], levels[place] = own, distinct
+    if len(codes) < 2:
+        return
+    sizes = list(map(len, levels.values()))
+    excluded = excluded_pairs(np.column_stack(list(codes.values())), sizes)
+    ends = np.cumsum(sizes)
+    blocks = {at: slice(end - size, end) for at, end, size in zip(levels, ends, sizes, strict=True)}
+    for first, second in combinations(levels, 2):
+        block = excluded[blocks[first], blocks[second]]
+        if not _deciding_axes(block):  # otherwise each pair must be missed for itself
+            expected = np.outer(*(np.bincount(codes[at]) for at in (first, second))) / table.n_rows
+            block = block & (expected >= _EXPECTED_MEETINGS)
+        if block.any():
+            pairs = [[levels[first][a], levels[second][b]] for a, b in np.argwhere(block)]
+            text = _exclusion_text(str(table.names[first]), str(table.names[second]), block, pairs)
+            yield Exclusion(text, first, second, pairs)
+
+
+def _deciding_axes(excluded: np.ndarray) -> list[int]:
+    """Of two columns, those whose every label leaves the other only one."""
+    return [axis for axis in (0, 1) if ((~excluded).sum(axis=1 - axis) == 1).all()]
+
+
+def _exclusion_text(first: str, second: str, excluded: np.ndarray, pairs: list[list]) -> str:
+    if axes := _deciding_axes(excluded):
+        return f"{first} follows from {second}" if axes[0] else f"{second} follows from {first}"
+    examples = [f"({', '.join(map(_label_text, pair))})" for pair in pairs]
+    return f"{first} and {second} are never {listed(examples, 2)}"
+
+
+def _label_text(label: object) -> str:
+    return "missing" if label is None else f"{label:g}" if isinstance(label, float) else repr(label)

@@ -1,0 +1,32 @@
+"""Zoned dates as local clock time, in which a midnight or a weekday keeps its meaning."""
+
+import numpy as np
+import pandas as pd
+
+from fourierswarm.columns.dtypes import to_arrow
+
+OFFSET = r"(?<=\d)(?: ?(?:Z|UTC|[-+]\d\d:?\d\d))$"  # at the end of a date that is text
+
+
+def zone_of(dates: pd.Series) -> str | None:
+    """The time zone of a column's dates, if they have one. For text, the first one's offset."""
+    first = dates.dropna().iloc[:1]
+    if not first.empty and isinstance(text := first.iloc[0], str):
+        if ":" not in text or not first.str.contains(OFFSET).all():
+            return None
+        offset = first.str.extract(r"([-+]\d\d):?(\d\d)$").iloc[0]
+        return "UTC" if offset.hasnans else ":".join(offset)
+    return getattr(to_arrow(first).type, "tz", None)
+
+
+def to_local(seconds: np.ndarray, zone: str | None) -> np.ndarray:
+    """Seconds in UTC as seconds on the zone's clock."""
+    if zone is None:
+        return seconds
+    whole = pd.DatetimeIndex(np.nan_to_num(seconds).astype("M8[s]"))
+    return seconds + (whole.tz_localize("UTC").tz_convert(zone).tz_localize(None).asi8 - whole.asi8)
+
+
+def from_local(dates: pd.Series, zone: str) -> pd.Series:
+    """Clock times as zoned dates. A repeated hour is the first; a skipped one, the next."""
+    return dates.dt.tz_localize(zone, np.ones(len(dates), bool), nonexistent="shift_forward")
