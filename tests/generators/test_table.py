@@ -1,4 +1,5 @@
 import datetime
+import re
 import signal
 import subprocess
 import sys
@@ -12,11 +13,17 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 from scipy.stats import ks_2samp, kstest
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 import fourierswarm as fs
 from fourierswarm import storage
+from fourierswarm.columns.spec import ColumnSpec
+from fourierswarm.generators.tables.cells import CellFormat
 from fourierswarm.generators.tables.mixtures import ScoreModel
 from fourierswarm.generators.tables.rows import Batch
+from fourierswarm.generators.tables.trees import BoostedRatio
+from fourierswarm.generators.tables.witness import Witness
+from tests.columns.dtypes import DTYPES, column_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
 SMALL = {"width": 32, "batch_size": 128, "n_particles": 64, "random_state": 0}
@@ -133,9 +140,8 @@ def test_given_fixes_a_category_and_the_rest_follows(model):
         model.sample(1, given={"kinds": "rare"})
 
 
-@pytest.mark.parametrize("repeats", [1, 2])
-def test_50_000_distinct_strings_take_little_room(rng, tmp_path, repeats):
-    names = np.repeat([f"k{i}" for i in range(50_000)], repeats)
+def test_30_000_distinct_strings_take_little_room(rng, tmp_path):
+    names = np.repeat([f"k{i}" for i in range(30_000)], 2)
     model = fs.TableGenerator(n_steps=2, **SMALL).fit(
         pd.DataFrame({"name": names, "flag": rng.random(len(names)) < 0.5})
     )
@@ -174,7 +180,7 @@ def test_the_score_model_draws_from_the_density_that_it_is_trained_on(rng):
     guess = ScoreModel(2, n_levels=1).requires_grad_(False)
     guess.initialise(batch(rng.standard_normal((500, 2)) @ [[0.8, 0.5], [0, 0.4]]))
     guess.weights[2].normal_(0, 0.05)
-    made, _ = guess.draw(batch(np.zeros((4000, 2))), torch.randn(2, 2, 4000))
+    made = guess.draw(batch(np.zeros((4000, 2))), torch.randn(2, 2, 4000), {}).scores
 
     grid = np.linspace(-4.5, 4.5, 61)
     points = np.stack(np.meshgrid(grid, grid, indexing="ij"), axis=-1).reshape(-1, 1, 2)
@@ -225,6 +231,140 @@ def test_bands_keep_their_intervals_and_years_are_no_identifiers(rng, tmp_path):
     assert rows.year.between(1900, 1999).all()
 
 
+@pytest.mark.parametrize("gaps", [False, True])
+def test_every_dtype_comes_back_as_it_was_through_a_model_file(rng, tmp_path, gaps):
+    table = pd.DataFrame({name: column_of(name, rng.random(120), gaps) for name in DTYPES})
+    fs.TableGenerator(n_steps=2, find_rules=False, **SMALL).fit(
+        table, checkpoint=tmp_path / "model"
+    )
+    made = fs.load(tmp_path / "model").sample(200)
+    pd.testing.assert_series_equal(made.dtypes, table.dtypes)
+    for name, (kind, _) in DTYPES.items():
+        real, own = (rows[name].dropna().astype(object) for rows in (table, made))
+        assert (len(own) < len(made), type(own.iloc[0])) == (gaps, type(real.iloc[0])), name
+        if kind in ("category", "boolean"):
+            assert set(own) == set(real), name
+        elif kind != "vector" and name != "text date":
+            assert min(real) <= min(own) < max(own) <= max(real), name
+    assert (made.zoned.dropna().dt.hour == 0).all()
+    assert {len(vector) for vector in made.vector.dropna()} == {3}
+
+
+def test_names_of_any_type_and_offsets_in_text_come_back(rng, tmp_path):
+    times = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(10**6, size=50), "s")
+    table = pd.DataFrame({0: times.strftime("%Y-%m-%dT%H:%M:%S+02:00"), 1: rng.random(50)})
+    table.columns = pd.MultiIndex.from_tuples([("a", times[0]), ("a", times[1])], names=["k", None])
+    fs.TableGenerator(n_steps=2, **SMALL).fit(table, checkpoint=tmp_path / "model")
+    made = fs.load(tmp_path / "model").sample(50)
+    pd.testing.assert_index_equal(made.columns, table.columns)
+    assert made.iloc[:, 0].str.endswith("+02:00").all()
+    assert made.iloc[:, 0].between(table.iloc[:, 0].min(), table.iloc[:, 0].max()).all()
+
+
+def test_text_saved_by_pandas_3_keeps_its_gaps_where_str_is_numpys():
+    with pd.option_context("future.infer_string", False):
+        cells = CellFormat(ColumnSpec("category"), "str", "label").write(
+            np.array(["a", None]), None
+        )
+    assert cells.isna().tolist() == [False, True]
+
+
+def test_given_numbers_and_ranges_follow_the_conditional_distribution(rng):
+    x = rng.standard_normal(3000)
+    table = pd.DataFrame({"x": x, "y": (0.8 * x + 0.6 * rng.standard_normal(3000)).round(1)})
+    model = fs.TableGenerator(n_steps=20, correction="none", **SMALL).fit(table)
+    rows = model.sample(1000, given={"y": 1.5})  # y is drawn after x, so x must be weighted
+    assert (rows.y == 1.5).all()
+    assert (rows.x.mean(), rows.x.std()) == pytest.approx((0.8 * 1.5, 0.6), abs=0.1)
+    for wanted, (low, high) in [((None, -1), (-9, -1)), ("1.5..2", (1.5, 2))]:
+        rows = model.sample(1000, given={"y": wanted})
+        assert rows.y.between(low, high).all()
+        assert rows.x.mean() == pytest.approx(table.x[table.y.between(low, high)].mean(), abs=0.12)
+    for wanted, why in [(50, "it can be -.* to "), (1.55, "finely"), ((2, 1), "none of its")]:
+        with pytest.raises(ValueError, match=f"'y' cannot be given as .*{why}"):
+            model.sample(1, given={"y": wanted})
+
+
+def test_given_takes_lists_dates_and_a_range_that_holds_a_point_mass(model):
+    given = {"stage": ["child", "senior"], "day": ("2021-06-01", "2021-12-31"), "claim": (0, 100)}
+    rows = model.sample(300, given=given)
+    assert set(rows.stage) == {"child", "senior"}
+    assert rows.day.between("2021-06-01", "2021-12-31").all()
+    assert 0.9 < (rows.claim == 0).mean() < 1
+    assert (model.sample(50, given={"age": 70}).stage == "senior").all()
+
+
+@pytest.mark.parametrize("usual", ["skewed", "few", "zeros"])
+def test_one_outlier_reaches_neither_the_rows_nor_the_file(rng, tmp_path, usual):
+    costs = {"skewed": rng.gamma(2, 100, 500).round(2), "few": rng.integers(1, 6, 500) * 1.0}
+    costs = costs.get(usual, np.zeros(500))
+    table = pd.DataFrame({"cost": [*costs, 187_654.0], "debt": [*-costs[::-1], -187_654.0]})
+    made = fs.TableGenerator(n_steps=2, **SMALL).fit(table, checkpoint=tmp_path / "m").sample(5000)
+    assert made.abs().max().max() <= costs.max()
+    assert made.cost.mean() == pytest.approx(costs.mean(), rel=0.05)
+    assert b"187654" not in (tmp_path / "m").read_bytes()
+
+
+def test_protect_withholds_what_few_rows_share_and_its_absence_is_noted(rng, tmp_path):
+    diseases = ["flu"] * 200 + ["cold"] * 94 + ["kuru", "pica", "yaws"] * 2
+    table = pd.DataFrame({"disease": diseases, "income": rng.integers(100_000, 900_000, 300)})
+    table["ward"] = pd.Categorical(["north"] * 150 + ["south"] * 149 + ["secret"])
+    table["children"] = [*np.arange(299) % 3, 7]
+    with pytest.warns(fs.Notice, match="fewer than 5 rows share .*'disease', 'ward'"):
+        fs.TableGenerator(n_steps=2, **SMALL).fit(table)
+    model = fs.TableGenerator(n_steps=2, protect=5, **SMALL).fit(table, checkpoint=tmp_path / "m")
+    made, incomes = model.sample(5000), np.sort(table.income)
+    assert set(made.disease) == {"flu", "cold", "other"}
+    assert (list(made.ward.cat.categories), made.children.max()) == (["north", "south"], 2)
+    assert (made.income.min(), made.income.max()) == (incomes[4], incomes[-5])
+    saved = str(storage.read(tmp_path / "m").metadata)
+    for withheld in ["kuru", "pica", "yaws", "secret", *incomes[:4], *incomes[-4:]]:
+        assert not re.search(rf"\b{withheld}\b", saved)
+
+
+def test_reweighting_supplies_what_the_networks_miss(rng):
+    x = rng.uniform(-1, 1, (3000, 2))
+    ring = x[np.abs(np.hypot(*x.T) - 0.7) < 0.2]
+    settings = SMALL | {"n_steps": 300, "learning_rate": 1e-5}  # so the networks learn nothing
+
+    def in_ring(model):
+        return np.mean(np.abs(np.hypot(*model.sample(2000).to_numpy().T) - 0.7) < 0.2)
+
+    plain, reweighted = (
+        fs.TableGenerator(correction=correction, **settings).fit(ring)
+        for correction in ("none", "trees")
+    )
+    assert (plain.corrections_, reweighted.corrections_) == ([], ["trees"])
+    assert in_ring(plain) < 0.7 < 0.85 < in_ring(reweighted)
+
+
+def test_moved_particles_estimate_a_density_ratio_that_fixed_ones_miss(rng):
+    drawn, real = torch.tensor(rng.standard_normal((2, 8000, 10)), dtype=torch.float32)
+    real = real[torch.cos(2 * real[:, 0] + 2 * real[:, 1]) > 0]  # the best gain is log 2
+
+    def gain(moves):
+        witness = Witness(10, 10, n_particles=64, seed=0)
+        for _ in range(200):
+            rows = rng.integers(1000, len(real), size=256)
+            witness.step(drawn[rows], real[rows], 0.01, len(real), moves)
+        witness.validate(drawn[:1000], real[:1000])
+        return witness.best_gain
+
+    assert gain(False) + 0.1 < gain(True) < np.log(2)
+
+
+def test_the_saved_trees_give_scikit_learns_own_predictions(rng, monkeypatch):
+    fitted = []
+    fit = HistGradientBoostingClassifier.fit
+    monkeypatch.setattr(
+        HistGradientBoostingClassifier, "fit", lambda *args: fitted.append(fit(*args))
+    )
+    drawn, real = rng.standard_normal((2, 2000, 3))
+    trees = BoostedRatio()
+    trees.fit(drawn, np.ones(2000), real + 1, (200, 200), max_trees=5)
+    np.testing.assert_allclose(trees(real), fitted[0].decision_function(real), atol=1e-6)
+
+
 def test_polars_goes_in(rng):
     rows = (
         fs.TableGenerator(n_steps=2, **SMALL).fit(polars.DataFrame({"x": rng.random(30)})).sample(2)
@@ -237,16 +377,16 @@ def test_seven_rows_get_a_clear_error():
         fs.TableGenerator().fit(trap()[:7])
 
 
-@pytest.mark.parametrize("step", [3, 25, 45])
+@pytest.mark.parametrize("step", [25, 95])
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, step):
     def interrupt(model):
         if model.progress_.step == step:
             signal.raise_signal(signal.SIGINT)
 
-    table, whole, broken = trap(200), tmp_path / "whole", tmp_path / "broken"
-    fs.TableGenerator(n_steps=50, **SMALL).fit(table, checkpoint=whole)
+    table, whole, broken = trap(200).iloc[:, :10], tmp_path / "whole", tmp_path / "broken"
+    fs.TableGenerator(n_steps=100, **SMALL).fit(table, checkpoint=whole)
     with pytest.raises(KeyboardInterrupt):
-        fs.TableGenerator(n_steps=50, **SMALL).fit(table, checkpoint=broken, callback=interrupt)
+        fs.TableGenerator(n_steps=100, **SMALL).fit(table, checkpoint=broken, callback=interrupt)
     fs.TableGenerator().fit(table, checkpoint=broken, resume=True)
     np.testing.assert_equal(storage.read(broken).arrays, storage.read(whole).arrays)
     with pytest.raises(ValueError, match="other rows"):

@@ -34,9 +34,12 @@ def compute(folder, checkpoint=None):
     table = pd.DataFrame(
         {"x": rng.random(60), "y": rng.random(60), "z": rng.choice(["a", "b"], 60)}
     )
-    rows = fs.TableGenerator(n_steps=16, **small).fit(table, checkpoint=checkpoint)
+    rows = fs.TableGenerator(n_steps=16, correction="shift", **small).fit(
+        table, checkpoint=checkpoint
+    )
     found["table gradient"] = rows._trainer.correction.network[-1].weight.grad
     found["table particles"] = rows.kernel_.frequencies
+    found["witness"] = fs.TableGenerator(n_steps=92, **small).fit(table)._trainer.mmd2.weights.grad
     local = fs.nn.MMDLoss(32, local=True, renewal=0.2, distributed=True, random_state=0)
     for _ in range(3):
         model.zero_grad()

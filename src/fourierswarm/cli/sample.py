@@ -26,7 +26,9 @@ def sample(
     ] = None,
     given: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN=VALUE", help="A category that every row must have; repeatable."),
+        Option(
+            metavar="COLUMN=VALUE", help="A value, or a range LOW..HIGH, for every row; repeatable."
+        ),
     ] = None,
     label: Annotated[
         str | None, Option(help="For pictures trained with --labels: the one to draw.")

@@ -1,5 +1,6 @@
 """``fourierswarm train``."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +9,7 @@ from typer import Argument, Option
 import fourierswarm as fs
 from fourierswarm._progress import progress_bar
 from fourierswarm.cli.console import Device, Seed, check_output, note, say
-from fourierswarm.cli.reading import Kind, Reading, holds_a_table, with_reading
+from fourierswarm.cli.reading import Kind, Reading, holds_a_table, split_names, with_reading
 from fourierswarm.render.text import printable
 
 if TYPE_CHECKING:
@@ -31,6 +32,19 @@ def train(
         int | None, Option(min=1, help="A budget in steps, which repeats exactly.")
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the model file.")] = False,
+    rule: Annotated[
+        list[str] | None, Option(help="For tables: a rule such as 'start <= end'; repeatable.")
+    ] = None,
+    find_rules: Annotated[
+        bool | None, Option("--find-rules/--no-find-rules", help="For tables: search for rules.")
+    ] = None,
+    protect: Annotated[
+        int | None,
+        Option(min=0, metavar="N", help="For tables: pool labels and cap tails under N rows."),
+    ] = None,
+    correction: Annotated[
+        str | None, Option(help="For tables: reweight, particles, trees, shift or none.")
+    ] = None,
     kernel: Annotated[
         str | None, Option(help="learned; for tables fixed; for pictures gaussian or mixture.")
     ] = None,
@@ -60,6 +74,8 @@ def train(
     check_output(output, data)
     settings: dict[str, Any] = {"n_steps": steps, "kernel": kernel, "learning_rate": learning_rate}
     settings |= {"device": device, "random_state": seed}
+    for_tables: dict[str, Any] = {"rules": rule or None, "find_rules": find_rules}
+    for_tables |= {"protect": protect, "correction": correction}
     options: dict[str, object] = {"resume": resume}
     model: fs.TableGenerator | fs.ImageGenerator
     examples: TableLike
@@ -73,12 +89,21 @@ def train(
             raise ValueError(
                 f"--labels and --encoder-weights are for pictures, and {data} is a table"
             )
-        model = fs.TableGenerator(max_minutes, **settings)
+        model = fs.TableGenerator(max_minutes, **settings, **for_tables)
         examples = load_table(data, ReadOptions(**reading.keywords()))
+        as_labels = [
+            name for name in split_names(reading.text, examples.frame) if name in examples.frame
+        ]
+        examples = replace(
+            examples, frame=examples.frame.astype(dict.fromkeys(as_labels, "category"))
+        )
         what, count = "rows", len(examples.frame)
     else:
         from fourierswarm.io.images import read_labelled_images
 
+        if any(value is not None for value in for_tables.values()):
+            flags = "--rule, --find-rules, --protect and --correction"
+            raise ValueError(f"{flags} are for tables, and {data} holds pictures")
         settings |= {"preset": preset, "encoder": encoder, "encoder_weights": encoder_weights}
         model, what = fs.ImageGenerator(max_minutes, **settings), "pictures"
         if labels:

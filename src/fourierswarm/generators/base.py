@@ -15,7 +15,6 @@ from fourierswarm.core.kernel import ParticleKernel
 from fourierswarm.generators import checkpoint as checkpoints
 from fourierswarm.generators.training import Progress, Trainer, train
 from fourierswarm.nn import parallel
-from fourierswarm.nn.loss import MMDLoss
 
 TrainerT = TypeVar("TrainerT", bound=Trainer)
 
@@ -38,10 +37,10 @@ class Generator(Generic[TrainerT]):
     @property
     def kernel_(self) -> ParticleKernel:
         """The learned kernel as it stands."""
-        loss = self._fitted().mmd2
-        if not isinstance(loss, MMDLoss):
+        kernel = getattr(self._fitted().mmd2, "kernel", None)
+        if not isinstance(kernel, ParticleKernel):
             raise AttributeError("only a generator with kernel='learned' has particles")
-        return loss.kernel
+        return kernel
 
     def save(self, path: PathLike) -> None:
         """Write the model to a file that `fourierswarm.load` opens and `fit` can resume."""
@@ -90,7 +89,7 @@ class Generator(Generic[TrainerT]):
         if saved.metadata[self._DIGEST] != digest:
             raise ValueError(f"cannot resume {path}: it was trained on other {self._DATA}")
         for name, value in self._settings().items():
-            if value != (before := saved.metadata["recipe"][name]):
+            if value != (before := saved.metadata["recipe"].get(name)):
                 raise ValueError(f"cannot resume {path} with {name}={value!r}: it has {before!r}")
         self._unpack(saved)
         self.progress_ = self._with_budget(self.progress_)

@@ -16,6 +16,7 @@ _TITLES = {
     "reconstruction": "Auto-encoder: mean error of a pixel",
     "codes": "Categories: log loss",
     "guess": "Numbers: negative log-likelihood",
+    "witness": "Real against drawn rows: log loss",
     "perceptual": "Reconstructions: perceptual loss",
     "mmd2": "Generator: MMD²",
 }

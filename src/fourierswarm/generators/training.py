@@ -35,7 +35,7 @@ class Trainer(Protocol[Data_contra]):
 
     @property
     def mmd2(self) -> torch.nn.Module:
-        """The MMD loss, which holds the particles."""
+        """What measures the MMD. If it has particles, they are its `kernel`."""
 
     def step(
         self, data: Data_contra, /, fraction: float, rng: np.random.Generator

@@ -15,6 +15,7 @@ from fourierswarm.columns.privacy import safe_labels
 from fourierswarm.generators.tables.marginal import MarginalCDF
 from fourierswarm.generators.tables.quantiser import Quantiser
 
+MADE_UP = "\x1fmade up"  # stands for a label that is numbered once the rows are chosen
 _MAX_LEVELS = 100  # labels with a code of their own; the code model's size grows with them
 _MAX_MASSES = 32  # of one column, for the same reason
 _MASS_SHARE = 0.01  # of the rows; the marginal CDF keeps smaller heaps, without a code
@@ -75,8 +76,8 @@ class ColumnCodec:
 
     @property
     def labels(self) -> list[object]:
-        """All the column's own labels that can come out."""
-        return [each for each in [*self.levels, *dict(self.rare)] if each is not None]
+        """The labels that can come out, with None for made-up ones."""
+        return [*(level for level in self.levels if level is not None), *dict(self.rare)]
 
     def encode(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The codes; and the positions of the numbers that are no level, with NaN elsewhere."""
@@ -100,13 +101,22 @@ class ColumnCodec:
         values[rest] = self._draw_rare(rest.sum(), rng) if self.rare else None
         return values
 
+    def with_made_up(self, decoded: np.ndarray) -> np.ndarray:
+        """What `decode` gave, with a new identifier or label for each `MADE_UP`."""
+        if None not in dict(self.rare):
+            return decoded
+        (rows,), decoded = np.nonzero(decoded == MADE_UP), decoded.copy()
+        if self.first_id is None:
+            is_level = pd.Series(decoded, dtype=object).isin([None, *self.levels]).to_numpy()
+            decoded[rows] = [f"made-up-{number}" for number in np.cumsum(~is_level)[rows]]
+        else:
+            decoded[rows] = list(range(self.first_id, self.first_id + len(rows)))
+        return decoded
+
     def _draw_rare(self, n: int, rng: np.random.Generator) -> list[object]:
+        labels = [MADE_UP if label is None else label for label, _ in self.rare]
         counts = np.array([count for _, count in self.rare])
-        places = rng.choice(len(counts), n, p=counts / counts.sum())
-        if self.first_id is not None:
-            return list(range(self.first_id, self.first_id + n))
-        drawn = (self.rare[place][0] for place in places)
-        return [f"made-up-{row}" if label is None else label for row, label in enumerate(drawn, 1)]
+        return [labels[place] for place in rng.choice(len(counts), n, p=counts / counts.sum())]
 
 
 def _gap(values: np.ndarray) -> list[object]:

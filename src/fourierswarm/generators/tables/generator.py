@@ -2,26 +2,27 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fourierswarm import storage
+from fourierswarm._files import PathLike
 from fourierswarm._limits import check_memory
 from fourierswarm._notes import Note, notify
 from fourierswarm.columns.frames import TableLike, as_frame
-from fourierswarm.columns.names import find_column
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.generators.base import Generator
-from fourierswarm.generators.tables.rows import Rows, encode
-from fourierswarm.generators.tables.sampling import Bound, Sampler, find_bounds
-from fourierswarm.generators.tables.table import Column, fit_columns, read_columns
-from fourierswarm.generators.tables.trainer import TableRecipe, TableTrainer
+from fourierswarm.generators.tables.bounds import Bound, find_bounds
+from fourierswarm.generators.tables.given import parse_given
+from fourierswarm.generators.tables.preparation import MAX_COLUMNS, encode_table, fit_table
+from fourierswarm.generators.tables.sampling import Sampler
+from fourierswarm.generators.tables.table import TableCodec
+from fourierswarm.generators.tables.trainer import TableRecipe, TableTrainer, TrainingData
 from fourierswarm.generators.training import Progress
 from fourierswarm.io.tables import Table, load_table
 from fourierswarm.io.writing import as_written
@@ -29,7 +30,6 @@ from fourierswarm.nn import parallel
 
 _FEWEST_ROWS = 20  # two of them are kept for validation
 _MAX_ROWS = 1_000_000  # a longer table is sampled: no default budget visits many more
-_MAX_COLUMNS = 1000  # each has a network of its own
 
 
 class TableGenerator(Generator[TableTrainer]):
@@ -40,11 +40,22 @@ class TableGenerator(Generator[TableTrainer]):
     max_minutes, n_steps : optional
         The budget; training ends at whichever comes first. With neither, from 500 to 12,000 steps,
         by the table's size. Only a budget in steps makes a seed give the same model twice.
+    rules : list of str, optional
+        Rules that every row must obey, such as ``"start <= end"``, ``"total = price * count"`` or
+        ``"if stage = 'child' then age < 18"``. They are parsed, and never run as code.
+    find_rules : bool, optional
+        Whether to search the table for rules too, as by default.
+    protect : int, optional
+        Pool every label, and cap every tail, that fewer rows than this share. 5 is usual.
+    correction : {"reweight", "particles", "trees", "shift", "none"}
+        By default the networks' draws are reweighted by the particles and then by boosted trees;
+        the next two use one of those alone. ``"shift"`` moves the numbers to lower the MMD. It and
+        ``"none"`` sample several times faster, and give worse rows.
     kernel : {"learned", "fixed"}
         Fixed particles are a baseline.
     guess : {"learned", "linear"}
         The numbers that the MMD starts from. ``"linear"`` is about a Gaussian copula, which leaves
-        all else to the particles; it gives worse rows.
+        all else to the particles, which then "shift" by default; it gives worse rows.
     n_particles, width, batch_size, learning_rate : optional
         `width` is that of the hidden layers for the codes and for the correction.
     device : str
@@ -57,6 +68,10 @@ class TableGenerator(Generator[TableTrainer]):
         The steps and seconds spent, the `fraction` of the budget, and the losses' `history`.
     kernel_ : ParticleKernel
         The learned kernel, on encoded rows.
+    rules_ : list of str
+        The rules that the rows obey, given and found, in words.
+    corrections_ : list of str
+        Which of "particles" and "trees" helped on held-out rows, and so were kept; or "shift".
     replaced_ : dict
         The columns whose values are all made up, with the reason for each.
 
@@ -68,6 +83,10 @@ class TableGenerator(Generator[TableTrainer]):
     >>> model = fs.TableGenerator(n_steps=20, random_state=0).fit(flowers)  # far too short
     >>> model.sample(3, given={"target": 2})["target"].tolist()
     [2, 2, 2]
+    >>> parts = flowers.iloc[:, :2].set_axis(["length", "width"], axis=1)
+    >>> table = parts.assign(both=(parts.length + parts.width).round(1))
+    >>> fs.TableGenerator(n_steps=2).fit(table).rules_
+    ['both = length + width']
     """
 
     _KIND = "TableGenerator"
@@ -80,6 +99,10 @@ class TableGenerator(Generator[TableTrainer]):
         max_minutes: float | None = None,
         *,
         n_steps: int | None = None,
+        rules: Sequence[str] | None = None,
+        find_rules: bool | None = None,
+        protect: int | None = None,
+        correction: str | None = None,
         kernel: str | None = None,
         guess: str | None = None,
         n_particles: int | None = None,
@@ -90,14 +113,16 @@ class TableGenerator(Generator[TableTrainer]):
         random_state: int | None = None,
     ) -> None:
         super().__init__(max_minutes, n_steps, device, random_state)
+        self.rules, self.find_rules, self.protect = rules, find_rules, protect
+        self.correction = correction
         self.kernel, self.guess, self.n_particles = kernel, guess, n_particles
         self.width, self.batch_size, self.learning_rate = width, batch_size, learning_rate
 
     def fit(
         self,
-        table: TableLike | storage.PathLike,
+        table: TableLike | PathLike,
         *,
-        checkpoint: storage.PathLike | None = None,
+        checkpoint: PathLike | None = None,
         resume: bool = False,
         callback: Callable[["TableGenerator"], None] | None = None,
     ) -> "TableGenerator":
@@ -114,11 +139,22 @@ class TableGenerator(Generator[TableTrainer]):
         if resume and checkpoint is not None:
             self._resume(checkpoint, _digest(frame))
         else:
-            self._trainer = None
-            self._fit_columns(frame)
+            self._trainer, notes = None, list[Note]()
+            recipe = self._recipe()
+            self._table = fit_table(
+                frame, recipe.rules or [], recipe.find_rules, recipe.protect or 0, notes
+            )
             self._truths = _truth_words(table)
-            self._begin(_digest(frame), Progress(None, _usual_steps(*frame.shape)))
-        self._train(self._prepared(frame), checkpoint, callback)
+            notes += [Note("rule", f"rule: {rule.text}") for rule in self._table.rules]
+            notify(*notes)
+            self._begin(
+                _digest(frame), Progress(None, _usual_steps(len(frame), len(self._table.columns)))
+            )
+        data = self._training_data(frame)
+        self._train(data, checkpoint, callback)
+        self._fitted().finish(data)
+        if checkpoint is not None and parallel.is_leader():
+            self.save(checkpoint)
         return self
 
     def sample(
@@ -132,59 +168,78 @@ class TableGenerator(Generator[TableTrainer]):
         random_state : int or Generator, optional
             By default the generator's own: if that is set, each call gives the same rows.
         given : dict, optional
-            The categories that every row must have, by column. None stands for a missing cell.
+            What every row must have, by column: a value, a list of values, or for numbers and
+            times a range ``(low, high)``, ends included. None is a missing cell, or an open end.
         """
         trainer = self._fitted()
         check_count(n, "n")
-        check_memory(48 * n * len(self._columns), f"{n:,} rows", "ask for fewer")
-        names = [column.name for column in self._columns]
-        chosen = {
-            names.index(find_column(name, names)): value for name, value in (given or {}).items()
-        }
-        codes = {place: self._columns[place].code_of(value) for place, value in chosen.items()}
-        return Sampler(trainer, self._columns, self._bounds).rows(n, codes, self._rng(random_state))
+        check_memory(48 * n * len(self._table.columns), f"{n:,} rows", "ask for fewer")
+        wanted = [parse_given(self._table, *each) for each in (given or {}).items()]
+        return Sampler(trainer, self._table, self._bounds).sample(
+            n, wanted, self._rng(random_state)
+        )
+
+    @property
+    def rules_(self) -> list[str]:
+        self._fitted()
+        return [rule.text for rule in self._table.rules]
+
+    @property
+    def corrections_(self) -> list[str]:
+        return self._fitted().corrections
 
     @property
     def replaced_(self) -> dict[Hashable, str]:
         self._fitted()
-        return {each.name: each.codec.replaced for each in self._columns if each.codec.replaced}
+        return {
+            each.name: each.codec.replaced for each in self._table.columns if each.codec.replaced
+        }
 
     def as_written(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Sampled `rows` with their booleans spelled as in the file that was trained on."""
         formats = {name: "/".join(words) for name, words in self._truths.items()}
         return as_written(rows, {name: ColumnSpec("boolean", own) for name, own in formats.items()})
 
-    def _fit_columns(self, frame: pd.DataFrame) -> None:
-        notes: list[Note] = []
-        self._columns = fit_columns(frame, notes)
-        notify(*notes)
+    def _settings(self) -> dict[str, Any]:
+        settings = super()._settings()
+        if self.rules is not None:  # as JSON gives them back
+            settings["rules"] = [self.rules] if isinstance(self.rules, str) else list(self.rules)
+        return settings
 
-    def _prepared(self, frame: pd.DataFrame) -> Rows:
+    def _recipe(self) -> TableRecipe:
+        usual = "shift" if self.guess == "linear" else "reweight"
+        return TableRecipe(**{"correction": usual, **self._settings()})
+
+    def _training_data(self, frame: pd.DataFrame) -> TrainingData:
         """The rows to train on. A resumed run makes the same ones again, from its seed."""
-        rng, codecs = np.random.default_rng(self._seed), [each.codec for each in self._columns]
-        chosen = sample_rows(len(frame), _MAX_ROWS, rng)
-        codes, positions = encode(codecs, read_columns(self._columns, frame.iloc[chosen]))
-        rows = Rows(codecs, codes, positions, self.device)
-        if self._trainer is None:
-            self._bounds = find_bounds(codes, positions)
-            trainer = TableTrainer(codecs, TableRecipe(**self._settings()), self._seed)
-            trainer.to(self.device).initialise(rows, rng)
+        rng, is_new = np.random.default_rng(self._seed), self._trainer is None
+        trainer = self._trainer or TableTrainer(self._table.codecs, self._recipe(), self._seed)
+        protect = trainer.to(self.device).recipe.protect or 0
+        encoded = encode_table(self._table, frame, protect)
+        encoded = encoded.take(sample_rows(encoded.codes.shape[1], _MAX_ROWS, rng))
+        if is_new:
+            codes, positions = encoded.codes[trainer.coded], encoded.positions[trainer.scored]
+            self._bounds = find_bounds(codes.T, positions.T, protect)
+        sampler = Sampler(trainer, self._table, self._bounds)
+        cells, _ = self._table.decode(encoded, np.random.default_rng(0))
+        rows = sampler.as_rows(encoded, cells)
+        if is_new:
+            trainer.initialise(rows, rng)
             self._trainer = trainer
-        return rows
+        return TrainingData(rows, sampler.draw_rows)
 
     def _metadata(self) -> dict[str, object]:
-        columns = [column.to_saved() for column in self._columns]
-        return {"columns": columns, "bounds": self._bounds, "truths": self._truths}
+        return self._table.to_saved() | {"bounds": self._bounds, "truths": self._truths}
 
     def _builder(self, metadata: Mapping[str, Any]) -> Callable[[], TableTrainer]:
-        self._columns = list(map(Column.from_saved, metadata["columns"]))
+        self._table = TableCodec.from_saved(metadata)
         self._bounds = [Bound(*each) for each in metadata["bounds"]]
         self._truths = metadata["truths"]
-        codecs = [column.codec for column in self._columns]
-        return partial(TableTrainer, codecs, TableRecipe(**metadata["recipe"]), self._seed)
+        recipe = TableRecipe(**metadata["recipe"])
+        return partial(TableTrainer, self._table.codecs, recipe, self._seed)
 
 
-def _as_table(table: TableLike | storage.PathLike) -> Table:
+def _as_table(table: TableLike | PathLike) -> Table:
     if isinstance(table, str | os.PathLike):
         table = load_table(table)
     return table if isinstance(table, Table) else Table(as_frame(table, "the table"), {}, [])
@@ -202,9 +257,9 @@ def _check_size(frame: pd.DataFrame) -> None:
             f"training needs at least {_FEWEST_ROWS} rows, and the table has {len(frame)}: "
             "a generator could only repeat so few"
         )
-    if not 0 < frame.shape[1] <= _MAX_COLUMNS:
+    if not 0 < frame.shape[1] <= MAX_COLUMNS:
         raise ValueError(
-            f"a generator takes from 1 to {_MAX_COLUMNS:,} columns, and the table has "
+            f"a generator takes from 1 to {MAX_COLUMNS:,} columns, and the table has "
             f"{frame.shape[1]:,}"
         )
 
@@ -217,6 +272,9 @@ def _usual_steps(n_rows: int, n_columns: int) -> int:
 def _digest(frame: pd.DataFrame) -> str:
     digest = hashlib.sha256(repr(list(frame)).encode())
     for _, column in frame.items():
+        is_nested = isinstance(column.dtype, pd.ArrowDtype) and column.dtype.type is list
+        if is_nested or pd.api.types.infer_dtype(column) == "bytes":
+            column = column.astype(object).map(str)
         cells = column.astype(str) if column.dtype == object else column
         digest.update(pd.util.hash_pandas_object(cells, index=False).to_numpy().data)
     return digest.hexdigest()

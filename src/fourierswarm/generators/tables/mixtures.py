@@ -6,6 +6,8 @@ earlier numbers. All of them run as one batched product, with the rows along the
 
 import math
 import warnings
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fourierswarm.core.arrays import to_numpy
-from fourierswarm.generators.tables.rows import Batch
+from fourierswarm.generators.tables.rows import Batch, normal_scores
 
 _OCTAVES = (3.0, 6.0, 12.0)  # frequencies of each score's Fourier features, for fine structure
 _VIEWS = 2 + 2 * len(_OCTAVES)  # features of a score: itself, its innovation, and those
@@ -23,7 +25,15 @@ _MAX_INPUTS = 256  # for each column, so that time grows linearly with the colum
 _MAX_REGRESSORS = 48  # for each column in the linear part, for the same reason
 _WIDTH = 32  # hidden units for each column
 _MODES = 8  # Gaussians in a mixture
-_MAX_SCORE = 4.5  # about the normal quantile of one row in 300,000
+MAX_SCORE = 4.5  # about the normal quantile of one row in 300,000
+
+
+class Draw(NamedTuple):
+    """Drawn scores, the spread of each one's Gaussian, and each row's log importance weight."""
+
+    scores: Tensor
+    spreads: Tensor
+    log_weights: Tensor
 
 
 class ScoreModel(nn.Module):
@@ -73,29 +83,39 @@ class ScoreModel(nn.Module):
 
     def nll(self, rows: Batch) -> Tensor:
         """Each column's mean negative log-likelihood, over the observed scores."""
+        mixtures = self._mixtures(self._features(rows), slice(None))
+        log_densities = _log_density(self.whitening @ rows.scores.T, *mixtures)
+        return (-log_densities * rows.observed.T).mean(dim=1)
+
+    def residuals(self, rows: Batch) -> Tensor:
+        """Each score's quantile residual. If the model is right, these are independent normals."""
         logits, means, log_spreads = self._mixtures(self._features(rows), slice(None))
         errors = ((self.whitening @ rows.scores.T)[:, None] - means) * (-log_spreads).exp()
-        logs = (logits.log_softmax(dim=1) - log_spreads - errors**2 / 2).logsumexp(dim=1)
-        return ((math.log(math.tau) / 2 - logs) * rows.observed.T).mean(dim=1)
+        shares = (logits.softmax(dim=1) * torch.special.ndtr(errors)).sum(dim=1)
+        return normal_scores(shares).clamp(-MAX_SCORE, MAX_SCORE).T * rows.observed
 
     @torch.no_grad()
-    def draw(self, rows: Batch, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """New scores, and the spread of each one's Gaussian, from `noise` of shape (2, d, n)."""
+    def draw(self, rows: Batch, noise: Tensor, fixed: Mapping[int, Tensor]) -> Draw:
+        """New scores, from `noise` of shape (2, d, n), but for the columns that are `fixed`."""
         (levels, _, observed), features = rows, self._features(rows)
-        scores, spreads = torch.zeros_like(noise)
+        (scores, spreads), log_weights = torch.zeros_like(noise), levels.new_zeros(len(levels))
         views = features[1 + levels.shape[1] :].view(len(scores), _VIEWS, len(levels))
         for j, (choice, offset) in enumerate(zip(*noise, strict=True)):
-            logits, means, log_spreads = (p[0] for p in self._mixtures(features, slice(j, j + 1)))
+            mixture = self._mixtures(features, slice(j, j + 1))
+            logits, means, log_spreads = (part[0] for part in mixture)
             bounds = logits.softmax(dim=0).cumsum(dim=0)[:-1]
             mode = (bounds < torch.special.ndtr(choice)).sum(dim=0, keepdim=True)
             spreads[j] = log_spreads.gather(0, mode)[0].exp()
             innovations = means.gather(0, mode)[0] + spreads[j] * offset
             known, own = self.whitening[j, :j] @ scores[:j], self.whitening[j, j]
-            scores[j] = ((innovations - known) / own).clamp(-_MAX_SCORE, _MAX_SCORE) * observed[
-                :, j
-            ]
+            drawn = ((innovations - known) / own).clamp(-MAX_SCORE, MAX_SCORE)
+            if j in fixed:  # its conditional density, over the standard normal one it came from
+                drawn = fixed[j]
+                conditional = _log_density((known + own * drawn)[None], *mixture)[0] + own.log()
+                log_weights += (conditional + (drawn**2 + math.log(math.tau)) / 2) * observed[:, j]
+            scores[j] = drawn * observed[:, j]
             views[j] = _views(scores[j], known + own * scores[j])
-        return scores.T, spreads.T
+        return Draw(scores.T, spreads.T, log_weights)
 
     def _features(self, rows: Batch) -> Tensor:
         """A blank, the codes' indicators, then the views of each score: shape (features, n)."""
@@ -111,6 +131,13 @@ class ScoreModel(nn.Module):
         hidden = hidden + functional.silu(biases[1].baddbmm(weights[1], hidden))
         logits, means, log_spreads = biases[2].baddbmm(weights[2], hidden).chunk(3, dim=1)
         return logits, means, log_spreads.clamp(-5, 2)
+
+
+def _log_density(x: Tensor, logits: Tensor, means: Tensor, log_spreads: Tensor) -> Tensor:
+    """Of `x`, of shape (columns, n), under mixtures of shape (columns, modes, n)."""
+    errors = (x[:, None] - means) * (-log_spreads).exp()
+    logs = (logits.log_softmax(dim=1) - log_spreads - errors**2 / 2).logsumexp(dim=1)
+    return logs - math.log(math.tau) / 2
 
 
 def _sparse_whitening(scores: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from fourierswarm.generators.tables.codec import ColumnCodec
 from fourierswarm.generators.tables.marginal import MarginalCDF
+from fourierswarm.generators.tables.table import Encoded
 from fourierswarm.nn import parallel
 
 _VALIDATION_SHARE = 0.1  # of the rows, for early stopping
@@ -28,13 +29,9 @@ def marginals(codecs: Sequence[ColumnCodec]) -> list[MarginalCDF]:
     return [codec.marginal for codec in codecs if codec.marginal]
 
 
-def encode(
-    codecs: Sequence[ColumnCodec], values: Sequence[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The codes and the positions of the columns that have them: each of shape (n, columns)."""
-    coded, scored = places(codecs)
-    codes, positions = zip(*map(ColumnCodec.encode, codecs, values), strict=True)
-    return np.array(codes)[coded].T.copy(), np.array(positions)[scored].T.copy()
+def normal_scores(shares: Tensor) -> Tensor:
+    """Φ⁻¹, kept finite. It is computed on the CPU, since MPS lacks it."""
+    return torch.special.ndtri(shares.clamp(_EDGE, 1 - _EDGE).cpu()).to(shares.device)
 
 
 class Batch(NamedTuple):
@@ -52,14 +49,21 @@ class Rows:
     """Rows in random order, of which the first `n_validation` are kept for validation.
 
     Equal numbers share a span of scores. They are dequantised afresh at each visit, so that no
-    network can learn how their ties were broken.
+    network can learn how their ties were broken. The trees take the same rows as `features`.
     """
 
     def __init__(
-        self, codecs: Sequence[ColumnCodec], codes: np.ndarray, positions: np.ndarray, device: str
+        self,
+        codecs: Sequence[ColumnCodec],
+        rows: Encoded,
+        features: np.ndarray,
+        device: torch.device,
     ) -> None:
-        self.codes = torch.tensor(codes, device=device)
-        self.n_validation = min(int(_VALIDATION_SHARE * len(codes)), _MAX_VALIDATION_ROWS)
+        coded, scored = places(codecs)
+        self.codes = torch.tensor(rows.codes[coded].T.copy(), device=device)
+        self.features = features
+        self.n_validation = min(int(_VALIDATION_SHARE * len(self)), _MAX_VALIDATION_ROWS)
+        positions = rows.positions[scored].T
         spans = np.empty((2, *positions.shape), np.float32)
         for place, marginal in enumerate(marginals(codecs)):
             spans[:, :, place] = np.nan_to_num(marginal.spans(positions[:, place]), nan=0.5)
@@ -72,8 +76,7 @@ class Rows:
         """The codes and the scores of these `rows`."""
         where = torch.from_numpy(rng.random((len(rows), self.spans.shape[2]), np.float32))
         shares = self.spans[0, rows].lerp(self.spans[1, rows], where.to(self.spans))
-        scores = torch.special.ndtri(shares.clamp(_EDGE, 1 - _EDGE).cpu())  # MPS lacks it
-        return self.codes[rows], scores.to(shares.device)
+        return self.codes[rows], normal_scores(shares)
 
     def batch(self, size: int, rng: np.random.Generator, first: int = 0) -> tuple[Tensor, Tensor]:
         """This process's shard of a batch from the rows after the `first`."""
@@ -82,9 +85,5 @@ class Rows:
 
     def validation(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """The validation rows; several times over, if they are few."""
-        return self.take(
-            np.tile(
-                np.arange(self.n_validation), max(_MIN_VALIDATION_DRAWS // self.n_validation, 1)
-            ),
-            rng,
-        )
+        repeats = max(_MIN_VALIDATION_DRAWS // self.n_validation, 1)
+        return self.take(np.tile(np.arange(self.n_validation), repeats), rng)

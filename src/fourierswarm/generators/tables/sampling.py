@@ -1,4 +1,8 @@
-"""From a trained trainer to rows: with numbers inside the range that a code allows."""
+"""From trained networks to rows, by rejection sampling.
+
+The networks propose rows. One is kept if it obeys the rules and what is given, with a probability
+in proportion to its weight: the correction's density ratio, times the likelihood of what was given.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,89 +11,159 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
-from fourierswarm.core.arrays import to_numpy
-from fourierswarm.generators.tables.codes import MIN_EVIDENCE
-from fourierswarm.generators.tables.rows import marginals
-from fourierswarm.generators.tables.table import Column
+from fourierswarm.core.arrays import chunk_slices, to_numpy
+from fourierswarm.generators.tables.bounds import Bound, limits
+from fourierswarm.generators.tables.given import Given
+from fourierswarm.generators.tables.mixtures import MAX_SCORE
+from fourierswarm.generators.tables.rows import Rows, marginals
+from fourierswarm.generators.tables.table import Encoded, TableCodec
 from fourierswarm.generators.tables.trainer import TableTrainer
 
 _BATCH = 4096  # rows drawn at once, which bounds the memory
 _REDRAWS = 4  # of a row that is out of bounds, before it is clipped
-_FEWEST_ROWS = 30  # with a code, for their range to say much of further rows
-_MAX_BOUNDS = 2000  # each costs a pass over every batch
+_ROUND_CELLS = 2**22  # proposed in one round, which bounds the memory of those not kept
+_FEWEST_PROPOSALS = 256  # in a round; fewer would take as long
+_PILOT_ROWS = 8192  # proposals from which the weight that is always kept is set, under `given`
+_PILOT_QUANTILE = 0.999  # the larger weights are truncated, so that one cannot starve the rest
+_NARROW_SHARE = 0.1  # a range with less of a column is proposed directly, and then weighted
+_PATIENCE = 100_000  # proposals, after which the share that is kept is known well enough
+_MAX_PROPOSALS = 3_000_000  # minutes of work; past this, one row in a hundred must be kept
+_LOWEST_RATE = 0.01
+_FAR = 1e30  # stands for a gap or an infinity, for the trees
 
 
-class Bound(NamedTuple):
-    """Where the `coded` column has `code`, the `scored` one lies between two positions."""
+class Proposals(NamedTuple):
+    """Rows that obey the rules: encoded, decoded, and with the log-likelihood of what was given."""
 
-    coded: int
-    code: int
-    scored: int
-    low: float
-    high: float
-
-
-def find_bounds(codes: np.ndarray, positions: np.ndarray) -> list[Bound]:
-    """The ranges that are far too narrow to be chance, as where a number decides a category."""
-    found = []
-    ranks = pd.DataFrame(positions).rank(pct=True, method="first")
-    for coded, column in enumerate(codes.T):
-        by_code, spans = pd.DataFrame(positions).groupby(column), ranks.groupby(column)
-        counts, lows, highs = by_code.count(), by_code.min(), by_code.max()
-        evidence = -counts * np.log((spans.max() - spans.min()).clip(lower=1e-9))
-        narrow = (counts >= _FEWEST_ROWS) & (evidence > MIN_EVIDENCE)
-        for row, scored in np.argwhere(narrow.to_numpy(bool)).tolist():
-            ends = lows.iat[row, scored], highs.iat[row, scored]
-            found.append(
-                (evidence.iat[row, scored], Bound(coded, int(counts.index[row]), scored, *ends))
-            )
-    return [bound for _, bound in sorted(found, reverse=True)[:_MAX_BOUNDS]]
+    encoded: Encoded
+    cells: list[np.ndarray]
+    log_weights: np.ndarray
 
 
 class Sampler:
     """Draws rows from a trainer as it stands."""
 
-    def __init__(
-        self, trainer: TableTrainer, columns: Sequence[Column], bounds: Sequence[Bound]
-    ) -> None:
-        self.trainer, self.columns, self.bounds = trainer, columns, bounds
+    def __init__(self, trainer: TableTrainer, table: TableCodec, bounds: Sequence[Bound]) -> None:
+        self.trainer, self.table, self.bounds = trainer, table, bounds
 
-    def rows(self, n: int, given: dict[int, int], rng: np.random.Generator) -> pd.DataFrame:
-        """`given` maps columns' places to the codes that they must have."""
-        trainer = self.trainer
-        fixed = {trainer.coded.index(at): code for at, code in given.items() if at in trainer.coded}
-        codes, positions = np.zeros((2, len(self.columns), n))
-        for start in range(0, n, _BATCH):
-            drawn = trainer.draw_codes(min(_BATCH, n - start), fixed, rng)
-            codes[trainer.coded, start : start + _BATCH] = to_numpy(drawn).T
-            positions[trainer.scored, start : start + _BATCH] = self._bounded_positions(
-                drawn, rng
-            ).T
-        columns = [
-            column.cells(own.astype(int), places, rng)
-            for column, own, places in zip(self.columns, codes, positions, strict=True)
+    def sample(self, n: int, given: Sequence[Given], rng: np.random.Generator) -> pd.DataFrame:
+        is_weighted = any(self._weighs(each) for each in given)
+        cap = None if is_weighted else self.trainer.log_weight_cap
+        is_selective = is_weighted or self.trainer.is_reweighted or bool(self.table.rules)
+        parts, n_kept, n_proposed = [], 0, 0
+        while n_kept < n:
+            rate = (n_kept + 1) / (n_proposed + 1)
+            size = self._round_size(n - n_kept, rate, cap is None) if is_selective else n
+            rows = self.propose(size, given, rng)
+            log_weights = rows.log_weights
+            if self.trainer.is_reweighted and len(log_weights):
+                log_weights = log_weights + self.trainer.log_ratios(
+                    self.as_rows(rows.encoded, rows.cells), rng
+                )
+            if cap is None and len(log_weights):
+                cap = float(np.quantile(log_weights, _PILOT_QUANTILE, method="higher"))
+            kept = log_weights - (cap or 0) >= -rng.exponential(size=len(log_weights))
+            parts.append([own[kept] for own in rows.cells])
+            n_kept, n_proposed = n_kept + int(kept.sum()), n_proposed + size
+            _check_progress(n, n_kept, n_proposed, bool(given))
+        return self.table.write([np.concatenate(own)[:n] for own in zip(*parts, strict=True)])
+
+    def propose(self, n: int, given: Sequence[Given], rng: np.random.Generator) -> Proposals:
+        """Those of `n` rows from the networks that obey the rules and what is `given`."""
+        coded, scored = self.trainer.coded, self.trainer.scored
+        allowed, narrow = {}, {}
+        for each in given:
+            if each.codes is not None and each.place in coded:
+                allowed[coded.index(each.place)] = each.codes
+            if each.span is not None and self._is_narrow(each):
+                narrow[scored.index(each.place)] = each.span
+        shape = len(self.table.columns), n
+        rows, log_weights = Encoded(np.zeros(shape, int), np.full(shape, np.nan)), np.zeros(n)
+        for part in chunk_slices(n, _BATCH):
+            codes, of_codes = self.trainer.draw_codes(len(log_weights[part]), allowed, rng)
+            positions, of_numbers = self._bounded_positions(codes, narrow, rng)
+            rows.codes[coded, part], rows.positions[scored, part] = to_numpy(codes).T, positions.T
+            log_weights[part] = of_codes + of_numbers
+        cells, valid = self.table.decode(rows, rng)
+        for each in given:
+            valid &= each.holds(cells[each.place])
+        return Proposals(rows.take(valid), [own[valid] for own in cells], log_weights[valid])
+
+    def draw_rows(self, n: int, rng: np.random.Generator) -> Rows:
+        """Those of `n` rows from the networks that obey the rules, not reweighted."""
+        encoded, cells, _ = self.propose(n, [], rng)
+        return self.as_rows(encoded, cells)
+
+    def as_rows(self, encoded: Encoded, cells: Sequence[np.ndarray]) -> Rows:
+        """Rows as the networks take them. The trees get each cell, and each derived residual."""
+        features = [
+            own if own.dtype != object else encoded.codes[at] for at, own in enumerate(cells)
         ]
-        return pd.concat(columns, axis=1).set_axis([column.name for column in self.columns], axis=1)
+        for each in self.table.derivations:
+            features += [encoded.codes[each.target], encoded.positions[each.target]]
+        finite = np.nan_to_num(np.column_stack(features).astype(float), nan=-_FAR).clip(-_FAR, _FAR)
+        return Rows(self.table.codecs, encoded, finite.astype(np.float32), self.trainer.device)
 
-    def _bounded_positions(self, codes: torch.Tensor, rng: np.random.Generator) -> np.ndarray:
-        positions, known = self._positions(codes, rng), to_numpy(codes)
-        lows, highs = np.full_like(positions, -math.inf), np.full_like(positions, math.inf)
-        for coded, code, scored, low, high in self.bounds:
-            rows = np.flatnonzero(known[:, coded] == code)
-            rows = rows[(lows[rows, scored] <= high) & (low <= highs[rows, scored])]
-            lows[rows, scored] = np.maximum(lows[rows, scored], low)
-            highs[rows, scored] = np.minimum(highs[rows, scored], high)
+    def _round_size(self, n_missing: int, rate: float, is_pilot: bool) -> int:
+        fewest = _PILOT_ROWS if is_pilot else _FEWEST_PROPOSALS
+        most = min(_ROUND_CELLS // len(self.table.columns), _PATIENCE)
+        return max(min(math.ceil(1.1 * n_missing / rate), most), fewest)
+
+    def _is_narrow(self, given: Given) -> bool:
+        marginal = self.table.codecs[given.place].marginal
+        if not (given.span and marginal) or given.codes is None or not given.codes[-1]:
+            return False
+        return bool(np.ptp(marginal.spans(np.array(given.span))) < _NARROW_SHARE)
+
+    def _weighs(self, given: Given) -> bool:
+        """Whether more is asked than one code, which the networks can simply be told."""
+        if given.codes is None or given.codes.sum() > 1:
+            return True
+        return bool(given.codes[-1] and self.table.codecs[given.place].marginal)
+
+    def _bounded_positions(
+        self, codes: torch.Tensor, narrow: dict[int, tuple[float, float]], rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        positions, log_weights = self._positions(codes, narrow, rng)
+        lows, highs = limits(self.bounds, to_numpy(codes), positions.shape[1])
         for _ in range(_REDRAWS):  # clipping alone would heap rows on the bounds
             (outside,) = np.nonzero(((positions < lows) | (positions > highs)).any(axis=1))
-            positions[outside] = self._positions(codes[outside], rng)
-        return positions.clip(lows, highs)
+            if len(outside):
+                positions[outside], log_weights[outside] = self._positions(
+                    codes[outside], narrow, rng
+                )
+        return positions.clip(lows, highs), log_weights
 
-    def _positions(self, codes: torch.Tensor, rng: np.random.Generator) -> np.ndarray:
-        scores = self.trainer.draw_scores(codes, rng).astype(np.float64)
-        for column, marginal in zip(
-            scores.T, marginals([each.codec for each in self.columns]), strict=True
-        ):
-            column[:] = marginal.quantiles(ndtr(column))
-        return scores
+    def _positions(
+        self, codes: torch.Tensor, narrow: dict[int, tuple[float, float]], rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A column with a `narrow` span is drawn from its marginal within that, and weighted."""
+        cdfs, shares, log_widths = marginals(self.table.codecs), {}, {}
+        for column, span in narrow.items():
+            edges = cdfs[column].spans(np.array(span))
+            shares[column] = rng.uniform(edges.min(), edges.max(), len(codes))
+            log_widths[column] = math.log(max(np.ptp(edges), 1e-12))
+        fixed = {at: ndtri(own).clip(-MAX_SCORE, MAX_SCORE) for at, own in shares.items()}
+        scores, log_weights = self.trainer.draw_scores(codes, fixed, rng)
+        positions = scores.astype(np.float64)
+        for column, (own, cdf) in enumerate(zip(positions.T, cdfs, strict=True)):
+            observed = ~np.isnan(own)
+            own[:] = cdf.quantiles(ndtr(own))
+            if column in narrow:
+                own[observed] = cdf.quantiles(shares[column][observed]).clip(*narrow[column])
+                log_weights += observed * log_widths[column]
+        return positions, log_weights
+
+
+def _check_progress(n: int, n_kept: int, n_proposed: int, has_given: bool) -> None:
+    rate = n_kept / n_proposed
+    if n_kept >= n or n_proposed < _PATIENCE or rate >= min(n / _MAX_PROPOSALS, _LOWEST_RATE):
+        return
+    what = "what is given and the rules" if has_given else "the rules"
+    cure = "give a wider range, or fewer columns" if has_given else "train for longer"
+    raise ValueError(
+        f"only {n_kept:,} of {n_proposed:,} rows drawn agree with {what}, "
+        f"so {n:,} are out of reach: {cure}"
+    )

@@ -21,7 +21,7 @@ class Draft(NamedTuple):
     spreads: Tensor
 
 
-class Correction(nn.Module):
+class Shift(nn.Module):
     """A network that shifts the drawn scores so as to lower the MMD between whole rows."""
 
     n_updates: Tensor
