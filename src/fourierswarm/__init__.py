@@ -23,9 +23,11 @@ if TYPE_CHECKING:
     from fourierswarm.evaluation.images import ImageScores as ImageScores
     from fourierswarm.evaluation.images import evaluate_images as evaluate_images
     from fourierswarm.evaluation.predictions import Fit as Fit
+    from fourierswarm.evaluation.privacy import Privacy as Privacy
     from fourierswarm.evaluation.tables import TableEvaluation as TableEvaluation
     from fourierswarm.evaluation.tables import TableScores as TableScores
     from fourierswarm.evaluation.tables import evaluate_table as evaluate_table
+    from fourierswarm.evaluation.verdict import Verdict as Verdict
     from fourierswarm.generators.images.generator import ImageGenerator as ImageGenerator
     from fourierswarm.generators.tables.generator import TableGenerator as TableGenerator
     from fourierswarm.io.images import read_images as read_images
@@ -44,9 +46,11 @@ _HOMES = {
     "ParticleFeatures": "estimators.features",
     "ParticleKernel": "core.kernel",
     "ParticleRegressor": "estimators.regressor",
+    "Privacy": "evaluation.privacy",
     "TableEvaluation": "evaluation.tables",
     "TableGenerator": "generators.tables.generator",
     "TableScores": "evaluation.tables",
+    "Verdict": "evaluation.verdict",
     "compare": "twosample.compare",
     "evaluate_images": "evaluation.images",
     "evaluate_table": "evaluation.tables",

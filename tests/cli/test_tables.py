@@ -111,6 +111,14 @@ def test_train_sample_and_evaluate_recognise_a_table(people):
     assert (scores["utility_metric"], scores["generated"]["copies"]) == ("auc", 0)
     assert "Columns, side by side" in Path("r.html").read_text()
     assert "detector's AUC" in run("evaluate", "people.csv", "model.safetensors").stdout
+    copied = run("evaluate", "people.csv", "people.csv", "--ignore", "zip", "--exit-code", status=1)
+    assert "Leaks: found" in copied.stdout
+    assert (
+        pd.read_csv(io.StringIO(run("sample", "--given", "size=900..950").stdout))["size"]
+        .between(900, 950)
+        .all()
+    )
+    assert "broken by" in run("train", "people.csv", "--rule", "cost < size", status=2).stderr
     assert "make a predictor" in run("predict", "model.safetensors", "made.csv", status=2).stderr
 
 

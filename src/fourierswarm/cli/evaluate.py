@@ -6,12 +6,19 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import fourierswarm as fs
 from fourierswarm._progress import progress_bar
 from fourierswarm.cli.console import Device, Json, Seed, check_output, collected_notes, note, say
-from fourierswarm.cli.reading import Kind, Reading, holds_a_table, with_reading
+from fourierswarm.cli.reading import (
+    Kind,
+    Reading,
+    holds_a_table,
+    names_option,
+    split_names,
+    with_reading,
+)
 from fourierswarm.cli.sample import load_generator
 from fourierswarm.evaluation import table_summary
 from fourierswarm.render.text import to_json
@@ -35,6 +42,16 @@ def evaluate(
     target: Annotated[
         str | None, Option(metavar="COLUMN", help="For tables: score how well it can be learned.")
     ] = None,
+    ignore: Annotated[list[str] | None, names_option("For tables: columns to leave out.")] = None,
+    sensitive: Annotated[
+        list[str] | None, names_option("For tables: the columns that an attacker would guess.")
+    ] = None,
+    rule: Annotated[
+        list[str] | None, Option(help="For tables: a rule to check, beside those found.")
+    ] = None,
+    exit_code: Annotated[
+        bool, Option("--exit-code", help="For tables: exit with 1 if the rows fail.")
+    ] = False,
     report: Annotated[
         Path | None, Option(help="For tables: write an HTML page with plots.")
     ] = None,
@@ -55,16 +72,37 @@ def evaluate(
     *,
     reading: Reading,
 ) -> None:
-    """Score generated rows or pictures, and look for copies."""
+    """Score generated rows or pictures, and look for copies and leaks."""
     if holds_a_table(real, kind):
         if encoder or inception_weights or nearest:
             flags = "--encoder, --inception-weights and --nearest"
             raise ValueError(f"{flags} are for pictures, and {real} is a table")
-        result = _rows(real, generated, held_out, target, report, n or 10_000, seed, reading)
-        say(to_json(result) if json else table_summary.describe(result, notes=False))
+        if report is not None:
+            check_output(report, *filter(None, (real, generated, held_out)))
+        with collected_notes() as notes:
+            training, made, unseen = _tables(
+                real, generated, held_out, ignore, n or 10_000, seed, reading
+            )
+            result = fs.evaluate_table(
+                training,
+                made,
+                held_out=unseen,
+                target=target,
+                ignore=split_names(ignore, training),
+                sensitive=split_names(sensitive, training) or None,
+                rules=rule or (),
+                n=n or 10_000,
+                random_state=seed,
+            )
+        _show(replace(result, notes=notes), report, json)
+        if exit_code and not result.verdict.passed:
+            raise Exit(1)
     else:
         if held_out or target or report:
             raise ValueError(f"--held-out, --target and --report are for tables, not for {real}")
+        if ignore or sensitive or rule or exit_code:
+            flags = "--ignore, --sensitive, --rule and --exit-code"
+            raise ValueError(f"{flags} are for tables, not for {real}")
         from fourierswarm.evaluation.images import describe
 
         score = partial(fs.evaluate_images, inception_weights=inception_weights, device=device)
@@ -73,36 +111,31 @@ def evaluate(
         say(to_json(scores) if json else describe(scores))
 
 
-def _rows(
+def _tables(
     real: Path,
     generated: Path,
     held_out: Path | None,
-    target: str | None,
-    report: Path | None,
+    ignore: list[str] | None,
     n: int,
     seed: int,
     reading: Reading,
-) -> "fs.TableEvaluation":
+) -> tuple["pd.DataFrame", "pd.DataFrame", "pd.DataFrame | None"]:
+    training = reading.table(real, ignore)
+    if generated.suffix == ".safetensors":
+        made = _from_model(generated, "TableGenerator", min(n, len(training)), seed)
+    else:  # what `sample` wrote is plain, whatever the dialect of the real file
+        made = Reading(na=reading.na, text=reading.text).table(generated, ignore)
+    return training, made, None if held_out is None else reading.table(held_out, ignore)
+
+
+def _show(result: "fs.TableEvaluation", report: Path | None, json: bool) -> None:
     from fourierswarm._files import replacing
 
-    if report is not None:
-        check_output(report, *filter(None, (real, generated, held_out)))
-    with collected_notes() as notes:
-        training = reading.table(real)
-        if generated.suffix == ".safetensors":
-            made = _from_model(generated, "TableGenerator", min(n, len(training)), seed)
-        else:  # what `sample` wrote is plain, whatever the dialect of the real file
-            made = Reading(na=reading.na, text=reading.text).table(generated)
-        unseen = None if held_out is None else reading.table(held_out)
-        result = fs.evaluate_table(
-            training, made, held_out=unseen, target=target, n=n, random_state=seed
-        )
-    result = replace(result, notes=notes)
     if report is not None:
         with replacing(report) as file:
             file.write(result.to_html().encode())
         note(f"the report is {report}")
-    return result
+    say(to_json(result) if json else table_summary.describe(result, notes=False))
 
 
 def _pictures(

@@ -1,6 +1,7 @@
 """Real and generated tables brought to the same columns, each of floats or of labels."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,17 +10,47 @@ from fourierswarm._notes import Note, listed
 from fourierswarm.columns.frames import TableLike, as_frame
 from fourierswarm.columns.inference import infer_spec
 from fourierswarm.columns.labels import level_codes, level_counts
-from fourierswarm.columns.names import match_names
+from fourierswarm.columns.names import find_column, match_names
+from fourierswarm.columns.precision import as_recorded
 from fourierswarm.columns.privacy import reason_to_replace
+from fourierswarm.columns.rules.expressions import Columns
 from fourierswarm.columns.spec import ColumnSpec
+from fourierswarm.columns.zones import to_local, zone_of
 
 FEWEST_ROWS = 20  # of each table, for three folds of a detector
 
 
+class Aligned(NamedTuple):
+    """Frames with the same columns, and each column's kind. A vector is its components.
+
+    Times are in seconds, and zoned dates on the real table's clock.
+    """
+
+    frames: list[pd.DataFrame]
+    kinds: dict[Hashable, str]
+
+    def for_rules(self, rows: pd.DataFrame) -> Columns:
+        values = [
+            cells.to_numpy(float)
+            if cells.dtype.kind == "f"
+            else cells.to_numpy(object, na_value=None)
+            for _, cells in rows.items()
+        ]
+        kinds = [None if kind in ("vector", "huge") else kind for kind in self.kinds.values()]
+        return Columns(list(rows), kinds, values)
+
+    def readable(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows with their dates as dates again."""
+        rows = rows.reset_index(drop=True)
+        for name in (name for name, kind in self.kinds.items() if kind == "date"):
+            rows[name] = rows[name].round().to_numpy().astype("M8[s]")
+        return rows
+
+
 def align(
-    tables: Mapping[str, TableLike], notes: list[Note]
-) -> tuple[list[pd.DataFrame], dict[Hashable, ColumnSpec]]:
-    """The tables, with the columns of the "real" one but for identifiers; and each one's spec."""
+    tables: Mapping[str, TableLike], ignore: Iterable[Hashable], notes: list[Note]
+) -> Aligned:
+    """The tables, with the columns of the "real" one but for identifiers and those to `ignore`."""
     frames = {label: as_frame(table, label) for label, table in tables.items()}
     real = frames["real"]
     for label, frame in frames.items():
@@ -28,37 +59,43 @@ def align(
                 f"scoring needs at least {FEWEST_ROWS} {label} rows: there are {len(frame)}"
             )
         frames[label] = match_names(frame, real.columns, notes)
-    specs, columns = {}, {}
+    ignored = [find_column(name, list(real)) for name in ignore]
+    kinds: dict[Hashable, str] = {}
+    columns: dict[Hashable, list[np.ndarray]] = {}
     for name, column in real.items():
+        if name in ignored:
+            continue
         if reason := reason_to_replace(column, infer_spec({"real": column}, [])):
-            notes.append(
-                Note("set-aside", f"column {name!r} is set aside: it holds {reason}", name)
-            )
+            text = f"column {name!r} is set aside: it holds {reason}"
+            notes.append(Note("set-aside", text, name))
         elif lacking := [label for label, frame in frames.items() if name not in frame]:
             raise ValueError(f"column {name!r} is missing from the {listed(lacking)} rows")
         else:
             sides = {label: frame[name] for label, frame in frames.items()}
-            specs[name] = infer_spec(sides, notes)
-            columns[name] = _values(list(sides.values()), specs[name], notes)
+            spec = infer_spec(sides, notes)
+            own = _columns(name, list(sides.values()), spec, notes)
+            columns |= own
+            kinds |= dict.fromkeys(own, "huge" if spec.origin else spec.kind)
     if not columns:
-        raise ValueError("every column holds identifiers or free text: there is nothing to score")
-    parts = zip(*columns.values(), strict=True)
-    return [pd.DataFrame(dict(zip(columns, own, strict=True))) for own in parts], specs
+        raise ValueError("every column is ignored, or holds identifiers or free text")
+    names = pd.Index(list(columns), object, tupleize_cols=False)
+    parts = (dict(enumerate(own)) for own in zip(*columns.values(), strict=True))
+    return Aligned([pd.DataFrame(own).set_axis(names, axis=1) for own in parts], kinds)
 
 
-def readable(rows: pd.DataFrame, specs: Mapping[Hashable, ColumnSpec]) -> pd.DataFrame:
-    """Aligned rows with their dates and booleans as themselves again."""
-    rows = rows.reset_index(drop=True)
-    for name, spec in specs.items():
-        if spec.kind == "date":
-            rows[name] = rows[name].round().to_numpy().astype("M8[s]")
-        elif spec.kind == "boolean":
-            rows[name] = rows[name].map({0: "False", 1: "True"})
-    return rows
-
-
-def _values(sides: list[pd.Series], spec: ColumnSpec, notes: list[Note]) -> list[np.ndarray]:
-    if spec.kind != "category":
-        return list(map(spec.to_numbers, sides))
-    levels = level_counts(sides, notes).index
-    return [np.array([*levels, None], object)[level_codes(side, levels)] for side in sides]
+def _columns(
+    name: Hashable, sides: list[pd.Series], spec: ColumnSpec, notes: list[Note]
+) -> dict[Hashable, list[np.ndarray]]:
+    if spec.kind == "category":
+        levels = level_counts(sides, notes).index
+        return {
+            name: [np.array([*levels, None], object)[level_codes(own, levels)] for own in sides]
+        }
+    numbers = [as_recorded(spec.to_numbers(side), side.dtype) for side in sides]
+    if spec.kind == "vector":
+        return {f"{name}[{k}]": [own[:, k] for own in numbers] for k in range(spec.width)}
+    if spec.kind == "boolean":
+        words = np.array(["False", "True", None], object)
+        return {name: [words[np.nan_to_num(own, nan=2).astype(int)] for own in numbers]}
+    zone = zone_of(sides[0]) if spec.kind == "date" else None
+    return {name: [to_local(own, zone) for own in numbers]}

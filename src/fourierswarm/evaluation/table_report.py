@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fourierswarm.evaluation.table_summary import CAUTION, NAMES, score_rows
+from fourierswarm.evaluation.table_summary import CAUTION, NAMES, score_rows, verdict_lines
 from fourierswarm.render import html, plots
 from fourierswarm.twosample.report import cards
 from fourierswarm.twosample.summary import verdict
@@ -30,6 +30,8 @@ def fragment(result: "TableEvaluation") -> str:
         Path(__file__).with_suffix(".html"),
         result=result,
         names=NAMES,
+        opening=verdict_lines(result),
+        rules=list(result.rules.itertuples(name=None)),
         scores=score_rows(result),
         caution=CAUTION,
         verdict=verdict(comparison, NAMES),

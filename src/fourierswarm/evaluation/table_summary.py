@@ -12,32 +12,82 @@ NAMES = ("real rows", "generated rows")
 CAUTION = (
     "None of this is a guarantee of privacy: rows that are not copies can still give facts away."
 )
+_LISTED_RULES = 8  # of those that are broken; the report and the JSON have them all
+_LABEL_WIDTH = 44  # characters, which leaves room for two figures in 80 columns
+
+
+def verdict_lines(result: "TableEvaluation") -> list[str]:
+    """The verdict, and then a line each on fidelity, usefulness and leaks."""
+    verdict, made, floor = result.verdict, result.generated, result.floor
+    fidelity = f"A detector tells them from real rows with AUC {made.detector:.2f} (0.5 is ideal)."
+    if len(result.rules):
+        fidelity += (
+            f" {made.broken_rules:.1%} break a rule ({floor.broken_rules:.1%} of real rows)."
+        )
+    if verdict.usefulness is not None:
+        usefulness = (
+            f"{verdict.usefulness}. They predict {result.target} with {_metric(result)} "
+            f"{made.utility:.2f}, and real rows with {floor.utility:.2f}."
+        )
+    else:
+        why = (
+            "Name a target column."
+            if result.target is None
+            else "Real rows do not predict the target."
+        )
+        usefulness = f"not judged. {why}"
+    if verdict.leaks:
+        leaks = f"found. {'; '.join(result.privacy.reasons)}."
+    else:
+        leaks = "none found." + " Held-out rows would allow stronger tests." * (not result.held_out)
+    return [
+        f"The generated rows {'pass' if verdict.passed else 'fail'}.",
+        f"Fidelity: {verdict.fidelity}. {fidelity}",
+        f"Usefulness: {usefulness}",
+        f"Leaks: {leaks}",
+    ]
 
 
 def score_rows(result: "TableEvaluation") -> list[tuple[str, str, str]]:
     """Each score's name, the generated rows' value, and that of real rows in their place."""
-    metric = "R²" if result.utility_metric == "r2" else "AUC"
-    rows = [
-        (label, *(format(getattr(side, name), style) for side in (result.generated, result.floor)))
-        for name, label, style in [
-            ("detector", "detector's AUC (0.5 is ideal)", ".3f"),
-            ("utility", f"{metric} in predicting {result.target}", ".3f"),
-            ("copies", "exact copies of training rows", ".2%"),
-            ("nearest_distance", "distance to the nearest training row", ".3f"),
-        ]
-        if getattr(result.generated, name) is not None
-    ]
+    privacy, rows = result.privacy, []
+    for name, label, style in [
+        ("detector", "detector's AUC (0.5 is ideal)", ".3f"),
+        ("utility", f"{_metric(result)} in predicting {result.target}", ".3f"),
+        ("broken_rules", f"break one of the {len(result.rules)} rules", ".2%"),
+        ("copies", "exact copies of training rows", ".2%"),
+        ("nearest_distance", "distance to the nearest training row", ".3f"),
+    ]:
+        made, floor = getattr(result.generated, name), getattr(result.floor, name)
+        if made is not None and (name != "broken_rules" or len(result.rules)):
+            rows.append((label, format(made, style), format(floor, style)))
+    rows.append(("near copies", f"{privacy.near_copies:.2%}", f"{privacy.real_near_copies:.2%}"))
     if result.nearer_to_training is not None:
         share = f"{result.nearer_to_training:.1%}"
         rows.append(("nearer to training than to held-out rows", share, "50%"))
-    return rows  # type: ignore[return-value]
+    if privacy.membership_interval:
+        label = "membership attack's AUC ({:.2f} to {:.2f})".format(*privacy.membership_interval)
+        rows.append((label, f"{privacy.membership_auc:.3f}", "0.5"))
+    if privacy.inference_interval:
+        interval = "({:+z.0%} to {:+z.0%})".format(*privacy.inference_interval)
+        label = f"gain in guessing {str(privacy.sensitive)[:20]} {interval}"
+        rows.append((label, f"{privacy.inference_advantage:+z.1%}", "0%"))
+    return rows
 
 
 def describe(result: "TableEvaluation", notes: bool = True) -> str:
-    """The scores beside the floor, then what still differs."""
-    lines = [f"{f'{result.n:,} rows a side':42}{'generated':>10}{'real rows':>11}"]
-    lines += [
-        f"{printable(label):42}{made:>10}{floor:>11}" for label, made, floor in score_rows(result)
-    ]
-    lines += ["", summary.describe(result.comparison, NAMES, notes=False), "", CAUTION]
+    """The verdict, the scores beside the floor, the rules that are broken, and what differs."""
+    rows = [(f"{result.n:,} rows a side", "generated", "real rows"), *score_rows(result)]
+    width = max(_LABEL_WIDTH, *(len(label) + 1 for label, _, _ in rows))
+    lines = [*verdict_lines(result), ""]
+    lines += [f"{label:{width}}{made:>10}{floor:>11}" for label, made, floor in rows]
+    broken = result.rules[result.rules["generated"] > result.rules["real"]][:_LISTED_RULES]
+    lines += ["", "Rules that more generated rows break than real ones:"] if len(broken) else []
+    lines += [f"{made:8.2%}  {rule}" for rule, made, _ in broken.itertuples(name=None)]
+    lines = [*map(printable, lines), "", summary.describe(result.comparison, NAMES, notes=False)]
+    lines += ["", CAUTION]
     return "\n".join(lines + [f"Note: {printable(note)}" for note in result.notes if notes])
+
+
+def _metric(result: "TableEvaluation") -> str:
+    return "R²" if result.utility_metric == "r2" else "AUC"

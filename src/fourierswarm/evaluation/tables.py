@@ -1,23 +1,32 @@
 """How like a real table a generated one is, what it is good for, and whether it copies."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from fourierswarm._notes import Note, notify
+from fourierswarm._notes import Note, listed, notify
 from fourierswarm.columns.frames import TableLike
 from fourierswarm.columns.names import find_column
+from fourierswarm.columns.rules.search import rules_of
+from fourierswarm.columns.rules.types import Formula, broken_rows
 from fourierswarm.core.arrays import Seed, check_count
-from fourierswarm.evaluation import table_scores, table_summary
-from fourierswarm.evaluation.alignment import FEWEST_ROWS, align, readable
+from fourierswarm.evaluation import distances, fidelity, privacy, table_summary
+from fourierswarm.evaluation.alignment import FEWEST_ROWS, Aligned, align
+from fourierswarm.evaluation.privacy import Privacy
+from fourierswarm.evaluation.verdict import Verdict, verdict_on
 from fourierswarm.render.text import for_console
 from fourierswarm.twosample.compare import compare
 from fourierswarm.twosample.result import Comparison
 
+Item = TypeVar("Item")
+
 _PLOTTED_ROWS = 5000  # of each side, kept in the result for its report
+_SEARCHED_ROWS = 200_000  # for rules, and generated ones for the attacks
+_GUESSED_COLUMNS = 12  # tried by default for the inference attack; each takes a search
 
 
 @dataclass(frozen=True)
@@ -31,9 +40,11 @@ class TableScores:
     utility : float or None
         The AUC or R², on real rows, of boosted trees that learned the target from these.
     copies : float
-        The share that equal a training row.
+        The share that equal a training row, in float32 and but for record numbers.
     nearest_distance : float
         The median distance to the nearest training row, among standardised columns.
+    broken_rules : float
+        The share that break a rule of the training rows.
 
     Examples
     --------
@@ -48,6 +59,7 @@ class TableScores:
     utility: float | None
     copies: float
     nearest_distance: float
+    broken_rules: float
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -56,11 +68,15 @@ class TableEvaluation:
 
     Attributes
     ----------
+    verdict : Verdict
+    privacy : Privacy
+    rules : DataFrame
+        Indexed by each rule in words: the shares of ``generated`` and ``real`` rows that break it.
     generated, floor : TableScores
         The generated rows' scores, and those that other real rows get in their place.
     nearer_to_training : float or None
-        The share of generated rows that are nearer to a training row than to any of as many
-        held-out ones. Well above a half, the generator leans on its training rows.
+        The share of generated rows whose nearest real row is a training row, rescaled as if as
+        many were held out. It is a half for fresh rows, and 1 for a copy.
     held_out : bool
         Whether real rows that the generator never saw were given.
     target, utility_metric
@@ -89,6 +105,9 @@ class TableEvaluation:
     n: int
     comparison: Comparison
     notes: list[str]
+    verdict: Verdict
+    privacy: Privacy
+    rules: pd.DataFrame
     _samples: tuple[pd.DataFrame, pd.DataFrame]  # real and generated, for the report's plots
     _distances: tuple[np.ndarray, np.ndarray]
 
@@ -113,6 +132,9 @@ def evaluate_table(
     *,
     held_out: TableLike = None,
     target: Hashable | None = None,
+    ignore: Sequence[Hashable] | str = (),
+    sensitive: Sequence[Hashable] | str | None = None,
+    rules: Sequence[str] = (),
     n: int = 10_000,
     random_state: Seed = None,
 ) -> TableEvaluation:
@@ -124,9 +146,15 @@ def evaluate_table(
         The rows that the generator was trained on, and those that it made.
     held_out : table, optional
         Real rows that it never saw. Without them the training rows stand in: a generator that
-        copies then flatters the detector and the utility, and there is no `nearer_to_training`.
+        copies then flatters the detector and the utility, and the attacks cannot be run.
     target : column name, optional
         The column to predict, for the utility.
+    ignore : list of column names
+        Columns to leave out of everything, such as record numbers.
+    sensitive : list of column names, optional
+        The columns that the inference attack guesses. By default, the target and up to 12 others.
+    rules : list of str
+        Rules to check beside those that are found, written as for `TableGenerator`.
     n : int
         The most rows of a table to score. Copies are sought among all the training rows.
     random_state : int or Generator, optional
@@ -146,52 +174,112 @@ def evaluate_table(
     given = {"real": real, "generated": generated} | (
         {} if held_out is None else {"held_out": held_out}
     )
-    frames, specs = align(given, notes)
-    training, made, *others = (frame.iloc[rng.permutation(len(frame))] for frame in frames)
-    made, target = made[:n], None if target is None else find_column(target, training)
+    aligned = align(given, _as_list(ignore), notes)
+    shuffled = (frame.iloc[rng.permutation(len(frame))] for frame in aligned.frames)
+    training, all_made, *others = shuffled
+    made, target = all_made[:n], None if target is None else find_column(target, list(training))
     if others:
         unseen, other_real = others[0][:n], training
     else:
-        unseen, other_real = (training[part] for part in _halves(len(training), n))
+        middle = min(len(training) // 2, n)
+        unseen, other_real = training[:middle], training[middle:]
         text = "no held-out rows were given, so a generator that copies would score too well"
         notes.append(Note("no-held-out", text))
     size, seed = min(len(made), len(unseen), len(other_real)), int(rng.integers(2**31))
-    metric = None if target is None else table_scores.utility_metric(training[target])
-    space = table_scores.RowDistances(training)
-    # Real rows are measured against all the training rows but themselves.
-    distances = space.nearest(unseen, skip_own=not others), space.nearest(made)
-    copies = table_scores.copies(unseen, training, not others), table_scores.copies(made, training)
+    metric = None if target is None else fidelity.utility_metric(training[target])
+    by_rule, broken = _broken_rules(aligned, _as_list(rules), [unseen, all_made[:_SEARCHED_ROWS]])
+
+    # Without held-out rows, real rows are measured against all the training rows but themselves.
+    names = _identifying_columns(aligned, training, notes)
+    space = distances.RowDistances(training[names])
+    nearest = space.to_training(unseen, skip_own=not others), space.to_training(made)
+    copies = [
+        distances.copies(rows[names], training[names], skip_own)
+        for rows, skip_own in ((unseen, not others), (made, False))
+    ]
+    guessed = _guessed_columns(sensitive, target, names)
+    evidence = privacy.assess(
+        space, all_made[: 2 * n], training[:n], unseen if others else None, guessed
+    )
 
     def scores(rows: pd.DataFrame, side: int) -> TableScores:
         learned_from = rows[: min(len(made), len(other_real))]
         return TableScores(
-            table_scores.detector(unseen[:size], rows[:size], seed),
+            fidelity.detector(unseen[:size], rows[:size], seed),
             None
             if target is None
-            else table_scores.utility(learned_from, unseen, target, metric, seed),
+            else fidelity.utility(learned_from, unseen, target, metric, seed),
             copies[side],
-            float(np.median(distances[side])),
+            float(np.median(nearest[side])),
+            broken[side],
         )
 
-    shown = [readable(rows, specs) for rows in (unseen, made)]
+    floor, own = scores(other_real, 0), scores(made, 1)
+    shown = [aligned.readable(rows) for rows in (unseen, made)]
     with warnings.catch_warnings(action="ignore"):  # its notes are in its result
         comparison = compare(*shown, columns=list(training), random_state=rng)
     notify(*notes)
     return TableEvaluation(
-        generated=scores(made, 1),
-        floor=scores(other_real, 0),
-        nearer_to_training=space.share_nearer(made, training, unseen) if others else None,
+        generated=own,
+        floor=floor,
+        nearer_to_training=space.share_nearer(made, unseen, rng) if others else None,
         held_out=bool(others),
         target=target,
         utility_metric=metric,
         n=size,
         comparison=comparison,
         notes=list(map(str, notes)),
+        verdict=_verdict(own, floor, metric, evidence.leaks),
+        privacy=evidence,
+        rules=by_rule,
         _samples=(shown[0][:_PLOTTED_ROWS], shown[1][:_PLOTTED_ROWS]),
-        _distances=distances,
+        _distances=nearest,
     )
 
 
-def _halves(n_rows: int, most: int) -> tuple[slice, slice]:
-    middle = min(n_rows // 2, most)
-    return slice(middle), slice(middle, None)
+def _as_list(items: Sequence[Item] | str | None) -> list[Item | str]:
+    return [items] if isinstance(items, str) else [] if items is None else list(items)
+
+
+def _broken_rules(
+    aligned: Aligned, given: list[str], sides: list[pd.DataFrame]
+) -> tuple[pd.DataFrame, list[float]]:
+    """The shares of the real and the generated side that break each rule, and any."""
+    training = aligned.for_rules(aligned.frames[0])
+    found = rules_of(training, given, training.take(slice(_SEARCHED_ROWS)))
+    rules = [rule for rule in found if not isinstance(rule, Formula) or rule.binding]
+    real, made = (broken_rows(rules, aligned.for_rules(rows)) for rows in sides)
+    shares = {"generated": made.mean(axis=1), "real": real.mean(axis=1)}
+    by_rule = pd.DataFrame(shares, pd.Index([rule.text for rule in rules], object, name="rule"))
+    by_rule = by_rule.sort_values("generated", ascending=False, kind="stable")
+    return by_rule, [float(side.any(axis=0).mean()) for side in (real, made)]
+
+
+def _identifying_columns(
+    aligned: Aligned, training: pd.DataFrame, notes: list[Note]
+) -> list[Hashable]:
+    """The columns in which copies are sought."""
+    numbers = [name for name, kind in aligned.kinds.items() if kind in ("number", "huge")]
+    if skipped := distances.record_numbers(training, numbers):
+        names = listed(list(map(repr, skipped)))
+        text = f"copies are sought without {names}, which could be record numbers"
+        notes.append(Note("record-numbers", text))
+    return [name for name in training if name not in skipped]
+
+
+def _guessed_columns(
+    sensitive: Sequence[Hashable] | None, target: Hashable | None, names: list[Hashable]
+) -> list[Hashable]:
+    if sensitive is not None:
+        chosen = [find_column(name, names) for name in _as_list(sensitive)]
+    else:
+        evenly = names[:: -(-len(names) // _GUESSED_COLUMNS)]
+        chosen = list(dict.fromkeys([target, *evenly] if target in names else evenly))
+    return chosen if len(names) > 1 else []
+
+
+def _verdict(own: TableScores, floor: TableScores, metric: str | None, leaks: bool) -> Verdict:
+    skills, chance = None, 0.5 if metric == "auc" else 0.0
+    if own.utility is not None and floor.utility is not None:
+        skills = own.utility - chance, floor.utility - chance
+    return verdict_on(own.detector, own.broken_rules - floor.broken_rules, skills, leaks)
