@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,7 +8,10 @@ from scipy.stats import mannwhitneyu, permutation_test
 
 from fourierswarm.twosample.auc import auc_interval
 from fourierswarm.twosample.blocks import LEFT_OUT, assign_blocks
-from fourierswarm.twosample.families.base import waves
+from fourierswarm.twosample.families.base import Family, Part, waves
+from fourierswarm.twosample.families.joint import Radius
+from fourierswarm.twosample.feature_map import BlockSums
+from fourierswarm.twosample.fixed import fixed_test
 from fourierswarm.twosample.null import Permutations, counts_at_least, pvalue
 
 
@@ -63,3 +68,12 @@ def test_the_auc_is_mann_whitneys_and_its_interval_covers(rng):
         covered.append(low < 0.75 < high)
     assert auc == pytest.approx(mannwhitneyu(values[first], values[~first]).statistic / 3600)
     assert 0.92 < np.mean(covered) < 0.98
+
+
+def test_a_resample_with_a_huge_lead_does_not_tie_all_the_others(rng):
+    t = rng.standard_normal((200, 1))
+    t[0], t[1] = 4, 100  # the observed value is second, far behind the first
+    null = SimpleNamespace(statistics=lambda sums, features: t)
+    family = Family(Radius(), [Part(1.0, 1.0)], np.zeros((1, 1), int))
+    sums = BlockSums(np.ones(2), np.ones(2), (np.ones((2, 1)),))
+    assert fixed_test([family], sums, null).pvalue == 2 / 200

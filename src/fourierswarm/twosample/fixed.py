@@ -54,7 +54,10 @@ def fixed_test(families: Sequence[Family], sums: BlockSums, null: Null) -> Fixed
             by_column.append(Statistics(t, family.cells[seen], family))
         for sharpness, weight, start, stop in family.parts:
             inverse_ranks.append(weight * _inverse_ranks(evidence(t[:, start:stop], sharpness)))
-    return FixedTest(pvalue(np.sum(inverse_ranks, axis=0)), by_column) if by_column else FixedTest()
+    if not by_column:
+        return FixedTest()
+    # Without the logarithm, one huge sum would make all the others ties within rounding error.
+    return FixedTest(pvalue(np.log(np.sum(inverse_ranks, axis=0))), by_column)
 
 
 def _inverse_ranks(values: np.ndarray) -> np.ndarray:
