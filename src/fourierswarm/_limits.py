@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 
 MAX_COLUMNS = 20_000
-_SMALL_BYTES = 2**20  # too few to be worth asking the system about
+_SMALL_BYTES = 2**24  # too few to be worth asking the system about
 # A container's limit, under the two versions of Linux's control groups.
 _CONTAINER_LIMITS = (
     Path("/sys/fs/cgroup/memory.max"),
