@@ -2,12 +2,13 @@
 
 python -m benchmarks.twosample PART DATA [--write]
 
-PART is power, tables, alarms, studies, questions, culprits, effects, cost or frontier.
+PART is power, tables, alarms, dependence, questions, culprits, effects, cost or frontier.
 
-p-values are kept in results/twosample, so a second call only fills the gaps: delete that folder
+Results are kept in results/twosample, so a second call only fills the gaps: delete that folder
 after changing the test. power, tables and frontier need `goodpoints`.
 """
 
+import copy
 import subprocess
 import sys
 import tempfile
@@ -25,67 +26,67 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 import fourierswarm as fs
-from benchmarks import problems
-from benchmarks.harness import DOCS, hardware, part_options, publish, remembered, table
+from benchmarks import problems, studies
+from benchmarks.harness import DOCS, RESULTS, hardware, part_options, publish, remembered, table
 from benchmarks.peers import PEERS, goodpoints_rff, prepare
+from fourierswarm.twosample.culprits import attribute
 from fourierswarm.twosample.steps import run_steps
 from fourierswarm.twosample.study import prepare as prepare_study
 from fourierswarm.twosample.witness import moved_share
 
 LEVEL = 0.05
+QUICK = {"n_permutations": 99, "max_particles": 48}  # for false alarms
+TABLES = ("wine_quality", "abalone", "hypothyroid")  # the defaults were tuned on none of these
+FAULTY_TABLES = ("california_housing", "cpu_act", "higgs_7500", "wine_quality", "hypothyroid")
 LABELLED_TABLES = ("california_housing", "wine_quality", "hypothyroid")
-DRAWS = 1000
-QUICK = {"n_permutations": 199, "max_particles": 192}  # neither bears on the level
-RESULTS = Path("results/twosample")
-TABLES = ("wine_quality", "abalone", "hypothyroid")  # none of which the defaults were tuned on
-FAULTY_TABLES = (
-    "california_housing",
-    "cpu_act",
-    "higgs_7500",
-    "wine_quality",
-    "hypothyroid",
-)  # nor these
 
 
-def pvalues(name, problem, test, repeats):
-    """Every test sees the same draws."""
-    path = RESULTS / f"{''.join(filter(str.isalnum, name))}-{repeats}.npy"
-    if not path.exists():
-        generators = (np.random.default_rng([2026, repeat]) for repeat in range(repeats))
-        with warnings.catch_warnings(action="ignore"):
-            np.save(path, [test(*problem(rng), rng) for rng in generators])
-    return np.load(path)
+def outcomes(name, problem, test, repeats):
+    """What the `test` gives on each draw. Every test sees the same draws."""
+    path = RESULTS / "twosample" / f"{''.join(filter(str.isalnum, name))}.npy"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    found = list(np.load(path)) if path.exists() else []
+    with warnings.catch_warnings(action="ignore"):
+        for repeat in range(len(found), repeats):
+            rng = np.random.default_rng([2026, repeat])
+            found.append(test(*problem(rng), rng))
+    np.save(path, found)
+    return np.array(found[:repeats])
 
 
-def ours(**options):
+def rejections(name, problem, test, repeats):
+    """The share of the draws in which each of the test's p-values is significant."""
+    share = np.mean(outcomes(name, problem, test, repeats) <= LEVEL, axis=0)
+    print(name, share, flush=True)
+    return share
+
+
+def ours(n_permutations=999, max_particles=2048, **options):
+    """The p-value of `compare`, and that of its fixed particles.
+
+    Where the moved particles have no share these are equal, and the rest of the work is skipped.
+    """
+
     def test(a, b, rng):
-        result = fs.compare(a, b, random_state=rng, **options)
+        unused = copy.deepcopy(rng)
+        study = prepare_study(a, b, rng, [], **options)
+        if moved_share(study.tested) == 0:
+            return (run_steps(study, n_permutations, max_particles, rng, [])[0].pvalue,) * 2
+        sizes = {"n_permutations": n_permutations, "max_particles": max_particles}
+        result = fs.compare(a, b, random_state=unused, **sizes, **options)
         return result.pvalue, result.pool_pvalue
 
     return test
 
 
-def fixed_only(**options):
-    """`compare`'s own p-value where the moved particles have no share, and much sooner."""
+def peer_powers(name, problem, repeats):
+    def power(peer):
+        def test(a, b, rng):
+            return PEERS[peer](*prepare(a, b), rng)
 
-    def test(a, b, rng):
-        study = prepare_study(a, b, rng, [], **options)
-        assert moved_share(study.tested) == 0
-        return run_steps(study, 199, QUICK["max_particles"], rng, [])[0].pvalue
+        return rejections(name + peer, problem, test, repeats)
 
-    return test
-
-
-def powers(name, problem, repeats, peer_repeats):
-    """Our power, that of the pool alone, and each peer's."""
-    found = list(np.mean(pvalues(name, problem, ours(), repeats) <= LEVEL, axis=0))
-    for peer, test in PEERS.items():
-        values = pvalues(
-            name + peer, problem, lambda a, b, rng, t=test: t(*prepare(a, b), rng), peer_repeats
-        )
-        found.append(np.mean(values <= LEVEL))
-    print(name, np.round(found, 2), flush=True)
-    return found
+    return remembered(f"twosample/peers-{name}", lambda: list(map(power, PEERS)))
 
 
 def cells(values):
@@ -93,50 +94,55 @@ def cells(values):
 
 
 def power(data):
-    rows = [
-        [name, *cells([target, *powers(name, problem, 200, 25 if name == "HDGM" else 100)])]
-        for name, (problem, target) in problems.standard(data).items()
-    ]
-    rows.append(["Parity", "", *cells(powers("Parity", problems.parity, 50, 25))])
-    return table(["problem", "target", "fourierswarm", "pool alone", *PEERS], rows)
+    rows = []
+    for name, problem in (problems.standard(data) | {"Parity": problems.parity}).items():
+        repeats, peer_repeats = (25, 25) if name in ("HDGM", "Parity") else (200, 100)
+        own = rejections(name, problem, ours(), repeats)
+        rows.append([name, *cells([*own, *peer_powers(name, problem, peer_repeats)])])
+    return table(["problem", "fourierswarm", "fixed particles alone", *PEERS], rows)
 
 
 def tables(data):
     found = {
-        name: np.delete(powers(name, problem, 50, 50), 1)
+        name: [rejections(name, problem, ours(), 50)[0], *peer_powers(name, problem, 50)]
         for name, problem in problems.real_tables(data, TABLES).items()
     }
     found["**mean**"] = np.mean(list(found.values()), axis=0)
-    return table(
-        ["table: change", "fourierswarm", *PEERS],
-        [[name, *cells(row)] for name, row in found.items()],
-    )
+    rows = [[name, *cells(row)] for name, row in found.items()]
+    return table(["table: change", "fourierswarm", *PEERS], rows)
+
+
+def _alarm_row(name, problem, test, repeats):
+    return [name, f"{repeats:,}", f"{rejections(name, problem, test, repeats)[0]:.1%}"]
 
 
 def alarms(data):
-    rows = []
-    for name, (problem, options) in problems.NULLS.items():
-        repeats = 400 if options or "moved" in name else 1000
-        values = pvalues(name, problem, ours(n_permutations=199, **options), repeats)[:, 0]
-        rows.append([name, f"{repeats:,}", f"{np.mean(values <= LEVEL):.1%}"])
-        print(*rows[-1], flush=True)
-    return table(["both sides alike", "repetitions", "false alarms"], rows)
-
-
-def studies(data):
-    """False alarms on grouped, serial, weighted and confounded rows."""
-    rows = []
-    for name, (problem, options) in problems.study_nulls(data).items():
-        values = pvalues(name, problem, fixed_only(**options), DRAWS)
-        rows.append([name, f"{DRAWS:,}", f"{np.mean(values <= LEVEL):.1%}"])
-        print(*rows[-1], flush=True)
+    """False alarms on independent rows."""
 
     def innocent(a, b, rng):
-        return fs.compare(a, b, random_state=rng, **QUICK).columns.pvalue.drop(0).min()
+        study = prepare_study(a, b, rng, [])
+        fixed, *_ = run_steps(study, *QUICK.values(), rng, [])
+        return [attribute(study.rows.rows.encoder.owners, fixed.by_column, LEVEL).pvalues[1:].min()]
 
-    name = "five columns that correlate with one that changed"
-    values = pvalues(name, problems.one_of_correlated, innocent, 300)
-    rows.append([name, f"{len(values):,}", f"{np.mean(values <= LEVEL):.1%}"])
+    def large(rng):
+        return rng.exponential(size=(2, 1500, 3))
+
+    rows = [
+        _alarm_row(name, problem, ours(**QUICK), 3000 if name == "ties" else 500)
+        for name, problem in problems.NULLS.items()
+    ]
+    rows.append(_alarm_row("1,500 rows a side, with moved particles", large, ours(**QUICK), 300))
+    name = "any of five columns that correlate with one that changed"
+    rows.append(_alarm_row(name, studies.one_of_correlated, innocent, 1000))
+    return table(["nothing to find in", "draws", "false alarms"], rows)
+
+
+def dependence(data):
+    """False alarms on grouped, serial, weighted and confounded rows."""
+    rows = []
+    for name, (problem, options) in studies.nulls(data).items():
+        repeats = 400 if "adjust" in options or "weights" in options else 1000
+        rows.append(_alarm_row(name, problem, ours(**QUICK, **options), repeats))
     return table(["nothing to find in", "draws", "false alarms"], rows)
 
 
@@ -144,72 +150,62 @@ def questions(data):
     """Power with weights, beside accept-reject thinning, and with covariates."""
 
     def thinning(a, b, rng):
-        kept = a[rng.random(len(a)) < a.w / a.w.max()]
-        return ours(**QUICK)(kept.drop(columns="w"), b, rng)
+        return ours(199)(a[rng.random(len(a)) < a.w / a.w.max()].drop(columns="w"), b, rng)
 
-    weighted, adjusted = ours(weights="w", **QUICK), ours(adjust=["age", "sex"], **QUICK)
-    heavy, light = (partial(problems.tilted, n=1000, tilt=t, shift=0.25) for t in (1, 0.3))
-    real = partial(problems.real_cohorts, data=data, table="higgs_7500")
-    names = list(problems.read(data, "higgs_7500")[0])
+    heavy, light = (partial(studies.tilted, n=500, tilt=tilt, shift=0.35) for tilt in (1, 0.3))
+    first, second, shifted = problems.read(data, "higgs_7500")[0].columns[[0, 5, 6]]
+    real = partial(studies.real_cohorts, data=data, table="higgs_7500", covariates=[first, second])
     tests = {
-        "a shift of 0.25, heavy weights: `weights`": (heavy, weighted),
-        "the same: thinning": (heavy, thinning),
-        "a shift of 0.25, light weights: `weights`": (light, weighted),
-        "the same: thinning ": (light, thinning),
-        "`adjust`: a shift of 0.3 in made-up cohorts": (
-            partial(problems.cohorts, shift=0.3),
-            adjusted,
+        "`weights`, heavy": (heavy, ours(199, weights="w")),
+        "thinning, heavy": (heavy, thinning),
+        "`weights`, light": (light, ours(199, weights="w")),
+        "thinning, light": (light, thinning),
+        "`adjust`, made-up cohorts": (
+            partial(studies.cohorts, shift=0.3),
+            ours(199, adjust=["age", "sex"]),
         ),
-        "`adjust`: a shift of 0.3 in one of higgs_7500's 28 columns": (
-            partial(real, covariates=[names[0], names[5]], shifted=names[6]),
-            ours(adjust=[names[0], names[5]], **QUICK),
+        "`adjust`, cohorts of higgs_7500": (
+            partial(real, shifted=shifted),
+            ours(199, adjust=[first, second]),
         ),
     }
-    rows = [
-        [name.strip(), *cells([np.mean(pvalues(f"{k}{name}", *both, 60)[:, 0] <= LEVEL)])]
-        for k, (name, both) in enumerate(tests.items())
-    ]
-    return table(["1,000 rows a side", "power"], rows)
+    rows = [[name, f"{rejections(name, *both, 50)[0]:.2f}"] for name, both in tests.items()]
+    return table(["method and problem", "power"], rows)
 
 
-def _tables_for(fault):
-    return LABELLED_TABLES if fault == "relabel" else FAULTY_TABLES
+def _on_faulty_tables(data, part, fault, measure, repeats):
+    """`measure(a, b, faulty column, rng)` on each table that can have the `fault`."""
+    names = LABELLED_TABLES if fault == "relabel" else FAULTY_TABLES
+    draws = {name: partial(problems.faulty, data=data, table=name, fault=fault) for name in names}
+    return np.vstack(
+        [outcomes(part + n + fault, draw, measure, repeats) for n, draw in draws.items()]
+    )
 
 
-def culprits(data, repeats=6):
+def culprits(data):
     """How often one planted fault is found, and then named first or alone."""
 
-    def judged(name, fault):
-        found = []
-        for repeat in range(repeats):
-            rng = np.random.default_rng([2026, repeat])
-            a, b, faulty = problems.faulty(rng, data, name, fault)
-            result = fs.compare(a, b, random_state=rng)
-            named = result.culprits
-            found.append([result.reject, named[:1] == [faulty], named == [faulty]])
-        return found
+    def judged(a, b, faulty, rng):
+        result = fs.compare(a, b, random_state=rng)
+        named = result.culprits
+        is_rival = any(faulty in rivals for rivals in result.alternatives.values())
+        is_first = named[:1] == [faulty]
+        return result.reject, is_first, named == [faulty], is_rival and not is_first
 
-    found = {}
-    for fault in problems.FAULTS:
-        runs = (
-            remembered(f"twosample/{n}-{fault}", partial(judged, n, fault))
-            for n in _tables_for(fault)
-        )
-        found[fault] = np.concatenate(list(runs))
-    found["**all**"] = np.concatenate(list(found.values()))
+    found = {f: _on_faulty_tables(data, "culprits", f, judged, 5) for f in problems.FAULTS}
+    found["**all**"] = np.vstack(list(found.values()))
     rows = [
         [fault, len(each), *cells([each[:, 0].mean(), *each[each[:, 0], 1:].mean(axis=0)])]
         for fault, each in found.items()
     ]
-    return table(["fault", "draws", "found", "then named first", "and alone"], rows)
+    header = ["fault", "draws", "found", "then named first", "and alone", "only as an alternative"]
+    return table(header, rows)
 
 
 def effects(data):
     """`effect` beside the AUC of default boosted trees, which also learn on half of the rows."""
 
-    def both(name, fault):
-        rng = np.random.default_rng(2026)
-        a, b, _ = problems.faulty(rng, data, name, fault, n=1500)
+    def both(a, b, faulty, rng):
         x = pd.get_dummies(pd.concat([a, b]), dummy_na=True).to_numpy(float)
         halves = StratifiedKFold(2, shuffle=True, random_state=0)
         trees = HistGradientBoostingClassifier(random_state=0)
@@ -218,13 +214,9 @@ def effects(data):
 
     rows = []
     for fault in problems.FAULTS:
-        runs = (
-            remembered(f"twosample/auc-{n}-{fault}", partial(both, n, fault))
-            for n in _tables_for(fault)
-        )
-        own, trees = np.transpose(list(runs))
+        own, trees = _on_faulty_tables(data, "effects", fault, both, 1).T
         rows.append([fault, *cells([own.mean(), trees.mean()]), f"{min(own - trees):+.3f}"])
-    return table(["fault", "`effect`", "boosted trees", "our worst lead"], rows)
+    return table(["fault", "`effect`", "boosted trees", "our least lead on a table"], rows)
 
 
 def cost(data):
@@ -293,7 +285,7 @@ def frontier(data):
     figure.axes[0].set_ylabel("power at level 0.05")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
     figure.savefig(DOCS / "figures" / "frontier.png", dpi=110)
-    return "![Power against time](figures/frontier.png)"
+    return "![Power against time](../figures/frontier.png)"
 
 
 def _timed(test, problem, n, repeats=25):
@@ -306,11 +298,10 @@ def _timed(test, problem, n, repeats=25):
 
 
 def main():
-    each = power, tables, alarms, studies, questions, culprits, effects, cost, frontier
+    each = power, tables, alarms, dependence, questions, culprits, effects, cost, frontier
     parts = {part.__name__: part for part in each}
     warnings.simplefilter("ignore", fs.Notice)
     options = part_options(__doc__, parts)
-    RESULTS.mkdir(parents=True, exist_ok=True)
     publish("benchmarks/compare.md", options.part, parts[options.part](options.data), options.write)
 
 

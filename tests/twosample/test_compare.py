@@ -8,7 +8,7 @@ from scipy.stats import kstest, norm
 
 import fourierswarm as fs
 from benchmarks import problems
-from benchmarks.twosample import fixed_only
+from benchmarks.twosample import ours
 from fourierswarm._notes import Notice
 
 QUICK = {"n_permutations": 99, "max_particles": 48}
@@ -187,7 +187,7 @@ def test_embeddings_and_pictures(rng, digits):
 
 @pytest.mark.parametrize("name", ["ties", "five rows a side", "more columns than rows"])
 def test_false_alarms_stay_at_the_level(rng, name):
-    pvalues = [fixed_only()(*problems.NULLS[name][0](rng), rng) for _ in range(50)]
+    pvalues = [ours(**QUICK)(*problems.NULLS[name](rng), rng)[0] for _ in range(50)]
     assert 0.05 < np.mean(np.less_equal(pvalues, 0.2)) < 0.35
 
 

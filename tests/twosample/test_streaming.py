@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import kstest
 
 import fourierswarm as fs
-from benchmarks import problems
+from benchmarks import studies
 from fourierswarm.io import chunks, streams
 from fourierswarm.twosample import sampling
 
@@ -71,7 +71,7 @@ def test_the_p_value_is_uniform_for_sorted_tables_of_unequal_sizes(rng):
 
 
 def test_weights_are_read_from_every_chunk(rng):
-    a, b = problems.tilted(rng, 8000, tilt=0.5)
+    a, b = studies.tilted(rng, 8000, tilt=0.5)
     alike, apart = (
         fs.compare(streamed(a), streamed(b.assign(y=b.y + shift)), weights="w", **QUICK)
         for shift in (0, 0.15)
@@ -84,7 +84,7 @@ def test_weights_are_read_from_every_chunk(rng):
 
 
 def test_adjusting_uses_the_sample_and_says_so(rng):
-    a, b = map(streamed, problems.cohorts(rng, 3000, shift=1.5))
+    a, b = map(streamed, studies.cohorts(rng, 3000, shift=1.5))
     result = fs.compare(a, b, adjust=["age", "sex"], **QUICK)
     assert result.culprits == ["pressure"]
     assert result.notes[-1] == "to adjust, a random 200 of the 6,000 rows are compared"

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 import fourierswarm as fs
-from benchmarks import problems
-from benchmarks.twosample import fixed_only
+from benchmarks import studies
+from benchmarks.twosample import ours
 from fourierswarm.twosample.blocks import group_kinds, group_sizes
 from fourierswarm.twosample.study import prepare
 
@@ -20,18 +20,18 @@ QUICK = {"n_permutations": 199, "max_particles": 48, "random_state": 0}
 @pytest.mark.parametrize(
     ("problem", "options"),
     [
-        (problems.patients, {"groups": "patient"}),
-        (problems.unequal_groups, {"groups": "g"}),
-        (problems.daily_cycle, {"time": True}),
-        (problems.stations, {"time": True}),
-        (problems.tilted, {"weights": "w"}),
-        (problems.subtracted, {"weights": "w"}),
-        (problems.households, {"adjust": ["age", "sex"], "groups": "g"}),
+        (studies.patients, {"groups": "patient"}),
+        (studies.unequal_groups, {"groups": "g"}),
+        (studies.daily_cycle, {"time": True}),
+        (studies.stations, {"time": True}),
+        (studies.tilted, {"weights": "w"}),
+        (studies.subtracted, {"weights": "w"}),
+        (studies.households, {"adjust": ["age", "sex"], "groups": "g"}),
     ],
 )
 def test_the_right_option_stops_the_false_alarms(rng, problem, options):
-    test = fixed_only(**options)
-    assert sum(test(*problem(rng), rng) <= 0.05 for _ in range(15)) <= 3
+    test = ours(99, 48, **options)
+    assert sum(test(*problem(rng), rng)[0] <= 0.05 for _ in range(15)) <= 3
 
 
 @given(st.integers(0, 99), st.integers(2, 40), st.integers(2, 40), st.integers(0, 40))
@@ -69,7 +69,7 @@ def test_patients_seen_twice_are_their_own_controls(rng):
     assert not fs.compare(before[0], before[1] + 1, **QUICK).reject
 
 
-@pytest.mark.parametrize("problem", [problems.autoregressive, problems.noisy_drift])
+@pytest.mark.parametrize("problem", [studies.autoregressive, studies.noisy_drift])
 def test_a_series_is_warned_of_and_time_keeps_its_power(rng, problem):
     a, b = problem(rng)
     assert "serially dependent" in fs.compare(a, b, **QUICK).notes[0]
@@ -79,14 +79,14 @@ def test_a_series_is_warned_of_and_time_keeps_its_power(rng, problem):
 @pytest.mark.parametrize("step", ["D", "MS"])  # the first of each month reads both ways
 def test_a_time_column_orders_shuffled_rows(rng, step):
     days = pd.date_range("1950-01-01", periods=1000 if step == "D" else 12, freq=step)
-    sides = problems.autoregressive(rng, len(days))
+    sides = studies.autoregressive(rng, len(days))
     a, b = (pd.DataFrame({"day": days.strftime("%d/%m/%Y"), "x": x[:, 0]}) for x in sides)
     shuffled = fs.compare(a.sample(frac=1, random_state=0), b[::-1], time="day", **QUICK)
     assert shuffled.pvalue == fs.compare(*sides, time=True, **QUICK).pvalue
 
 
 def test_weights_hide_the_tilt_and_show_the_shift(rng):
-    a, b = problems.tilted(rng, 2000, tilt=0.5, shift=0.6)
+    a, b = studies.tilted(rng, 2000, tilt=0.5, shift=0.6)
     assert set(fs.compare(a, b, ignore="w", **QUICK).culprits) == {"x", "y"}
     result = fs.compare(a, b, weights="w", **QUICK)
     assert result.culprits == ["y"]
@@ -97,7 +97,7 @@ def test_weights_hide_the_tilt_and_show_the_shift(rng):
 
 
 def test_negative_weights_are_subtracted_in_the_description(rng):
-    a, b = problems.subtracted(rng, 3000)
+    a, b = studies.subtracted(rng, 3000)
     change = fs.compare(a, b.assign(x=b.x + 1), weights="w", **QUICK).columns.change["x"]
     before, after = map(float, change.removeprefix("median ").split(" → "))
     assert (before, after) == pytest.approx((0, 1), abs=0.1)
@@ -126,7 +126,7 @@ def test_bad_options_name_their_fault(options, message):
 
 
 def test_adjusting_leaves_only_the_real_shift(rng):
-    a, b = problems.cohorts(rng, shift=0.3)
+    a, b = studies.cohorts(rng, shift=0.3)
     assert {"dose", "retired"} < set(fs.compare(a, b, **QUICK).culprits)
     result = fs.compare(a, b, adjust=["age", "sex"], **QUICK)
     assert result.culprits == ["pressure"]
