@@ -19,7 +19,7 @@ def on_files(files, config):
 
 def on_page_markdown(markdown, **_):
     def help_of(match):
-        shown = CliRunner().invoke(app, [match[1], "--help"], prog_name="fourierswarm")
+        shown = CliRunner().invoke(app, [*match[1].split(), "--help"], prog_name="fourierswarm")
         return f"```text\n{shown.output}```"
 
-    return re.sub(r"<!-- help: (\w+) -->", help_of, markdown)
+    return re.sub(r"<!-- help: ([\w ]+) -->", help_of, markdown)

@@ -32,15 +32,20 @@ if TYPE_CHECKING:
     from fourierswarm.generators.tables.generator import TableGenerator as TableGenerator
     from fourierswarm.io.images import read_images as read_images
     from fourierswarm.io.tables import read_table as read_table
+    from fourierswarm.monitoring.change_points import find_changes as find_changes
+    from fourierswarm.monitoring.check import Check as Check
+    from fourierswarm.monitoring.monitor import Monitor as Monitor
     from fourierswarm.twosample.compare import compare as compare
     from fourierswarm.twosample.result import Comparison as Comparison
 
 _HOMES = {
+    "Check": "monitoring.check",
     "Comparison": "twosample.result",
     "Fit": "evaluation.predictions",
     "ImageEvaluation": "evaluation.images",
     "ImageGenerator": "generators.images.generator",
     "ImageScores": "evaluation.images",
+    "Monitor": "monitoring.monitor",
     "Notice": "_notes",
     "ParticleClassifier": "estimators.classifier",
     "ParticleFeatures": "estimators.features",
@@ -54,6 +59,7 @@ _HOMES = {
     "compare": "twosample.compare",
     "evaluate_images": "evaluation.images",
     "evaluate_table": "evaluation.tables",
+    "find_changes": "monitoring.change_points",
     "learn_kernel": "core.learn",
     "load": "_load",
     "random_kernel": "core.learn",

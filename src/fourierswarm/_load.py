@@ -8,6 +8,7 @@ from fourierswarm._files import PathLike
 
 _KINDS = {
     "ImageGenerator": "generators.images.generator",
+    "Monitor": "monitoring.monitor",
     "ParticleClassifier": "estimators.classifier",
     "ParticleFeatures": "estimators.features",
     "ParticleKernel": "core.kernel",

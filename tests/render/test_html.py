@@ -60,9 +60,11 @@ MEASURE = """<script>onload = () => {
 }</script>"""
 
 
-@pytest.mark.skipif(shutil.which("chromium") is None, reason="needs chromium on the PATH")
-def test_a_browser_draws_every_plot_within_a_narrow_window(result, tmp_path):
-    (tmp_path / "report.html").write_text(result.to_html() + MEASURE, encoding="utf-8")
+needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+
+
+def drawn_in_a_browser(html, tmp_path):
+    (tmp_path / "report.html").write_text(html + MEASURE, encoding="utf-8")
     flags = [
         "headless",
         "disable-gpu",
@@ -75,4 +77,9 @@ def test_a_browser_draws_every_plot_within_a_narrow_window(result, tmp_path):
     flags += ["no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     command = ["chromium", *(f"--{flag}" for flag in flags), (tmp_path / "report.html").as_uri()]
     page = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    assert re.search("<title>(.*)</title>", page)[1] == "4 pictures, 0 too wide"
+    return re.search("<title>(.*)</title>", page)[1]
+
+
+@needs_chromium
+def test_a_browser_draws_every_plot_within_a_narrow_window(result, tmp_path):
+    assert drawn_in_a_browser(result.to_html(), tmp_path) == "4 pictures, 0 too wide"

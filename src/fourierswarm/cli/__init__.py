@@ -6,11 +6,11 @@ from pathlib import Path
 
 import typer
 
-from fourierswarm.cli import compare, demo, evaluate, fit, predict, sample, train
+from fourierswarm.cli import changes, compare, demo, evaluate, fit, monitor, predict, sample, train
 from fourierswarm.cli.console import guarded
 
 app = typer.Typer(
-    help="Learn kernels: compare data sets, predict a column, and generate more data.",
+    help="Learn kernels: compare and monitor data, predict a column, and generate more data.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 for command in (
     compare.compare,
+    changes.changes,
     fit.fit,
     predict.predict,
     train.train,
@@ -27,6 +28,7 @@ for command in (
     demo.demo,
 ):
     app.command()(guarded(command))
+app.add_typer(monitor.app, name="monitor")
 
 
 def _show_version(asked: bool) -> None:

@@ -26,9 +26,9 @@ def for_console(text: str) -> str:
     )
 
 
-def to_json(result: object) -> str:
-    """A result as strict JSON, keyed by its attributes' names."""
-    return json.dumps(_plain(result), indent=2, allow_nan=False)
+def to_json(result: object, indent: int | None = 2) -> str:
+    """A result as strict JSON, keyed by its attributes' names. With no `indent`, on one line."""
+    return json.dumps(_plain(result), indent=indent, allow_nan=False)
 
 
 def _plain(value: object) -> object:

@@ -47,20 +47,20 @@ class _OptionalCache(FunctionCache):
             super().save_overload(signature, code)
 
 
-def _compiled(*flags: str) -> Callable[[Function], Function]:
+def compiled(*flags: str) -> Callable[[Function], Function]:
     """Compile with fused multiply-adds and `flags`. Full fastmath would hide NaN."""
 
     def compile_(function: Function) -> Function:
         options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", *flags}}
-        compiled = numba.njit(**options)(function)
+        jitted = numba.njit(**options)(function)
         with suppress(RuntimeError):  # a read-only install, with nowhere to keep the cache
-            compiled._cache = _OptionalCache(function)
-        return compiled
+            jitted._cache = _OptionalCache(function)
+        return jitted
 
     return compile_
 
 
-@_compiled()
+@compiled()
 def _horner(coefficients: tuple[float, ...], square: float) -> float:
     value = coefficients[0]
     for coefficient in coefficients[1:]:
@@ -68,14 +68,14 @@ def _horner(coefficients: tuple[float, ...], square: float) -> float:
     return value
 
 
-@_compiled()
+@compiled()
 def _sincos(turns: float, series: Series) -> tuple[float, float]:
     rest = turns - np.rint(turns)
     square = rest * rest
     return rest * _horner(series[0], square), _horner(series[1], square)
 
 
-@_compiled("reassoc")
+@compiled("reassoc")
 def centre_rows(x: np.ndarray, spans: np.ndarray, out: np.ndarray) -> tuple[np.ndarray, float]:
     """Write ``(x − mean) · spans`` to `out`; return the mean and the longest row's length."""
     mean = np.zeros(x.shape[1])
@@ -94,7 +94,7 @@ def centre_rows(x: np.ndarray, spans: np.ndarray, out: np.ndarray) -> tuple[np.n
     return mean, math.sqrt(longest)
 
 
-@_compiled()
+@compiled()
 def _sum_waves(turns: np.ndarray, phase: np.ndarray, series: Series) -> np.ndarray:
     sums = np.zeros((2, len(phase)), turns.dtype)
     cosines, sines = sums[0], sums[1]
@@ -112,7 +112,7 @@ def _sum_waves(turns: np.ndarray, phase: np.ndarray, series: Series) -> np.ndarr
     return sums
 
 
-@_compiled()
+@compiled()
 def sum_features(x: np.ndarray, waves: np.ndarray, phase: np.ndarray, series: Series) -> np.ndarray:
     """Sum the cosines and the sines of ``x @ waves + phase`` over the rows: shape (2, N)."""
     total = np.zeros((2, waves.shape[1]))
@@ -127,7 +127,7 @@ def sum_features(x: np.ndarray, waves: np.ndarray, phase: np.ndarray, series: Se
     return total
 
 
-@_compiled()
+@compiled()
 def add_to_blocks(
     x: np.ndarray,
     waves: np.ndarray,
@@ -160,7 +160,7 @@ def add_to_blocks(
                         cosines[k] = sines[k] = 0
 
 
-@_compiled()
+@compiled()
 def fill_features(
     x: np.ndarray, waves: np.ndarray, phase: np.ndarray, series: Series, out: np.ndarray
 ) -> None:
@@ -179,7 +179,7 @@ def fill_features(
                 sines[k] = sine * norm
 
 
-@_compiled()
+@compiled()
 def pull_back(x: np.ndarray, z: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     """The chain rule of `Backend.pull_back`, transposed: shape (d, N)."""
     n = z.shape[1] // 2
@@ -196,7 +196,7 @@ def pull_back(x: np.ndarray, z: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     return total
 
 
-@_compiled("reassoc")
+@compiled("reassoc")
 def _sum(values: np.ndarray) -> float:
     total = 0.0
     for k in range(len(values)):
@@ -204,7 +204,7 @@ def _sum(values: np.ndarray) -> float:
     return total
 
 
-@_compiled()
+@compiled()
 def _project(moved: np.ndarray, scale: np.ndarray, radius: float) -> None:
     total = 0.0
     for j in range(len(moved)):
@@ -214,7 +214,7 @@ def _project(moved: np.ndarray, scale: np.ndarray, radius: float) -> None:
         moved *= moved.dtype.type(radius / distance)
 
 
-@_compiled()
+@compiled()
 def pair_steps(
     waves: np.ndarray,
     differences: np.ndarray,

@@ -1,0 +1,143 @@
+"""How much a change matters: how far it moves the predictions of a model of the target.
+
+The model is boosted trees, held as arrays so that it can be saved. The change is applied to rows
+of the reference, one column or several, so that the same rows are predicted with and without it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.tree import DecisionTreeRegressor
+
+from fourierswarm.columns.inference import infer_spec
+from fourierswarm.columns.labels import level_codes, level_counts
+from fourierswarm.core.targets import look_real
+from fourierswarm.twosample.encoder import Encoded
+
+_TREES = 40
+_DEPTH = 5
+_LEARNING_RATE = 0.15
+_LEAF_ROWS = 10
+_MAX_SPLIT_COLUMNS = 24  # tried at each split; more would be slow
+_MAX_CLASSES = 32  # the commonest are predicted
+_MIN_ROWS = 2 * _LEAF_ROWS
+
+
+@dataclass(frozen=True)
+class Model:
+    """The nodes of all the trees. A leaf is its own left and right child.
+
+    Attributes
+    ----------
+    roots : array of shape (trees,)
+    columns, thresholds : arrays of shape (nodes,)
+    children : array of shape (nodes, 2)
+    values : array of shape (nodes, outputs)
+    """
+
+    roots: np.ndarray
+    columns: np.ndarray
+    thresholds: np.ndarray
+    children: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def fit(cls, rows: Encoded, target: pd.Series, rng: np.random.Generator) -> "Model":
+        """Least squares, on the target's numbers or on an indicator for each class."""
+        is_known = target.notna().to_numpy()
+        if is_known.sum() < _MIN_ROWS or target.nunique() < 2 or not rows.width:
+            raise ValueError(
+                f"the target {target.name!r} cannot be modelled: it needs at least {_MIN_ROWS} "
+                "values that are not all the same, and another column that varies"
+            )
+        x, residuals = rows[is_known].matrix, _outputs(target[is_known])
+        residuals -= residuals.mean(axis=0)
+        nodes, roots = [], [0]
+        for seed in rng.integers(2**32, size=_TREES):
+            regressor = DecisionTreeRegressor(
+                max_depth=_DEPTH,
+                min_samples_leaf=_LEAF_ROWS,
+                max_features=min(x.shape[1], _MAX_SPLIT_COLUMNS),
+                random_state=seed,
+            )
+            tree = regressor.fit(x, residuals).tree_
+            values = _LEARNING_RATE * tree.value[:, :, 0]
+            residuals -= values[regressor.apply(x)]
+            children = np.c_[tree.children_left, tree.children_right]
+            children = np.where(children < 0, np.arange(tree.node_count)[:, None], children)
+            nodes.append((tree.feature.clip(0), tree.threshold, roots[-1] + children, values))
+            roots.append(roots[-1] + tree.node_count)
+        return cls(np.array(roots[:-1]), *map(np.concatenate, zip(*nodes, strict=True)))
+
+    def __call__(self, rows: Encoded) -> np.ndarray:
+        """The predictions, less their mean: of shape (n, outputs)."""
+        nodes = np.tile(self.roots, (len(rows), 1))
+        for _ in range(_DEPTH):
+            goes_right = np.take_along_axis(rows.matrix, self.columns[nodes], 1)
+            nodes = self.children[nodes, (goes_right > self.thresholds[nodes]).astype(int)]
+        return self.values[nodes].sum(axis=1)
+
+
+def impact(
+    model: Model,
+    reference: Encoded,
+    latest: np.ndarray,
+    columns: dict[int, bool],
+    rng: np.random.Generator,
+) -> float:
+    """The mean change in a prediction, over the predictions' mean absolute deviation.
+
+    Each of the `columns` is made like that of the `latest` cells. Where its value is True, its
+    relation to the others has changed, and it is shuffled as well: that is the worst case.
+    """
+    encoder, cells = reference.encoder, reference.cells.copy()
+    for column, is_unrelated in columns.items():
+        (own,) = np.nonzero(encoder.owners == column)
+        for cell in own:
+            match = _matched_labels if encoder.scales[cell] is None else _matched_numbers
+            cells[:, cell] = match(cells[:, cell], latest[:, cell], rng)
+        if is_unrelated:
+            cells[:, own] = rng.permutation(cells[:, own])
+    before, after = model(reference), model(Encoded(encoder, cells))
+    return float(
+        np.abs(after - before).sum() / (np.abs(before - before.mean(axis=0)).sum() + 1e-12)
+    )
+
+
+def _outputs(target: pd.Series) -> np.ndarray:
+    spec = infer_spec({"the reference": target}, [])
+    if spec.kind != "category":
+        numbers = spec.to_numbers(target).reshape(len(target), -1)
+        if not np.isfinite(numbers).all():
+            raise ValueError(f"the target {target.name!r} must be finite")
+        if numbers.shape[1] > 1 or look_real(numbers[:, 0]):
+            return numbers.copy()
+    levels = level_counts([target], []).index[:_MAX_CLASSES]
+    return (level_codes(target, levels)[:, None] == np.arange(len(levels))).astype(float)
+
+
+def _matched_numbers(old: np.ndarray, new: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each number becomes the new one of the same rank, and gaps come or go at random."""
+    is_gap, n_gaps = np.isnan(old), round(len(old) * np.isnan(new).mean())
+    by_gap = np.lexsort((rng.random(len(old)), ~is_gap))
+    present, ordered = by_gap[n_gaps:], np.sort(new[~np.isnan(new)])
+    matched = np.full_like(old, np.nan)
+    if len(present):
+        ranked = np.where(is_gap[present], np.median(ordered), old[present])
+        places = (np.arange(len(present)) + 0.5) * len(ordered) / len(present)
+        matched[present[np.argsort(ranked, kind="stable")]] = ordered[places.astype(int)]
+    return matched
+
+
+def _matched_labels(old: np.ndarray, new: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """As few labels change as will give the new shares."""
+    labels, codes = np.unique(np.append(old, new), return_inverse=True)
+    before, after = (
+        np.bincount(own, minlength=len(labels)) / len(own) for own in np.split(codes, [len(old)])
+    )
+    leaves = rng.random(len(old)) * before[codes[: len(old)]] >= after[codes[: len(old)]]
+    gains, matched = np.maximum(after - before, 0), old.copy()
+    if gains.any():
+        matched[leaves] = rng.choice(labels, leaves.sum(), p=gains / gains.sum())
+    return matched

@@ -1,0 +1,115 @@
+"""The reference's own batches, and what they show about normal variation."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from fourierswarm._notes import Note
+from fourierswarm.columns.inference import infer_spec
+from fourierswarm.columns.labels import as_labels
+from fourierswarm.monitoring.baseline import Baseline, variance_of_mean
+from fourierswarm.monitoring.pool import Pool
+from fourierswarm.twosample.blocks import LEFT_OUT
+from fourierswarm.twosample.families.marginal import Novelties
+from fourierswarm.twosample.sampling import Sample
+
+MIN_PERIODS = 4  # fewer say next to nothing about their variance
+_MAX_PERIODS = 1000  # their sums are held in memory
+_MIN_PERIOD_ROWS = 2  # on average
+
+
+@dataclass(frozen=True)
+class Periods:
+    """Numbers the rows by period: by the `labels` in a `column`, or by runs of `length` rows."""
+
+    count: int
+    column: Hashable | None = None
+    labels: pd.Index | None = None
+    length: int = 1
+    first: int = 0
+
+    @classmethod
+    def whole(cls, n_rows: int) -> "Periods":
+        """All the rows as one period."""
+        return cls(1, length=n_rows)
+
+    @classmethod
+    def of_length(cls, length: int, n_rows: int, notes: list[Note]) -> "Periods":
+        """A last run of under half the length is left out."""
+        found = round(n_rows / length)
+        count = _kept(found, n_rows, f"period={length}", notes)
+        return cls(count, length=length, first=found - count)
+
+    @classmethod
+    def of_column(cls, name: Hashable, sample: Sample, notes: list[Note]) -> "Periods":
+        """Numbers and dates are put in order, and labels are taken as they come."""
+        cells = sample.rows[name]
+        if cells.hasnans:
+            raise ValueError(f"the period column {name!r} has gaps: give every row a period")
+        distinct = cells.drop_duplicates()
+        if (spec := infer_spec({"the reference": distinct}, [])).kind != "category":
+            distinct = distinct.iloc[np.argsort(spec.to_numbers(distinct), kind="stable")]
+        labels = pd.Index(as_labels(distinct)).unique()
+        count = _kept(len(labels), len(cells), f"the period column {name!r}", notes)
+        return cls(count, name, labels[-count:])
+
+    def __call__(self, frame: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
+        """The period of each row, given its position in the reference; or `LEFT_OUT`."""
+        if self.labels is None:
+            numbers = positions // self.length - self.first
+        else:
+            numbers = self.labels.get_indexer(as_labels(frame[self.column]))
+        return np.where((numbers >= 0) & (numbers < self.count), numbers, LEFT_OUT)
+
+
+def with_periods(baseline: Baseline, pool: Pool, sums: np.ndarray, rows: np.ndarray) -> Baseline:
+    """Add the variation between P periods, given their `sums` of shape (P, M) and their `rows`."""
+    count, noise = len(rows), np.mean(1 / rows)
+    shifts = (sums / rows[:, None] - baseline.mean) / baseline.spread
+    squares = np.sum(shifts**2, axis=0) + 1e-12
+    correlation = np.sum(shifts[1:] * shifts[:-1], axis=0) / squares
+    # The estimate is biased down, and noisy: correct it, and add a standard error to be safe.
+    persistence = np.clip(correlation + (1 + 3 * correlation) / count + count**-0.5, 0, 1)
+    n_independent = rows.sum() ** 2 / np.sum(rows**2)
+    shared = variance_of_mean(n_independent, persistence)
+    between = np.maximum(squares / (count - 1) - noise, noise * (2 / count) ** 0.5)
+
+    is_seen = sums.any(axis=0)
+    between[~is_seen] = 0
+    for column in range(len(pool.encoder.columns)):
+        own = pool.owners == column
+        typical = np.median(between[own & is_seen]) if (own & is_seen).any() else 0
+        novel = own & _out_of_range(pool)
+        between[novel] = np.maximum(between[novel], typical)
+    freedom = np.where(is_seen & ~_out_of_range(pool), count - 1, baseline.freedom)
+    error = baseline.error + between * shared
+    return replace(baseline, between=between, persistence=persistence, error=error, freedom=freedom)
+
+
+def _out_of_range(pool: Pool) -> np.ndarray:
+    found = np.zeros(len(pool), bool)
+    for (features, _, _), span in pool.spans:
+        if isinstance(features, Novelties):
+            found[span][len(features.gapless) :] = True
+    return found
+
+
+def _kept(count: int, n_rows: int, source: str, notes: list[Note]) -> int:
+    """How many of the latest periods are used."""
+    if count < MIN_PERIODS:
+        raise ValueError(
+            f"{source} cuts the reference into {count}, and it takes at least {MIN_PERIODS} "
+            "periods to see how they vary: give a longer reference, or no period"
+        )
+    if n_rows < _MIN_PERIOD_ROWS * count:
+        raise ValueError(
+            f"{source} gives about one row to a period: name the batch that each row came in, "
+            "such as its day or its week"
+        )
+    if count > _MAX_PERIODS:
+        notes.append(
+            Note("periods-cut", f"the last {_MAX_PERIODS:,} of {count:,} periods are used")
+        )
+    return min(count, _MAX_PERIODS)

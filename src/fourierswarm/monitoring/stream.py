@@ -1,0 +1,110 @@
+"""The evidence in a stream of batches: a state, and a pure step from one batch to the next.
+
+Every feature has a p-value in every window. Their weighted harmonic mean is again a p-value, near
+enough, whether they are independent or all alike. The score is its logarithm.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fourierswarm.monitoring.baseline import Baseline, log_inverse_pvalues
+from fourierswarm.monitoring.batches import KEPT_ROWS, Batch
+from fourierswarm.monitoring.particles import N_WITNESSES, Swarm, normal_scores
+from fourierswarm.monitoring.reference import Reference
+from fourierswarm.monitoring.rows import Rows
+from fourierswarm.monitoring.windows import Windows
+
+WITNESS_SHARE = 0.2  # of the false alarms
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Against the reference, in K windows, by M features: the pool's, then the witnesses.
+
+    Attributes
+    ----------
+    z : array of shape (K, M)
+    logs : array of shape (K, M)
+        The logarithm of each feature's weight over its p-value.
+    """
+
+    z: np.ndarray
+    logs: np.ndarray
+
+    def by_window(self, features: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """``log(1 / p)`` in each window, or the part of it that is due to some `features`."""
+        logs = self.logs[:, features]
+        top = logs.max(axis=1)
+        return np.log(np.exp(logs - top[:, None]).sum(axis=1)) + top
+
+
+def score(by_window: np.ndarray) -> np.ndarray:
+    """``log10(1 / p)`` over all the windows, which run along the first axis."""
+    mean = np.logaddexp.reduce(by_window, axis=0) - math.log(len(by_window))
+    return np.maximum(mean, 0) / math.log(10)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """What is kept of the batches since the last reset."""
+
+    windows: Windows
+    witness_windows: Windows
+    swarm: Swarm
+    latest: Rows
+
+    @classmethod
+    def start(cls, reference: Reference, rng: np.random.Generator) -> "Stream":
+        swarm = Swarm.start(reference.white[0].shape[1], rng)
+        windows = Windows.empty(len(reference.pool)), Windows.empty(N_WITNESSES)
+        return cls(*windows, swarm, reference.shown[:0])
+
+    def step(
+        self,
+        reference: Reference,
+        batch: Batch,
+        number: int,
+        longest: float,
+        rng: np.random.Generator,
+    ) -> "Stream":
+        """Judge the batch with the witnesses as they stand, and only then learn from it."""
+        training, ranking = reference.white
+        x, period_rows = reference.whiten(batch.rows.cells), reference.period_rows
+        scores, usual = normal_scores(self.swarm.witnesses(x), self.swarm.witnesses(ranking))
+        if period_rows:
+            scores /= _period_spread(usual, reference.held_periods[reference.n_training :])
+        return Stream(
+            self.windows.extended(number, batch.sums, batch.n_rows, period_rows, longest),
+            self.witness_windows.extended(number, scores.sum(axis=0), len(x), 0, longest),
+            self.swarm.learn(x, training, rng),
+            self.latest.followed_by(batch.rows)[-KEPT_ROWS:],
+        )
+
+    def evidence(self, reference: Reference) -> Evidence:
+        z = np.hstack([
+            reference.baseline.z_scores(self.windows),
+            _witness_baseline(reference).z_scores(self.witness_windows),
+        ])  # fmt: skip
+        weights = np.append(
+            reference.pool.weights * (1 - WITNESS_SHARE),
+            [WITNESS_SHARE / N_WITNESSES] * N_WITNESSES,
+        )
+        return Evidence(z, log_inverse_pvalues(z) + np.log(weights + 1e-300))
+
+
+def _period_spread(scores: np.ndarray, periods: np.ndarray) -> np.ndarray:
+    """The standard deviation of a period's mean score."""
+    _, codes, counts = np.unique(periods, return_inverse=True, return_counts=True)
+    means = np.transpose([np.bincount(codes, each) / counts for each in scores.T])
+    return np.sqrt(np.sum(means**2, axis=0) / max(len(means) - 1, 1) + np.mean(1 / counts))
+
+
+def _witness_baseline(reference: Reference) -> Baseline:
+    ones, n = np.ones(N_WITNESSES), len(reference.held) - reference.n_training
+    skews = np.stack([ones, ones]) * 0.1
+    if reference.n_periods:
+        n = reference.n_periods // 2
+        return Baseline(0 * ones, ones, skews, ones, ones, ones / n, ones * (n - 1))
+    return Baseline(0 * ones, ones, skews, 0 * ones, 0 * ones, ones / n, ones * n)
