@@ -4,13 +4,21 @@ BIN := .venv/bin
 # Modules are compiled when first imported, and the result must be kept for the next process.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs paper bench
+.PHONY: demo test test-oldest lint docs paper bench
 
 demo: .venv/.installed
 	$(BIN)/fourierswarm demo
 
 test: lint docs
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
+
+# The tests at the lower bounds in pyproject.toml. torch alone stays at the tested version.
+test-oldest:
+	$(PYTHON) -m venv --clear .venv-oldest
+	.venv-oldest/bin/pip install --quiet --no-compile torch==2.13.0
+	$(PYTHON) .ci/lower_bounds.py > .venv-oldest/bounds.txt
+	.venv-oldest/bin/pip install --quiet --no-compile --constraint .venv-oldest/bounds.txt --editable '.[all,dev]'
+	OMP_NUM_THREADS=1 .venv-oldest/bin/pytest --numprocesses=2 --dist=loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -28,10 +28,10 @@ N_PARTICLES, N_ROWS = 1024, 20_000
 RNG = np.random.default_rng(0)
 
 
-def row(job, peer, jobs, target="", repeats=5, threads=1):
+def row(job, peer, jobs, repeats=5, threads=1):
     with threadpool_limits(threads):
         ours, theirs = best_times(jobs, repeats)
-    cells = [job, peer, f"{ours:.3g}", f"{theirs:.3g}", f"{theirs / ours:.2f}×", target]
+    cells = [job, peer, f"{ours:.3g}", f"{theirs:.3g}", f"{theirs / ours:.2f}×"]
     print(*cells, sep=" | ", file=sys.stderr, flush=True)
     return cells
 
@@ -41,13 +41,13 @@ def embed_rows(width):
     kernel = fs.random_kernel(x, N_PARTICLES, base="gaussian", bandwidth=width**0.5, random_state=0)
     sampler = RBFSampler(gamma=0.5 / width, n_components=2 * N_PARTICLES, random_state=0).fit(x)
     waves, out = kernel.frequencies.T.astype(np.float32), np.empty((N_ROWS, N_PARTICLES), "f4")
-    job, embed, narrow = f"`embed`, d = {width}", partial(kernel.embed, x), width == 10
-    yield row(job, "`RBFSampler`", [embed, lambda: sampler.transform(x).mean(0)], "8×" * narrow)
-    if not narrow:
-        yield row(job, "the bare product", [embed, partial(np.matmul, x, waves, out)], "0.67×")
+    job, embed = f"`embed`, d = {width}", partial(kernel.embed, x)
+    yield row(job, "`RBFSampler`", [embed, lambda: sampler.transform(x).mean(0)])
+    if width > 10:
+        yield row(job, "the bare product", [embed, partial(np.matmul, x, waves, out)])
     many = partial(kernel.embed, np.tile(x, (10, 1)))
     alone = threadpool_limits.wrap(limits=1)(many)
-    yield row(f"{job}, two threads", "one thread", [many, alone], "1.7×", threads=2)
+    yield row(f"{job}, two threads", "one thread", [many, alone], threads=2)
 
 
 def autograd_pairs(x, signs, start, n_steps):
@@ -75,10 +75,10 @@ def compare_rows():
     fs.compare(a[:1000], b[:1000])
     small = a[:5000], b[:5000]
     jobs = [partial(fs.compare, *small), partial(peers.ten_kernel_mmd, *small, RNG, 999)]
-    yield row("`compare`, 5,000 rows a side", "an exact ten-kernel MMD", jobs, "20×", repeats=1)
+    yield row("`compare`, 5,000 rows a side", "an exact ten-kernel MMD", jobs, repeats=1)
     # Its time grows with its permutations and ours hardly does, so it is let off with one.
     jobs = [partial(fs.compare, a, b), partial(peers.goodpoints_rff, a, b, RNG, 4096, 1)]
-    yield row("`compare`, 100,000 rows a side", "`goodpoints`' RFF test", jobs, "1×", repeats=1)
+    yield row("`compare`, 100,000 rows a side", "`goodpoints`' RFF test", jobs, repeats=1)
 
 
 def file_rows(folder):
@@ -88,12 +88,7 @@ def file_rows(folder):
     for name, frame in tables.items():
         frame.to_csv(path := folder / f"{name}.csv", index=False)
         jobs = [partial(fs.read_table, path), partial(pd.read_csv, path)]
-        yield row(
-            f"`read_table`, 100,000 × 20, {name}, default threads",
-            "`pandas.read_csv`",
-            jobs,
-            "0.5×",
-        )
+        yield row(f"`read_table`, 100,000 × 20, {name}, default threads", "`pandas.read_csv`", jobs)
 
     def python(*arguments):
         return partial(
@@ -103,11 +98,9 @@ def file_rows(folder):
     for place, name in enumerate(("a.csv", "b.csv")):
         tables["mixed"].iloc[place:1000:2, 5:15].to_csv(folder / name, index=False)
     imports, peer = python("-c", "import sklearn.svm, pandas, numba"), "the three imports"
-    yield row(
-        "`fourierswarm --help`", peer, [python("-m", "fourierswarm", "--help"), imports], "3×"
-    )
+    yield row("`fourierswarm --help`", peer, [python("-m", "fourierswarm", "--help"), imports])
     command = python("-m", "fourierswarm", "compare", folder / "a.csv", folder / "b.csv")
-    yield row("`fourierswarm compare`, 500 × 10", peer, [command, imports], "0.5×")
+    yield row("`fourierswarm compare`, 500 × 10", peer, [command, imports])
 
 
 def embed_peak(n_rows):
@@ -130,7 +123,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         rows = [*embed_rows(10), *embed_rows(100), *file_rows(Path(folder))]
     rows += [*map(pair_row, (2, 10, 100)), *compare_rows()]
-    speed = table(["job", "peer", "our seconds", "its seconds", "speed-up", "target"], rows)
+    speed = table(["job", "peer", "our seconds", "its seconds", "speed-up"], rows)
     memory = ", ".join(map(embed_peak, (10_000, 1_000_000)))
     text = f"{speed}\n\nPeak memory of `embed` beyond its input: {memory}.\nMachine: {hardware()}."
     publish("benchmarks/speed.md", "speed", text, write)
