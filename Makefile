@@ -17,7 +17,7 @@ test-oldest:
 	$(PYTHON) -m venv --clear .venv-oldest
 	.venv-oldest/bin/pip install --quiet --no-compile torch==2.13.0
 	$(PYTHON) .ci/lower_bounds.py > .venv-oldest/bounds.txt
-	.venv-oldest/bin/pip install --quiet --no-compile --constraint .venv-oldest/bounds.txt --editable '.[all,dev]'
+	.venv-oldest/bin/pip install --quiet --no-compile --constraint .venv-oldest/bounds.txt --editable '.[all,test]'
 	OMP_NUM_THREADS=1 .venv-oldest/bin/pytest --numprocesses=2 --dist=loadfile
 
 lint: .venv/.dev
