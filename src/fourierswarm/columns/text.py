@@ -12,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
-from fourierswarm._notes import Note, listed
+from fourierswarm._notes import Note
 from fourierswarm.columns import dates
 from fourierswarm.columns.cells import MISSING_MARKERS, boolean_format, is_missing
-from fourierswarm.columns.numbers import UNIT, are_digits, parse_numbers, plain_number
+from fourierswarm.columns.number_style import NumberStyle
+from fourierswarm.columns.numbers import parse_numbers, plain_number
 from fourierswarm.columns.roles import is_id_name
 from fourierswarm.columns.spec import ColumnSpec
 
@@ -23,7 +24,8 @@ LABELS = ColumnSpec("category")
 FEW_NUMBERS = 20  # so few distinct numbers may be labels, as in 1, 2, "3 or more"
 
 _MAX_WORDS = 300  # distinct cells kept as examples
-_PROBE_WORDS = 40  # those of them that suggest how to read the column
+_FIRST_CELLS = 4 * _MAX_WORDS  # those of a chunk that show whether its cells repeat
+_PROBE_WORDS = 40  # the examples that suggest how to read the column
 _MARKERS = pa.array(MISSING_MARKERS)
 _DATE_SHARE = 0.8  # of the probe, for a column to be tried as dates
 _STRAY_SHARE = 0.3  # words among many distinct numbers are faults up to this share
@@ -51,6 +53,12 @@ class Candidate:
         self.n_strays = 0
         self.first_stray: Cell | None = None
 
+    def add_strays(self, strays: pa.Array, cells: pa.Array, places: np.ndarray) -> None:
+        """Count the cells that hold one of these words, which the candidate cannot read."""
+        self.n_strays += compute.is_in(cells, strays).true_count
+        self.strays.update(strays[:_MAX_WORDS].to_pylist())
+        self.first_stray = self.first_stray or _first_of(strays, cells, places)
+
 
 class TextColumn:
     """The evidence on one column of text. `add` each chunk, then ask for its `spec`."""
@@ -62,16 +70,14 @@ class TextColumn:
         self.n_cells = 0
         self.candidates: list[Candidate] | None = None  # the best so far; tied, if there are two
         self.ambiguous: Cell | None = None  # the first cell that two candidates read differently
-        self.formatted: dict[frozenset[str], str] = {}  # an example for each currency or "%"
-        self.only_digits = True  # whether all the numbers are
-        self.looks_coded = False  # whether some have leading zeros, or more than 64 bits
+        self.numbers = NumberStyle(name)
 
     def add(self, cells: pa.Array, places: np.ndarray) -> None:
         """Take in more trimmed cells, which stand on these lines or rows."""
-        examples = cells[: 4 * _MAX_WORDS].unique()
-        is_varied = len(examples) > _MAX_WORDS
+        first_words = cells[:_FIRST_CELLS].unique()
+        is_varied = len(first_words) > _MAX_WORDS
         # Where cells repeat, it is enough to read each distinct one.
-        words = cells if is_varied else cells.unique() if len(cells) > 4 * _MAX_WORDS else examples
+        words = cells if is_varied else cells.unique()
         self.n_cells += len(cells) - cells.null_count
         is_marker = compute.is_in(words, _MARKERS)
         if is_marker.true_count:
@@ -79,11 +85,7 @@ class TextColumn:
             self.n_cells -= compute.is_in(cells, _MARKERS).true_count
             words = compute.if_else(is_marker, None, words)
         if len(self.values) < _MAX_WORDS:
-            for word in (
-                (examples if is_varied else words).drop_null()[: 2 * _MAX_WORDS].to_pylist()
-            ):
-                is_gap = not word[:1].isdigit() and is_missing(word)
-                (self.markers if is_gap else self.values)[word] = None
+            self._add_examples(first_words if is_varied else words)
         if self.candidates is None and self.values:
             self.candidates = list(map(Candidate, self._likely_specs()))
         if self.candidates:
@@ -112,8 +114,10 @@ class TextColumn:
             return self._number_spec(self.candidates, likely_decimal, notes)
         if not (self.ambiguous or self.candidates[0].n_strays):
             return self.candidates[0].spec
-        why = "could be day first or month first: --dayfirst or --monthfirst settles it"
-        why = "are not all in one format" if self.candidates[0].n_strays else why
+        if self.candidates[0].n_strays:
+            why = "are not all in one format"
+        else:
+            why = "could be day first or month first: --dayfirst or --monthfirst settles it"
         example = next(iter(self.values))
         text = f"column {self.name!r} stays text: its dates, such as {example!r}, {why}"
         notes.append(Note("dates-as-text", text, self.name))
@@ -134,6 +138,13 @@ class TextColumn:
 
     def _add_markers(self, markers: list[str]) -> None:
         self.markers |= dict.fromkeys(markers)
+
+    def _add_examples(self, words: pa.Array) -> None:
+        for word in words.drop_null()[: 2 * _MAX_WORDS].to_pylist():
+            if not word[:1].isdigit() and is_missing(word):
+                self.markers[word] = None
+            else:
+                self.values[word] = None
 
     def _likely_specs(self) -> list[ColumnSpec]:
         values = list(self.values)
@@ -167,66 +178,44 @@ class TextColumn:
     ) -> pa.Array:
         if candidate.spec.kind == "number":
             values, formatted = parse_numbers(words, candidate.spec.format or ".")
-            self._add_numbers(
-                words.filter(values.is_valid()) if values.null_count else words, values
-            )
-            for word in formatted:
-                self.formatted.setdefault(frozenset(UNIT.findall(word)), word)
+            self.numbers.add(words, values, formatted)
         else:
             values = candidate.spec.parse(words)
         candidate.values = values if words is cells else None
         if values.null_count > words.null_count:
             unread = words.filter(values.is_null()).drop_null().unique().to_pylist()
             self._add_markers(list(filter(is_missing, unread)))
-            strays = pa.array([word for word in unread if word not in self.markers], cells.type)
-            candidate.n_strays += compute.is_in(cells, strays).true_count
-            candidate.strays.update(strays[:_MAX_WORDS].to_pylist())
-            candidate.first_stray = candidate.first_stray or _first_of(strays, cells, places)
+            strays = [word for word in unread if word not in self.markers]
+            candidate.add_strays(pa.array(strays, cells.type), cells, places)
         return values
-
-    def _add_numbers(self, cells: pa.Array, values: pa.Array) -> None:
-        self.only_digits = self.only_digits and are_digits(cells)
-        if self.only_digits and len(cells):
-            zeros = cells.filter(compute.starts_with(cells, "0"))
-            is_padded = (compute.max(compute.binary_length(zeros)).as_py() or 0) > 1
-            self.looks_coded |= is_padded or pa.types.is_floating(values.type)
 
     def _number_spec(
         self, candidates: list[Candidate], likely_decimal: str | None, notes: list[Note]
     ) -> ColumnSpec:
         best = candidates[0]
-        if best.first_stray and self._are_faults(best):
-            raise UnreadableCell(f"column {self.name!r} holds numbers", best.first_stray, "stray")
-        if best.first_stray:
-            text = (
-                f"column {self.name!r} mixes numbers and words, such as {best.first_stray.text!r}"
-            )
+        if stray := best.first_stray:
+            if self._are_faults(best):
+                raise UnreadableCell(f"column {self.name!r} holds numbers", stray, "stray")
+            text = f"column {self.name!r} mixes numbers and words, such as {stray.text!r}"
             notes.append(Note("mixed", f"{text}, so it holds labels", self.name))
-        if best.first_stray or (self.only_digits and self.looks_coded):
+            return LABELS
+        if self.numbers.are_codes:
             return LABELS
         if self.ambiguous and likely_decimal is None:
             raise UnreadableCell(f"column {self.name!r} holds numbers", self.ambiguous, "ambiguous")
+        self.numbers.check_units()
         decimal = (likely_decimal if self.ambiguous else best.spec.format) or "."
-        if len(units := frozenset().union(*self.formatted)) > 1:
-            raise ValueError(
-                f"column {self.name!r} mixes the units {listed(sorted(units))}: "
-                "convert them, or give the column to --text"
-            )
-        for word in [*list(self.values)[:_PROBE_WORDS], *self.formatted.values()]:
-            if (plain := plain_number(word, decimal)) not in (None, word.removeprefix("+")):
-                text = f"in column {self.name!r}, {word!r} is read as {plain}"
-                notes.append(Note("formatted", text, self.name))
-                break
+        notes += self.numbers.notes(list(self.values)[:_PROBE_WORDS], decimal)
         return ColumnSpec("number", decimal)
 
     def _are_faults(self, candidate: Candidate) -> bool:
         """Whether the words among numbers are faults, and not labels or codes like the numbers."""
         numbers = [word for word in self.values if word not in candidate.strays]
-        if self.only_digits:
+        if self.numbers.only_digits:
             n_codes = sum(bool(_CODE.fullmatch(word)) for word in candidate.strays)
             mostly_distinct = len(self.values) >= min(self.n_cells / 2, _MAX_WORDS) > FEW_NUMBERS
             enough = 1 if mostly_distinct else _MIN_CODES
-            if self.looks_coded or is_id_name(self.name) or n_codes >= enough:
+            if self.numbers.are_codes or is_id_name(self.name) or n_codes >= enough:
                 return False
         share = _STRAY_SHARE if len(numbers) > FEW_NUMBERS else _STRAY_SHARE_AMONG_FEW
         is_lone = candidate.n_strays == 1 and self.n_cells > 3

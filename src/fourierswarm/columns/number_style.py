@@ -1,0 +1,53 @@
+"""How a column's numbers are written: with a unit or separators, or as codes."""
+
+from collections.abc import Hashable, Iterable
+
+import pyarrow as pa
+from pyarrow import compute
+
+from fourierswarm._notes import Note, listed
+from fourierswarm.columns.numbers import UNIT, are_digits, plain_number
+
+
+class NumberStyle:
+    """The evidence on the cells of one column that have been read as numbers."""
+
+    def __init__(self, name: Hashable) -> None:
+        self.name = name
+        self.only_digits = True
+        self.looks_coded = False  # whether some have leading zeros, or more than 64 bits
+        self.examples: dict[frozenset[str], str] = {}  # one for each currency or "%"
+
+    def add(self, cells: pa.Array, values: pa.Array, formatted: Iterable[str]) -> None:
+        """Take in cells with their values, and those of them that were not plain numbers."""
+        for cell in formatted:
+            self.examples.setdefault(frozenset(UNIT.findall(cell)), cell)
+        if values.null_count:
+            cells = cells.filter(values.is_valid())
+        self.only_digits = self.only_digits and are_digits(cells)
+        if self.only_digits and len(cells):
+            zeros = cells.filter(compute.starts_with(cells, "0"))
+            is_padded = (compute.max(compute.binary_length(zeros)).as_py() or 0) > 1
+            self.looks_coded |= is_padded or pa.types.is_floating(values.type)
+
+    @property
+    def are_codes(self) -> bool:
+        """Whether reading the cells as numbers would lose digits."""
+        return self.only_digits and self.looks_coded
+
+    def check_units(self) -> None:
+        """Raise ``ValueError`` if the numbers are in more than one unit."""
+        if len(units := frozenset().union(*self.examples)) > 1:
+            raise ValueError(
+                f"column {self.name!r} mixes the units {listed(sorted(units))}: "
+                "convert them, or give the column to --text"
+            )
+
+    def notes(self, cells: list[str], decimal: str) -> list[Note]:
+        """A note that shows how a cell with a unit or a separator is read, if there is one."""
+        for cell in [*cells, *self.examples.values()]:
+            plain = plain_number(cell, decimal)
+            if plain not in (None, cell.removeprefix("+")):
+                text = f"in column {self.name!r}, {cell!r} is read as {plain}"
+                return [Note("formatted", text, self.name)]
+        return []
