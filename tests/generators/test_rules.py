@@ -101,6 +101,19 @@ def test_integer_dates_are_dates_and_business_days_stay_so(rng):
     assert made["first"].min() >= 20220101
 
 
+@pytest.mark.parametrize(
+    ("pattern", "unit"),
+    [("%Y%m%d", "D"), ("%Y%m", "W"), ("%Y%m%d%H%M", "h"), ("%d%m%Y", "D"), ("%m%d%Y", "D")],
+)
+def test_integers_in_any_usual_pattern_are_dates_even_as_a_key(pattern, unit):
+    dates = pd.date_range("2020-01-01", periods=N, freq=unit)
+    table = pd.DataFrame({"DATE_KEY": dates.strftime(pattern).astype(int)})
+    made = fs.TableGenerator(**QUICK).fit(table).sample(500).DATE_KEY.astype(str)
+    made = pd.to_datetime(made.str.zfill(len(dates[0].strftime(pattern))), format=pattern)
+    assert made.between(dates[0].replace(day=1), dates[-1]).all()
+    assert made.nunique() > 100
+
+
 def test_labels_that_never_meet_are_listed_and_stay_apart(rng):
     sex = rng.choice(["F", "M"], N)
     ward = np.where((sex == "F") & (rng.random(N) < 0.4), "birth", rng.choice(["eye", "ear"], N))

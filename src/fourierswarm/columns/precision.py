@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_MAX_DECIMALS = 12  # numbers with more are taken as continuous
+MAX_DECIMALS = 12  # numbers with more are taken as continuous
 _EXACT = 2**49  # below this, scaling by a power of ten and rounding is exact, with room to spare
 _RECORDED_DIGITS = 10  # significant ones; a continuous number seldom lies so near a number of these
 _SUM_ERROR = 1e-14  # relative to the largest value: what a few operations in float64 can leave
@@ -13,7 +13,7 @@ def decimal_places(values: np.ndarray) -> int | None:
     values = values[np.isfinite(values)]
     exact = values.astype(np.float64)
     largest = np.abs(exact).max() if len(values) else np.inf
-    for decimals in range(_MAX_DECIMALS + 1):
+    for decimals in range(MAX_DECIMALS + 1):
         if largest >= (_EXACT / 10**decimals if decimals else 2**53):
             break
         if (exact.round(decimals).astype(values.dtype) == values).all():

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from fourierswarm.columns.integer_dates import find_pattern
 from fourierswarm.columns.labels import as_labels
 from fourierswarm.columns.roles import SENTENCE_WORDS, is_id_name
 from fourierswarm.columns.spec import ColumnSpec
@@ -22,6 +23,9 @@ _SCALE_GAP = 10.0  # beside the whole range instead, where few distinct values m
 
 def reason_to_replace(column: pd.Series, spec: ColumnSpec) -> str | None:
     """What a column holds, if none of its values may come out: "identifiers" or "free text"."""
+    is_number = spec.kind == "number" and not spec.origin
+    if is_number and spec.role != "feature" and find_pattern(spec.to_numbers(column)):
+        return None
     if spec.role == "counter":
         are_years = pd.Series(spec.to_numbers(column)).dropna().between(*_YEARS).all()
         return None if are_years else "identifiers"

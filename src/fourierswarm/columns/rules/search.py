@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fourierswarm._notes import listed
+from fourierswarm.columns.integer_dates import find_pattern
 from fourierswarm.columns.rules.evidence import (
     MAX_EXCEPTIONS,
     MAX_LEVELS,
@@ -33,7 +34,6 @@ from fourierswarm.columns.rules.types import (
     IntegerDate,
     Rule,
     factorize,
-    integer_to_date,
     with_dates,
 )
 
@@ -46,7 +46,6 @@ _EXPECTED_MEETINGS = 20  # by chance, for the absence of one pair of labels to b
 _MAX_CALENDAR_VALUES = 366  # the days of a year
 _LOOSE_ORDER = 0.25  # an order with exceptions must fail this often by chance, or it is only a tail
 _EXPECTED_TIES = 5  # by chance, for their absence to make an order strict
-_YEARS = (1800, 2200)  # in which an integer can be a date
 
 
 def rules_of(table: Columns, given: Sequence[str], searched: Columns | None) -> list[Rule]:
@@ -78,18 +77,9 @@ def _n_finite(values: np.ndarray) -> int:
 
 def _integer_dates(table: Columns) -> Iterator[IntegerDate]:
     for place in table.of_kind("number"):
-        values = table.values[place][~np.isnan(table.values[place])]
-        for pattern, per_year in (("YYYYMMDD", 10_000), ("YYYYMM", 100)):
-            if not (len(values) and _YEARS[0] <= np.median(values) / per_year <= _YEARS[1]):
-                continue
+        if pattern := find_pattern(table.values[place]):
             text = f"{table.names[place]} is a date written as {pattern}"
-            valid = values[~np.isnan(integer_to_date(values, pattern))]
-            if len(valid) < (1 - MAX_EXCEPTIONS) * len(values):
-                continue
-            between = np.linspace(valid.min(), valid.max(), 1001).round()
-            chance = np.mean(~np.isnan(integer_to_date(between, pattern)))
-            if -_n_finite(valid) * np.log(chance) > MIN_EVIDENCE / 2:  # there are few candidates
-                yield IntegerDate(text, place, pattern)
+            yield IntegerDate(text, place, pattern)
 
 
 def _orders(
@@ -123,37 +113,44 @@ def _orders(
 
 def _calendar_rules(test: IndependenceTest, sample: Columns) -> Iterator[CalendarRule]:
     """For each column, the part of a date that decides it with the fewest exceptions."""
-    dates = sample.of_kind("date")[:_MAX_NUMBERS]
     parts = {
         (date, part): calendar_part(part, sample.values[date])
-        for date in dates
+        for date in sample.of_kind("date")[:_MAX_NUMBERS]
         for part in CALENDAR_PARTS
     }
-    for target in sample.of_kind("number", "category", "boolean") if dates else ():
+    for target in sample.of_kind("number", "category", "boolean") if parts else ():
         n_values = pd.Series(sample.values[target]).nunique()
-        found: list[tuple[int, int, CalendarRule]] = []
+        costs: list[tuple[int, CalendarRule]] = []
         for (date, part), keys in parts.items():
             if not 1 < n_values <= (_FEW_VALUES if part == "date" else _MAX_CALENDAR_VALUES):
                 continue
             if _commonest(keys, sample.values[target])[1] < 1 - 2 * MAX_EXCEPTIONS:
                 continue
-            all_keys = calendar_part(part, test.table.values[date])
-            labels, _ = _commonest(all_keys, test.table.values[target])
-            words = "calendar day" if part == "date" else part.replace("_", " ")
-            text = f"{sample.names[target]} follows from the {words} of {sample.names[date]}"
-            rule = CalendarRule(text, target, date, part, list(labels), list(labels.values()))
-            if test.accepts(rule, n_fitted=len(labels)):
+            rule = _calendar_rule(test.table, target, date, part)
+            if test.accepts(rule, n_fitted=len(rule.keys)):
                 # Each key could hide one exception, so it counts as one.
-                found.append((test.exceptions(rule)[0] + len(labels), len(found), rule))
-        if found:
-            yield min(found)[2]
+                costs.append((test.exceptions(rule)[0] + len(rule.keys), rule))
+        if costs:
+            yield min(costs, key=lambda pair: pair[0])[1]
+
+
+def _calendar_rule(table: Columns, target: int, date: int, part: str) -> CalendarRule:
+    labels, _ = _commonest(calendar_part(part, table.values[date]), table.values[target])
+    words = "calendar day" if part == "date" else part.replace("_", " ")
+    text = f"{table.names[target]} follows from the {words} of {table.names[date]}"
+    return CalendarRule(text, target, date, part, list(labels), list(labels.values()))
 
 
 def _commonest(keys: np.ndarray, labels: np.ndarray) -> tuple[dict[float, object], float]:
-    """Each key's commonest label, and the share of the rows that have it."""
-    counts = pd.DataFrame({"key": keys, "label": labels}).value_counts()
-    best = counts[~counts.index.get_level_values("key").duplicated()]
-    return dict(best.index.tolist()), best.sum() / max(counts.sum(), 1)
+    """Each key's commonest label; and the share of rows, past each key's first, that have it."""
+    known = pd.notna(keys) & pd.notna(labels)
+    (rows, keys), (columns, labels) = pd.factorize(keys[known]), pd.factorize(labels[known])
+    if len(rows) == len(keys):
+        return {}, 0.0
+    counts = np.zeros((len(keys), len(labels)), int)
+    np.add.at(counts, (rows, columns), 1)
+    commonest = dict(zip(keys.tolist(), labels[counts.argmax(axis=1)].tolist(), strict=True))
+    return commonest, (counts.max(axis=1).sum() - len(keys)) / (len(rows) - len(keys))
 
 
 def _closed_days(table: Columns) -> Iterator[Condition]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fourierswarm.columns import integer_dates
 from fourierswarm.columns.rules.expressions import (
-    DAY,
     Columns,
     Expression,
     calendar_part,
@@ -130,7 +130,7 @@ class Exclusion(Rule):
 
 @dataclass(frozen=True)
 class IntegerDate(Rule):
-    """The numbers in the `target` column are dates, in the `pattern` YYYYMMDD or YYYYMM."""
+    """The numbers in the `target` column are dates, in a `pattern` such as YYYYMMDD."""
 
     target: int
     pattern: str
@@ -141,21 +141,6 @@ class IntegerDate(Rule):
 
     def holds(self, table: Columns) -> np.ndarray:
         return ~np.isnan(with_dates(table, [self]).values[self.target])
-
-
-def integer_to_date(numbers: np.ndarray, pattern: str) -> np.ndarray:
-    """Seconds, with NaN where a number is no date."""
-    digits = np.nan_to_num(numbers if pattern == "YYYYMMDD" else 100 * numbers + 1)
-    digits = digits.clip(0, 10**8).astype(np.int64)
-    years, months, days = digits // 10_000, digits // 100 % 100, digits % 100
-    firsts = (12 * (years - 1970) + months - 1).astype("M8[M]").astype("M8[D]")
-    seconds = float(DAY) * (firsts.astype(np.int64) + days - 1)
-    return np.where(date_to_integer(seconds, pattern) == numbers, seconds, np.nan)
-
-
-def date_to_integer(seconds: np.ndarray, pattern: str) -> np.ndarray:
-    months = 100 * calendar_part("year", seconds) + calendar_part("month", seconds)
-    return 100 * months + calendar_part("day", seconds) if pattern == "YYYYMMDD" else months
 
 
 _SAVED_TYPES: dict[str, type[Rule]] = {
@@ -183,7 +168,7 @@ def with_dates(table: Columns, rules: Sequence[Rule]) -> Columns:
     for rule in rules:
         if isinstance(rule, IntegerDate) and kinds[rule.target] != "date":
             kinds[rule.target] = "date"
-            values[rule.target] = integer_to_date(values[rule.target], rule.pattern)
+            values[rule.target] = integer_dates.to_seconds(values[rule.target], rule.pattern)
     return Columns(table.names, kinds, values)
 
 

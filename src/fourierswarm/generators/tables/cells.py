@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fourierswarm.columns import integer_dates
 from fourierswarm.columns.precision import as_recorded
-from fourierswarm.columns.rules.types import date_to_integer, integer_to_date
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.columns.zones import OFFSET, from_local, to_local, zone_of
 from fourierswarm.generators.tables.quantiser import Quantiser
@@ -56,8 +56,8 @@ class CellFormat:
         The ``strftime`` pattern of text, a period's frequency, or the dtype in a vector.
     zone : str or None
         The time zone of dates. They are learned as its clock shows them.
-    integer_date : {"YYYYMMDD", "YYYYMM"} or None
-        How the numbers spell dates, if they do.
+    integer_date : str or None
+        How the numbers spell dates, if they do, such as "YYYYMMDD".
     categories : list or None
         Those of a categorical dtype, which is `ordered` or not; or the labels behind `originals`.
     originals : str or None
@@ -136,7 +136,7 @@ class CellFormat:
             return labels
         numbers = as_recorded(self.spec.to_numbers(column), column.dtype)
         if self.integer_date:
-            return integer_to_date(numbers, self.integer_date)
+            return integer_dates.to_seconds(numbers, self.integer_date)
         return to_local(numbers, self.zone if self.zone and zone_of(column) else None)
 
     def write(self, values: np.ndarray, quantiser: Quantiser | None) -> pd.Series:
@@ -144,7 +144,7 @@ class CellFormat:
         if quantiser is None:
             return self._in_dtype(pd.Series(values, dtype=object))
         if self.integer_date:
-            values = date_to_integer(quantiser.to_numbers(values), self.integer_date)
+            values = integer_dates.from_seconds(quantiser.to_numbers(values), self.integer_date)
             quantiser = Quantiser(step=1)
         (present,) = np.nonzero(~np.isnan(values))
         write = self._numbers if self.spec.kind == "number" else self._times
