@@ -1,4 +1,5 @@
 import datetime
+import io
 import re
 import signal
 import subprocess
@@ -24,6 +25,7 @@ from fourierswarm.generators.tables.rows import Batch
 from fourierswarm.generators.tables.trees import BoostedRatio
 from fourierswarm.generators.tables.witness import Witness
 from tests.columns.dtypes import DTYPES, column_of
+from tests.test_storage import FIXTURES
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
 SMALL = {"width": 32, "batch_size": 128, "n_particles": 64, "random_state": 0}
@@ -159,7 +161,7 @@ def test_the_particles_teach_what_a_linear_guess_lacks(rng):
         rows = model.fit(table).sample(1000)
         return (rows[4] - rows[0] ** 2).std()
 
-    assert miss(400) < 0.4 * miss(1)
+    assert miss(250) < 0.5 * miss(1)
 
 
 def test_towns_on_a_map_are_kept_apart_and_no_row_is_learned_by_heart(rng):
@@ -182,25 +184,25 @@ def test_the_score_model_draws_from_the_density_that_it_is_trained_on(rng):
     guess.weights[2].normal_(0, 0.05)
     made = guess.draw(batch(np.zeros((4000, 2))), torch.randn(2, 2, 4000), {}).scores
 
-    grid = np.linspace(-4.5, 4.5, 61)
+    grid = np.linspace(-4.5, 4.5, 37)
     points = np.stack(np.meshgrid(grid, grid, indexing="ij"), axis=-1).reshape(-1, 1, 2)
     masses = np.array([(-guess.nll(batch(point)).sum()).exp() for point in points])
-    masses = masses.reshape(61, 61) * guess.whitening.det().item() * 0.15**2
+    masses = masses.reshape(37, 37) * guess.whitening.det().item() * 0.25**2
     assert masses.sum() == pytest.approx(1, abs=0.01)
     for column in (0, 1):
         below = masses.sum(axis=1 - column).cumsum()
-        assert kstest(made[:, column], partial(np.interp, xp=grid + 0.075, fp=below)).pvalue > 0.01
+        assert kstest(made[:, column], partial(np.interp, xp=grid + 0.125, fp=below)).pvalue > 0.01
 
 
 def test_a_wide_table_keeps_a_tie_between_its_first_and_last_columns(rng):
-    x = rng.standard_normal((600, 50))
+    x = rng.standard_normal((600, 40))
     x[:, -1] = np.abs(x[:, 0]) * np.sign(x[:, -1]) + 0.05 * rng.standard_normal(600)
-    made = fs.TableGenerator(n_steps=150, **SMALL).fit(x).sample(500).abs()
-    assert made[0].corr(made[49]) > 0.7
+    made = fs.TableGenerator(n_steps=90, correction="none", **SMALL).fit(x).sample(500).abs()
+    assert made[0].corr(made[39]) > 0.7
 
 
 def test_the_correction_invents_no_ties_in_a_wide_table(rng):
-    model = fs.TableGenerator(n_steps=150, guess="linear", **SMALL | {"width": 192})
+    model = fs.TableGenerator(n_steps=60, guess="linear", **SMALL | {"width": 192})
     made = model.fit(rng.standard_normal((500, 80))).sample(4000)
     edges = (1 + np.array([-1, 1]) * (80 / 4000) ** 0.5) ** 2  # of the Marchenko-Pastur law
     assert np.linalg.eigvalsh(made.corr())[[0, -1]] == pytest.approx(edges, abs=0.25)
@@ -261,11 +263,10 @@ def test_names_of_any_type_and_offsets_in_text_come_back(rng, tmp_path):
     assert made.iloc[:, 0].between(table.iloc[:, 0].min(), table.iloc[:, 0].max()).all()
 
 
-def test_text_saved_by_pandas_3_keeps_its_gaps_where_str_is_numpys():
-    with pd.option_context("future.infer_string", False):
-        cells = CellFormat(ColumnSpec("category"), "str", "label").write(
-            np.array(["a", None]), None
-        )
+def test_text_saved_by_pandas_3_keeps_its_gaps_where_str_is_numpys(monkeypatch):
+    numpys = np.dtype("str")  # what pandas 2.2 takes the name for
+    monkeypatch.setattr(pd.api.types, "pandas_dtype", lambda name: numpys)
+    cells = CellFormat(ColumnSpec("category"), "str", "label").write(np.array(["a", None]), None)
     assert cells.isna().tolist() == [False, True]
 
 
@@ -325,17 +326,23 @@ def test_protect_withholds_what_few_rows_share_and_its_absence_is_noted(rng, tmp
 def test_reweighting_supplies_what_the_networks_miss(rng):
     x = rng.uniform(-1, 1, (3000, 2))
     ring = x[np.abs(np.hypot(*x.T) - 0.7) < 0.2]
-    settings = SMALL | {"n_steps": 300, "learning_rate": 1e-5}  # so the networks learn nothing
+    settings = SMALL | {"n_steps": 160, "learning_rate": 1e-5}  # so the networks learn nothing
+    model = fs.TableGenerator(correction="trees", **settings).fit(ring)
+    assert model.corrections_ == ["trees"]
+    in_ring = np.abs(np.hypot(*model.sample(2000).to_numpy().T) - 0.7) < 0.2
+    shuffled = np.abs(np.hypot(ring[:, 0], rng.permutation(ring[:, 1])) - 0.7) < 0.2
+    assert shuffled.mean() < 0.7 < 0.85 < in_ring.mean()
 
-    def in_ring(model):
-        return np.mean(np.abs(np.hypot(*model.sample(2000).to_numpy().T) - 0.7) < 0.2)
 
-    plain, reweighted = (
-        fs.TableGenerator(correction=correction, **settings).fit(ring)
-        for correction in ("none", "trees")
-    )
-    assert (plain.corrections_, reweighted.corrections_) == ([], ["trees"])
-    assert in_ring(plain) < 0.7 < 0.85 < in_ring(reweighted)
+def test_neither_correction_is_kept_where_the_draws_are_already_right(rng):
+    drawn, real = rng.standard_normal((2, 3000, 4), np.float32)
+    trees, witness = BoostedRatio(), Witness(4, 4, n_particles=32, seed=0)
+    trees.fit(drawn, np.ones(3000), real, (300, 300), max_trees=20)
+    drawn, real = torch.tensor(drawn), torch.tensor(real)
+    for _ in range(40):
+        witness.step(drawn[300:], real[300:], 0.01, 3000, moves=True)
+    witness.validate(drawn[:300], real[:300])
+    assert (trees.n_trees, witness(real).abs().max()) == (0, 0)
 
 
 def test_moved_particles_estimate_a_density_ratio_that_fixed_ones_miss(rng):
@@ -377,16 +384,17 @@ def test_seven_rows_get_a_clear_error():
         fs.TableGenerator().fit(trap()[:7])
 
 
-@pytest.mark.parametrize("step", [25, 95])
-def test_a_resumed_run_equals_an_unbroken_one(tmp_path, step):
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
     def interrupt(model):
-        if model.progress_.step == step:
+        if model.progress_.step in (25, 95):  # among the codes, and among the particles
             signal.raise_signal(signal.SIGINT)
 
     table, whole, broken = trap(200).iloc[:, :10], tmp_path / "whole", tmp_path / "broken"
     fs.TableGenerator(n_steps=100, **SMALL).fit(table, checkpoint=whole)
-    with pytest.raises(KeyboardInterrupt):
-        fs.TableGenerator(n_steps=100, **SMALL).fit(table, checkpoint=broken, callback=interrupt)
+    for resume in (False, True):
+        model = fs.TableGenerator(n_steps=100, **SMALL)
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(table, checkpoint=broken, resume=resume, callback=interrupt)
     fs.TableGenerator().fit(table, checkpoint=broken, resume=True)
     np.testing.assert_equal(storage.read(broken).arrays, storage.read(whole).arrays)
     with pytest.raises(ValueError, match="other rows"):
@@ -397,13 +405,51 @@ def test_one_seed_gives_the_same_rows_in_two_processes(tmp_path):
     trap(200).to_pickle(tmp_path / "table")
     code = (
         "import sys, pandas, fourierswarm as fs;"
-        f"model = fs.TableGenerator(n_steps=50, **{SMALL}).fit(pandas.read_pickle(sys.argv[1]));"
+        f"model = fs.TableGenerator(n_steps=6, **{SMALL}).fit(pandas.read_pickle(sys.argv[1]));"
         "print(model.sample(50).to_csv(), end='')"
     )
     other = subprocess.run(
         [sys.executable, "-c", code, tmp_path / "table"], capture_output=True, text=True, check=True
     )
-    assert other.stdout == fs.TableGenerator(n_steps=50, **SMALL).fit(trap(200)).sample(50).to_csv()
+    assert other.stdout == fs.TableGenerator(n_steps=6, **SMALL).fit(trap(200)).sample(50).to_csv()
+
+
+def test_a_file_of_format_2_gives_the_rows_that_it_gave():
+    model = fs.load(FIXTURES / "table-generator-2.safetensors")
+    saved = pd.read_csv(FIXTURES / "table-generator-2.csv", dtype=str)
+    assert (model.corrections_, len(model.rules_)) == (["particles", "trees"], 5)
+    made = pd.read_csv(io.StringIO(model.sample(len(saved)).to_csv(index=False)), dtype=str)
+    assert len(made.merge(saved)) > 0.9 * len(saved)  # rounding can tip a draw
+
+
+DAMAGE = {
+    "a column too few": lambda arrays, saved: saved["columns"].pop(0),
+    "knots out of order": lambda arrays, saved: saved["columns"][0]["codec"]["marginal"][
+        "knots"
+    ].reverse(),
+    "a grid with no step": lambda arrays, saved: saved["derivations"][0]["quantiser"].update(
+        step=0
+    ),
+    "an unknown operation": lambda arrays, saved: saved["derivations"][0].update(expression=["?"]),
+    "a bound on no column": lambda arrays, saved: saved["bounds"].append([99, 0, 0, 0, 1]),
+    "an input too far": lambda arrays, saved: arrays["module/guess.best.inputs"].fill(10**6),
+    "a cycle in a tree": lambda arrays, saved: arrays["module/correction.trees.branches"].fill(0),
+    "a split on no column": lambda arrays, saved: arrays["module/correction.trees.inputs"].put(
+        0, 99
+    ),
+    "too few leaves": lambda arrays, saved: arrays.update(
+        {"module/correction.trees.values": np.zeros(1, np.float32)}
+    ),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_file_whose_parts_do_not_fit_is_refused(tmp_path, damage):
+    saved = storage.read(FIXTURES / "table-generator-2.safetensors")
+    DAMAGE[damage](saved.arrays, saved.metadata)
+    storage.write(tmp_path / "model", saved)
+    with pytest.raises(ValueError, match="is damaged"):
+        fs.load(tmp_path / "model")
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -57,9 +57,8 @@ def _moves(
         rows = rows[np.isfinite(drawn[rows])]
         if len(fitting):
             own = drawn[rows]
-            neighbours = (fitting.searchsorted(own) + np.array([[-1], [0]])).clip(
-                0, len(fitting) - 1
-            )
+            after = fitting.searchsorted(own)
+            neighbours = np.clip([after - 1, after], 0, len(fitting) - 1)
             reach = 2 * np.abs(fitting[neighbours] - own).min(axis=0)
             ends = fitting.searchsorted(own - reach), fitting.searchsorted(own + reach, "right")
             moves[rows] = fitting[rng.integers(*ends)] - own

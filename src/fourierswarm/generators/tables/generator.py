@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fourierswarm import storage
 from fourierswarm._files import PathLike
 from fourierswarm._limits import check_memory
 from fourierswarm._notes import Note, notify
 from fourierswarm.columns.frames import TableLike, as_frame
+from fourierswarm.columns.rules.types import Rule
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
@@ -30,6 +32,7 @@ from fourierswarm.nn import parallel
 
 _FEWEST_ROWS = 20  # two of them are kept for validation
 _MAX_ROWS = 1_000_000  # a longer table is sampled: no default budget visits many more
+_NOTED_RULES = 20  # more would bury the other notes
 
 
 class TableGenerator(Generator[TableTrainer]):
@@ -145,11 +148,9 @@ class TableGenerator(Generator[TableTrainer]):
                 frame, recipe.rules or [], recipe.find_rules, recipe.protect or 0, notes
             )
             self._truths = _truth_words(table)
-            notes += [Note("rule", f"rule: {rule.text}") for rule in self._table.rules]
-            notify(*notes)
-            self._begin(
-                _digest(frame), Progress(None, _usual_steps(len(frame), len(self._table.columns)))
-            )
+            notify(*notes, *_rule_notes(self._table.rules))
+            n_steps = _usual_steps(len(frame), len(self._table.columns))
+            self._begin(_digest(frame), Progress(None, n_steps))
         data = self._training_data(frame)
         self._train(data, checkpoint, callback)
         self._fitted().finish(data)
@@ -175,9 +176,8 @@ class TableGenerator(Generator[TableTrainer]):
         check_count(n, "n")
         check_memory(48 * n * len(self._table.columns), f"{n:,} rows", "ask for fewer")
         wanted = [parse_given(self._table, *each) for each in (given or {}).items()]
-        return Sampler(trainer, self._table, self._bounds).sample(
-            n, wanted, self._rng(random_state)
-        )
+        sampler = Sampler(trainer, self._table, self._bounds)
+        return sampler.sample(n, wanted, self._rng(random_state))
 
     @property
     def rules_(self) -> list[str]:
@@ -231,10 +231,17 @@ class TableGenerator(Generator[TableTrainer]):
     def _metadata(self) -> dict[str, object]:
         return self._table.to_saved() | {"bounds": self._bounds, "truths": self._truths}
 
+    def _unpack(self, saved: storage.Saved) -> None:
+        try:
+            super()._unpack(saved)
+            Sampler(self._fitted(), self._table, self._bounds).check()
+        except (AttributeError, IndexError, OverflowError) as error:
+            raise ValueError(f"its parts do not fit together: {error}") from error
+
     def _builder(self, metadata: Mapping[str, Any]) -> Callable[[], TableTrainer]:
         self._table = TableCodec.from_saved(metadata)
         self._bounds = [Bound(*each) for each in metadata["bounds"]]
-        self._truths = metadata["truths"]
+        self._truths = dict(metadata["truths"])
         recipe = TableRecipe(**metadata["recipe"])
         return partial(TableTrainer, self._table.codecs, recipe, self._seed)
 
@@ -249,6 +256,13 @@ def _truth_words(table: Table) -> dict[str, list[str]]:
     """How the table's file spelled false and true, by column."""
     booleans = {name: spec for name, spec in table.specs.items() if spec.kind == "boolean"}
     return {name: spec.format.split("/") for name, spec in booleans.items() if spec.format}
+
+
+def _rule_notes(rules: Sequence[Rule]) -> list[Note]:
+    texts = [f"rule: {rule.text}" for rule in rules[:_NOTED_RULES]]
+    if len(rules) > _NOTED_RULES:
+        texts.append(f"and {len(rules) - _NOTED_RULES:,} more rules: the model's rules_ has all")
+    return [Note("rule", text) for text in texts]
 
 
 def _check_size(frame: pd.DataFrame) -> None:

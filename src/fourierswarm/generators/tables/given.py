@@ -32,11 +32,11 @@ class Given(NamedTuple):
     codes: np.ndarray | None
 
     def holds(self, decoded: np.ndarray) -> np.ndarray:
-        holds = pd.Series(decoded).isin([cell for cell in self.cells if cell is not None])
-        holds = holds.to_numpy() | (pd.isna(decoded) & (None in self.cells))
-        return (
-            holds | ((self.span[0] <= decoded) & (decoded <= self.span[1])) if self.span else holds
-        )
+        is_listed = pd.Series(decoded).isin([cell for cell in self.cells if cell is not None])
+        holds = is_listed.to_numpy() | (pd.isna(decoded) & (None in self.cells))
+        if self.span:
+            holds |= (self.span[0] <= decoded) & (decoded <= self.span[1])
+        return holds
 
 
 def parse_given(table: TableCodec, name: Hashable, wanted: object) -> Given:
@@ -47,9 +47,9 @@ def parse_given(table: TableCodec, name: Hashable, wanted: object) -> Given:
     try:
         if column.component is not None or (column.codec.replaced and wanted is not None):
             raise ValueError("its values are vectors, or made up")
-        return (
-            _of_numbers(table, place, grid, wanted) if grid else _of_labels(column, place, wanted)
-        )
+        if grid is None:
+            return _of_labels(column, place, wanted)
+        return _of_numbers(table, place, grid, wanted)
     except ValueError as error:
         raise ValueError(f"column {column.name!r} cannot be given as {wanted!r}: {error}") from None
 
@@ -89,11 +89,9 @@ def _of_numbers(table: TableCodec, place: int, grid: Quantiser, wanted: object) 
     allowed = given.holds(np.array(levels, float))
     if not (reaches_rest or (allowed.any() and (not derivation or None in cells))):
         raise ValueError(_what_it_holds(column, grid, [] if derivation else levels, ends))
-    return (
-        given
-        if derivation
-        else given._replace(codes=np.append(allowed, [reaches_rest] * len(ends[:1])).astype(bool))
-    )
+    if derivation:
+        return given
+    return given._replace(codes=np.append(allowed, reaches_rest) if marginal else allowed)
 
 
 def _number(column: Column, value: object) -> float:

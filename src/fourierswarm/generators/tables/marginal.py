@@ -25,6 +25,12 @@ class MarginalCDF:
     shares: list[float]
     half: float
 
+    def __post_init__(self) -> None:
+        points = np.array([self.knots, self.shares], float)
+        is_sorted = (points[:, :-1] <= points[:, 1:]).all()
+        if not (is_sorted and np.isfinite(points).all() and points[1, [0, -1]].tolist() == [0, 1]):
+            raise ValueError("a column's distribution function does not rise from 0 to 1")
+
     @classmethod
     def fit(cls, positions: np.ndarray, holes: np.ndarray, on_grid: bool) -> "MarginalCDF":
         """From finite `positions`. The cells of the `holes` get no share."""

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from fourierswarm.columns.precision import decimal_places
+from fourierswarm.columns.precision import MAX_DECIMALS, decimal_places
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,10 @@ class Quantiser:
     decimals: int = 0
     origin: int = 0
     step: int | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.decimals <= MAX_DECIMALS or (self.step is not None and self.step < 1):
+            raise ValueError(f"no grid has {self.decimals} decimals and a step of {self.step}")
 
     @classmethod
     def fit(cls, numbers: np.ndarray) -> "Quantiser":

@@ -22,6 +22,7 @@ KernelInput = Callable[[Tensor, Tensor], Tensor]
 
 _CHUNK_ROWS = 4096  # rows whose residuals are computed at once
 _MAX_REAL_ROWS = 25_000  # for the trees; with five draws for each, they fit in seconds
+_MAX_WITNESS_ROWS = 125_000  # of each side, whose inputs are held in memory
 _MAX_TREES = 300  # more gained little on the benchmark's tables, and each slows sampling
 _DRAWS_PER_TREE = 50  # a short run draws few rows, and gets few trees
 _BATCH_FACTOR = 2  # a step here is cheap, so its batch is this much larger
@@ -44,9 +45,8 @@ class Reweighting(nn.Module):
 
     @property
     def parts_kept(self) -> list[str]:
-        return ["particles"] * int(self.witness.best_gain > 0) + ["trees"] * any(
-            self.trees.roots.shape
-        )
+        kept = {"particles": self.witness.best_gain > 0, "trees": self.trees.n_trees > 0}
+        return [part for part, is_kept in kept.items() if is_kept]
 
     def forget(self) -> None:
         """The networks have changed, and so has the ratio."""
@@ -73,7 +73,7 @@ class Reweighting(nn.Module):
         """One step of the witness, between the drawn rows and the real ones."""
         same = np.random.default_rng(0)  # so that a resumed run has the same inputs
         self._inputs = self._inputs or [
-            torch.cat(_inputs(rows, kernel_input, same, 5 * _MAX_REAL_ROWS)) for rows in sides
+            torch.cat(_inputs(rows, kernel_input, same, _MAX_WITNESS_ROWS)) for rows in sides
         ]
         held_out, batches = [], []
         for x, rows in zip(self._inputs, sides, strict=True):

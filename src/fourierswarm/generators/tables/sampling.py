@@ -17,6 +17,7 @@ from fourierswarm.core.arrays import chunk_slices, to_numpy
 from fourierswarm.generators.tables.bounds import Bound, limits
 from fourierswarm.generators.tables.given import Given
 from fourierswarm.generators.tables.mixtures import MAX_SCORE
+from fourierswarm.generators.tables.reweighting import Reweighting
 from fourierswarm.generators.tables.rows import Rows, marginals
 from fourierswarm.generators.tables.table import Encoded, TableCodec
 from fourierswarm.generators.tables.trainer import TableTrainer
@@ -31,6 +32,7 @@ _NARROW_SHARE = 0.1  # a range with less of a column is proposed directly, and t
 _PATIENCE = 100_000  # proposals, after which the share that is kept is known well enough
 _MAX_PROPOSALS = 3_000_000  # minutes of work; past this, one row in a hundred must be kept
 _LOWEST_RATE = 0.01
+_CHECKED_ROWS = 16
 _FAR = 1e30  # stands for a gap or an infinity, for the trees
 
 
@@ -90,6 +92,14 @@ class Sampler:
         for each in given:
             valid &= each.holds(cells[each.place])
         return Proposals(rows.take(valid), [own[valid] for own in cells], log_weights[valid])
+
+    def check(self) -> None:
+        """Take a few rows through every part, so that a damaged model fails when it is opened."""
+        rng = np.random.default_rng(0)
+        encoded, cells, _ = self.propose(_CHECKED_ROWS, [], rng)
+        self.table.write(cells)
+        if isinstance(correction := self.trainer.correction, Reweighting):
+            correction.trees.check(self.as_rows(encoded, cells).features.shape[1])
 
     def draw_rows(self, n: int, rng: np.random.Generator) -> Rows:
         """Those of `n` rows from the networks that obey the rules, not reweighted."""

@@ -118,8 +118,9 @@ class TableTrainer(nn.Module):
     @property
     def corrections(self) -> list[str]:
         """Those that shape the samples."""
-        own = self.correction
-        return ["shift"] * int(own.n_updates > 0) if isinstance(own, Shift) else own.parts_kept
+        if isinstance(self.correction, Shift):
+            return ["shift"] if self.correction.n_updates else []
+        return self.correction.parts_kept
 
     @property
     def is_reweighted(self) -> bool:
@@ -267,8 +268,9 @@ class TableTrainer(nn.Module):
         n = min(n, _DRAFT_CELLS // max(len(self.coded) + len(self.scored), 1))
         if self._drawn is None and n >= _FEWEST_DRAWS:
             self._drawn = data.draw(int(n), np.random.default_rng(self.seed))
-        enough = self._drawn is not None and len(self._drawn) >= _FEWEST_DRAWS // 2
-        return (self._drawn, data.rows) if enough and self._drawn else None
+        if self._drawn is None or len(self._drawn) < _FEWEST_DRAWS // 2:  # rules discard some
+            return None
+        return self._drawn, data.rows
 
     def _kernel_input(self, codes: Tensor, scores: Tensor) -> Tensor:
         batch = self._batch(codes, scores)

@@ -37,8 +37,10 @@ class Witness(nn.Module):
 
     def __init__(self, width: int, n_residuals: int, n_particles: int, seed: int) -> None:
         super().__init__()
-        start = _sparse_start(width, n_residuals, n_particles, np.random.default_rng(seed))
-        self.frequencies = nn.Parameter(torch.zeros(n_particles, width) + torch.tensor(start))
+        self.frequencies = nn.Parameter(torch.zeros(n_particles, width))
+        if width and not self.frequencies.is_meta:  # a file's sizes are first tried on that device
+            start = _sparse_start(width, n_residuals, n_particles, np.random.default_rng(seed))
+            self.frequencies.data = torch.from_numpy(start)
         self.weights = nn.Parameter(torch.zeros(2 * n_particles))
         self.optimiser = torch.optim.Adam([self.weights], fused=True)
         self.register_buffer("velocity", torch.zeros(n_particles, width))
@@ -59,20 +61,16 @@ class Witness(nn.Module):
 
     def step(self, drawn: Tensor, real: Tensor, rate: float, n_rows: int, moves: bool) -> float:
         """Fit the weights, and move the particles if they `move`; give the logistic loss."""
-        loss = sum(
-            functional.softplus(sign * _witness(x, self.frequencies, self.weights)).mean()
-            for sign, x in ((1, drawn), (-1, real))
-        ) / torch.tensor(2)
+        of_drawn, of_real = (_witness(x, self.frequencies, self.weights) for x in (drawn, real))
+        loss = functional.softplus(of_drawn).mean() + functional.softplus(-of_real).mean()
+        if moves:
+            loss.backward(inputs=[self.frequencies], retain_graph=True)
+            parallel.average_gradients([self.frequencies])
+        descend(self.optimiser, loss + _RIDGE / n_rows * self.weights.square().sum(), rate)
         self.n_updates += 1
         if moves:
-            self.frequencies.grad = torch.autograd.grad(loss, self.frequencies, retain_graph=True)[
-                0
-            ]
-            parallel.average_gradients([self.frequencies])
-        descend(self.optimiser, 2 * loss + _RIDGE / n_rows * self.weights.square().sum(), rate)
-        if moves:
             self._move()
-        return loss.item()
+        return loss.item() / 2
 
     @property
     def is_due(self) -> bool:
@@ -103,6 +101,7 @@ class Witness(nn.Module):
         moved = flow.move(state, self.frequencies.grad, -_STEP_SIZE)
         for own, new in zip(state[:3], moved[:3], strict=True):
             own.copy_(new)
+        self.frequencies.grad = None
 
 
 def held_out_gain(
@@ -124,7 +123,7 @@ def _witness(x: Tensor, frequencies: Tensor, weights: Tensor) -> Tensor:
 def _sparse_start(width: int, n_residuals: int, n: int, rng: np.random.Generator) -> np.ndarray:
     """What the networks miss involves a residual and few other inputs; dense particles blur it."""
     start = np.zeros((n, width), np.float32)
-    for particle in start if width else ():
+    for particle in start:
         partners = rng.integers(width, size=rng.integers(_MAX_PARTNERS + 1))
         inputs = [rng.integers(n_residuals or width), *partners]
         particle[inputs] = rng.normal(size=len(inputs)) * np.exp(rng.uniform(*np.log(_FREQUENCIES)))
