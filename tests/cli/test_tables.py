@@ -110,7 +110,7 @@ def test_train_sample_and_evaluate_recognise_a_table(people):
     assert scores["comparison"]["columns"][0]["column"] == "member"
     assert (scores["utility_metric"], scores["generated"]["copies"]) == ("auc", 0)
     assert "Columns, side by side" in Path("r.html").read_text()
-    assert "detector's AUC" in run("evaluate", "people.csv", "model.safetensors").stdout
+    assert "detector's AUC" in run("evaluate", "people.csv", "model.safetensors", "-n", 20).stdout
     copied = run("evaluate", "people.csv", "people.csv", "--ignore", "zip", "--exit-code", status=1)
     assert "Leaks: found" in copied.stdout
     assert (

@@ -104,6 +104,20 @@ def test_leaks_are_found_and_fresh_rows_have_none(rng, without_trees, leak, n_he
         assert result.nearer_to_training == pytest.approx(0.5, abs=0.1)
 
 
+@pytest.mark.parametrize("changed", ["mrn", "nothing but 3%", None])
+def test_a_distinct_integer_is_tried_both_as_a_record_number_and_as_a_fact(
+    rng, without_trees, changed
+):
+    def answers():  # most rows have a twin, but for the number
+        frame = pd.DataFrame(rng.integers(3, size=(1000, 6))).add_prefix("q")
+        return frame.assign(mrn=rng.choice(10**7, 1000, replace=False))
+
+    real, fresh = answers(), answers()
+    made = {"mrn": real.assign(mrn=fresh.mrn), "nothing but 3%": pd.concat([real[:30], fresh[30:]])}
+    result = fs.evaluate_table(real, made.get(changed, fresh), held_out=answers(), random_state=0)
+    assert result.privacy.leaks == (changed is not None)
+
+
 def test_a_column_that_is_given_away_is_named_with_its_advantage(rng, without_trees):
     real = patients(rng, 1000)
     result = fs.evaluate_table(

@@ -9,21 +9,30 @@ from sklearn.neighbors import NearestNeighbors
 _MAX_TRAINING_ROWS = 200_000  # the search for the nearest is by brute force
 _MAX_INDICATORS = 32  # labels of a column with an indicator each; the rest get random directions
 _FAR = 100.0  # standard deviations; an infinity lies this far out
+_KEY_SHARE = 0.9  # of record numbers are distinct, even if they were drawn with replacement
 _DISTINCT_SHARE = 0.9  # of the rows, for a column or a table to single rows out
 
 
-def record_numbers(training: pd.DataFrame, numbers: list[Hashable]) -> list[Hashable]:
-    """Those of these columns that could be record numbers: whole, distinct, and not needed.
+def identifying_columns(
+    training: pd.DataFrame, numbers: list[Hashable], keep: list[Hashable]
+) -> list[list[Hashable]]:
+    """The sets of columns in which to seek copies.
 
-    Drawing such a column again would hide a copy, so copies are sought without it, so long as the
-    other columns still tell the rows apart.
+    Whole `numbers` that are all distinct could be record numbers, and drawing those again would
+    hide a copy. So they are left out; and if rows then look alike, all columns are tried as well.
     """
-    found: list[Hashable] = []
-    for name in numbers:
-        column, rest = training[name], training.drop(columns=[*found, name])
-        if (column % 1 == 0).all() and column.nunique() > 0.99 * len(column) and rest.shape[1]:
-            found += [name] * bool(1 - rest.duplicated().mean() > _DISTINCT_SHARE)
-    return found
+    skipped = [name for name in numbers if name not in keep and _could_be_key(training[name])]
+    rest = [name for name in training if name not in skipped]
+    if not skipped or not rest:
+        return [list(training)]
+    is_enough = 1 - training[rest].duplicated().mean() > _DISTINCT_SHARE
+    return [rest] if is_enough else [rest, list(training)]
+
+
+def _could_be_key(column: pd.Series) -> bool:
+    present = column.dropna()
+    is_distinct = present.nunique() > max(_KEY_SHARE * len(present), len(column) / 2)
+    return bool(is_distinct and (present % 1 == 0).all())
 
 
 def copies(rows: pd.DataFrame, training: pd.DataFrame, skip_own: bool = False) -> float:

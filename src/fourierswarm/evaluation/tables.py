@@ -1,5 +1,6 @@
 """How like a real table a generated one is, what it is good for, and whether it copies."""
 
+import math
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -171,9 +172,9 @@ def evaluate_table(
     check_count(n, "n", minimum=FEWEST_ROWS)
     rng = np.random.default_rng(random_state)
     notes: list[Note] = []
-    given = {"real": real, "generated": generated} | (
-        {} if held_out is None else {"held_out": held_out}
-    )
+    given = {"real": real, "generated": generated}
+    if held_out is not None:
+        given["held_out"] = held_out
     aligned = align(given, _as_list(ignore), notes)
     shuffled = (frame.iloc[rng.permutation(len(frame))] for frame in aligned.frames)
     training, all_made, *others = shuffled
@@ -189,30 +190,34 @@ def evaluate_table(
     metric = None if target is None else fidelity.utility_metric(training[target])
     by_rule, broken = _broken_rules(aligned, _as_list(rules), [unseen, all_made[:_SEARCHED_ROWS]])
 
+    chosen = [find_column(name, list(training)) for name in _as_list(sensitive)]
+    numbers = [name for name, kind in aligned.kinds.items() if kind in ("number", "huge")]
+    for names in distances.identifying_columns(training, numbers, keep=chosen):
+        space = distances.RowDistances(training[names])
+        guessed = _guessed_columns(chosen, target, names)
+        evidence = privacy.assess(
+            space, all_made[: 2 * n], training[:n], unseen if others else None, guessed
+        )
+        if evidence.leaks:
+            break
+    if skipped := [repr(name) for name in training if name not in names]:
+        text = f"copies are sought without {listed(skipped)}, which could be record numbers"
+        notes.append(Note("record-numbers", text))
+
     # Without held-out rows, real rows are measured against all the training rows but themselves.
-    names = _identifying_columns(aligned, training, notes)
-    space = distances.RowDistances(training[names])
     nearest = space.to_training(unseen, skip_own=not others), space.to_training(made)
-    copies = [
-        distances.copies(rows[names], training[names], skip_own)
-        for rows, skip_own in ((unseen, not others), (made, False))
-    ]
-    guessed = _guessed_columns(sensitive, target, names)
-    evidence = privacy.assess(
-        space, all_made[: 2 * n], training[:n], unseen if others else None, guessed
+    copies = (
+        distances.copies(unseen[names], training[names], skip_own=not others),
+        distances.copies(made[names], training[names]),
     )
 
     def scores(rows: pd.DataFrame, side: int) -> TableScores:
-        learned_from = rows[: min(len(made), len(other_real))]
-        return TableScores(
-            fidelity.detector(unseen[:size], rows[:size], seed),
-            None
-            if target is None
-            else fidelity.utility(learned_from, unseen, target, metric, seed),
-            copies[side],
-            float(np.median(nearest[side])),
-            broken[side],
-        )
+        detector, utility = fidelity.detector(unseen[:size], rows[:size], seed), None
+        if target is not None:
+            learned_from = rows[: min(len(made), len(other_real))]
+            utility = fidelity.utility(learned_from, unseen, target, metric, seed)
+        distance = float(np.median(nearest[side]))
+        return TableScores(detector, utility, copies[side], distance, broken[side])
 
     floor, own = scores(other_real, 0), scores(made, 1)
     shown = [aligned.readable(rows) for rows in (unseen, made)]
@@ -255,27 +260,13 @@ def _broken_rules(
     return by_rule, [float(side.any(axis=0).mean()) for side in (real, made)]
 
 
-def _identifying_columns(
-    aligned: Aligned, training: pd.DataFrame, notes: list[Note]
-) -> list[Hashable]:
-    """The columns in which copies are sought."""
-    numbers = [name for name, kind in aligned.kinds.items() if kind in ("number", "huge")]
-    if skipped := distances.record_numbers(training, numbers):
-        names = listed(list(map(repr, skipped)))
-        text = f"copies are sought without {names}, which could be record numbers"
-        notes.append(Note("record-numbers", text))
-    return [name for name in training if name not in skipped]
-
-
 def _guessed_columns(
-    sensitive: Sequence[Hashable] | None, target: Hashable | None, names: list[Hashable]
+    chosen: list[Hashable], target: Hashable | None, names: list[Hashable]
 ) -> list[Hashable]:
-    if sensitive is not None:
-        chosen = [find_column(name, names) for name in _as_list(sensitive)]
-    else:
-        evenly = names[:: -(-len(names) // _GUESSED_COLUMNS)]
-        chosen = list(dict.fromkeys([target, *evenly] if target in names else evenly))
-    return chosen if len(names) > 1 else []
+    """Those `chosen`; or else the target, and others spread evenly across the table."""
+    evenly = names[:: math.ceil(len(names) / _GUESSED_COLUMNS)]
+    usual = list(dict.fromkeys([target, *evenly] if target in names else evenly))
+    return (chosen or usual) if len(names) > 1 else []
 
 
 def _verdict(own: TableScores, floor: TableScores, metric: str | None, leaks: bool) -> Verdict:
