@@ -3,6 +3,9 @@
 import re
 from collections.abc import Collection
 
+import numpy as np
+import pyarrow as pa
+
 # These mean "missing" in any column.
 MISSING_MARKERS = (
     "", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?", "***",
@@ -36,3 +39,9 @@ def boolean_format(words: Collection[str]) -> str | None:
         if spellings.keys() <= set(pair):
             return "/".join(spellings.get(word, word.title()) for word in pair)
     return None
+
+
+def null_where(cells: pa.Array, is_gap: pa.Array) -> pa.Array:
+    """The cells, with null at the gaps."""
+    # Not `if_else`, which corrupts a slice of a text array in pyarrow 16.
+    return cells.take(pa.array(np.arange(len(cells)), mask=np.asarray(is_gap)))

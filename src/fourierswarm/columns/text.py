@@ -14,7 +14,7 @@ from pyarrow import compute
 
 from fourierswarm._notes import Note
 from fourierswarm.columns import dates
-from fourierswarm.columns.cells import MISSING_MARKERS, boolean_format, is_missing
+from fourierswarm.columns.cells import MISSING_MARKERS, boolean_format, is_missing, null_where
 from fourierswarm.columns.number_style import NumberStyle
 from fourierswarm.columns.numbers import parse_numbers, plain_number
 from fourierswarm.columns.roles import is_id_name
@@ -83,7 +83,7 @@ class TextColumn:
         if is_marker.true_count:
             self._add_markers(words.filter(is_marker).unique().to_pylist())
             self.n_cells -= compute.is_in(cells, _MARKERS).true_count
-            words = compute.if_else(is_marker, None, words)
+            words = null_where(words, is_marker)
         if len(self.values) < _MAX_WORDS:
             self._add_examples(first_words if is_varied else words)
         if self.candidates is None and self.values:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from pyarrow import compute
 
 from fourierswarm._notes import Note, listed
+from fourierswarm.columns.cells import null_where
 from fourierswarm.columns.dtypes import to_frame
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.columns.text import LABELS, TextColumn, UnreadableCell
@@ -130,5 +131,5 @@ def _spec(column: TextColumn, decimal: str | None, notes: list[Note]) -> ColumnS
 def _without(cells: pa.Array, markers: list[str]) -> pa.Array:
     """The cells with null for the empty ones and for the `markers`."""
     if markers or not np.asarray(compute.binary_length(cells)).all():
-        return compute.if_else(compute.is_in(cells, pa.array(["", *markers])), None, cells)
+        return null_where(cells, compute.is_in(cells, pa.array(["", *markers])))
     return cells
