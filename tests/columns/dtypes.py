@@ -72,6 +72,7 @@ DTYPES = {
     "text time": ("time", lambda u: pd.Series([f"{each:%H:%M}" for each in _times(u)])),
     "vector": ("vector", lambda u: pd.Series(list(map(np.array, _vectors(u))))),
     "arrow vector": ("vector", _arrow(_vectors, pa.list_(pa.float32()))),
+    "text vector": ("vector", lambda u: pd.Series([str(np.array(each)) for each in _vectors(u)])),
     "object": ("category", lambda u: pd.Series(_words(u), dtype=object)),
     "string": ("category", lambda u: pd.Series(_words(u), dtype="string")),
     "category": ("category", lambda u: pd.Series(_words(u), dtype="category")),

@@ -47,6 +47,7 @@ def test_every_dtype_has_its_kind_and_keeps_its_order_and_gaps(rng, dtype, gaps)
         (["09:30"], ["00:01", "00:00:05"], [60, 5]),
         ([1.5], [" 2 ", "yes", "-", "$1,200"], [2, 1, None, 1200]),
         ([True], ["No", "1"], [0, 1]),
+        ([[0.0, 1.0]], ["[1, -2e3]", "[ 0.5\n nan]", None], [[1, -2000], [0.5, None], [None] * 2]),
         ([2**60 + 1, 2**60 + 5], [str(2**60 + 4), None], [3, None]),
         (pd.to_timedelta([1], unit="s"), ["1 days 00:00:01"], [DAY + 1]),
     ],
@@ -128,3 +129,10 @@ def test_spellings_of_one_label_are_one_level(tables, expected):
     assert list(counts.items()) == list(expected.items())
     codes = np.concatenate([level_codes(column, counts.index) for column in columns])
     assert np.bincount(codes).tolist() == list(expected.values())
+
+
+def test_a_few_ranges_in_brackets_are_labels_and_many_are_vectors():
+    ranges = [f"[{start}, {start + 5}]" for start in range(0, 200, 5)]
+    assert spec_of(ranges[:8] * 5).kind == "category"
+    assert spec_of(ranges, ranges[:1]) == ColumnSpec("vector", width=2)
+    assert spec_of([*ranges, "[1, 2, 3]"]).kind == "category"

@@ -32,6 +32,8 @@ def is_missing(cell: str) -> bool:
 
 def boolean_format(words: Collection[str]) -> str | None:
     """How `words` spell false and true, as in "No/Yes", if they all come from one such pair."""
+    if any(word.lower() not in TRUTHS for word in words):
+        return None
     spellings = {word.lower(): word for word in reversed(list(words))}
     if not spellings or (len(spellings) == 1 and len(min(spellings)) == 1):  # F may be female
         return None

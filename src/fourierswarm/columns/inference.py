@@ -14,6 +14,7 @@ from fourierswarm.columns.dtypes import EXACT_INTEGERS, Kind, kind_of, to_arrow,
 from fourierswarm.columns.labels import as_labels
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.columns.text import FEW_NUMBERS, LABELS, TextColumn, UnreadableCell
+from fourierswarm.columns.vectors import parse_vectors
 
 
 def infer_spec(tables: Mapping[str, pd.Series], notes: list[Note]) -> ColumnSpec:
@@ -54,7 +55,7 @@ def _kind_and_format(
 ) -> ColumnSpec:
     if all(isinstance(c.dtype, np.dtype) and c.dtype.kind in "fiu" for c in present.values()):
         return ColumnSpec("number")
-    arrays = {table: to_arrow(column) for table, column in present.items()}
+    arrays = _with_vectors({table: to_arrow(column) for table, column in present.items()})
     kinds = {table: kind_of(values) for table, values in arrays.items()}
     typed = {table: kind for table, kind in kinds.items() if kind != "category"}
     texts = {
@@ -83,6 +84,17 @@ def _kind_and_format(
                 row = compute.index(unread, True).as_py()
                 raise _stray_error(name, table, row, cells[row].as_py())
     return LABELS
+
+
+def _with_vectors(arrays: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    """Text that spells vectors is read as such, unless it has so few that they may be labels."""
+    parsed = {table: parse_vectors(values) for table, values in arrays.items()}
+    if not all(map(vector_width, parsed.values())):
+        return arrays
+    if any(map(vector_width, arrays.values())):
+        return parsed
+    n_distinct = len(pa.chunked_array(list(arrays.values())).unique())
+    return parsed if n_distinct > FEW_NUMBERS else arrays
 
 
 def _spec_of_text(

@@ -12,6 +12,7 @@ from fourierswarm.columns import dates
 from fourierswarm.columns.cells import TRUTHS, is_missing
 from fourierswarm.columns.dtypes import Kind, kind_of, to_arrow, to_floats
 from fourierswarm.columns.numbers import parse_numbers
+from fourierswarm.columns.vectors import parse_vectors
 
 Role = Literal["feature", "identifier", "counter", "timestamp", "text"]
 
@@ -77,6 +78,7 @@ class ColumnSpec:
             return np.full(
                 (len(values), self.width) if self.kind == "vector" else len(values), np.nan
             )
+        values = parse_vectors(values) if self.kind == "vector" else values
         held = kind_of(values)
         if held == "category" and self.kind != "vector":
             return self._from_text(values, column.name, first_row)
@@ -102,7 +104,7 @@ class ColumnSpec:
     def mismatch(self, column: pd.Series, table: str) -> ValueError:
         """The error for a `column` of another kind in the table of this name."""
         wanted = f"vectors of {self.width}" if self.kind == "vector" else KIND_NAMES[self.kind]
-        held, example = kind_of(to_arrow(column)), str(column.dropna().iloc[0])[:40]
+        held, example = kind_of(parse_vectors(to_arrow(column))), str(column.dropna().iloc[0])[:40]
         is_day_number = (self.kind, held) == ("date", "number")  # it could count from any day
         cure = ", as a spreadsheet can save them: write them as dates" if is_day_number else ""
         return ValueError(

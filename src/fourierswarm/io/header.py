@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 
 import numpy as np
@@ -46,6 +47,7 @@ class Header:
     probe: list[Row]
 
 
+@lru_cache(maxsize=2**14)  # the search for a header asks about the same cells several times
 def is_value(cell: str) -> bool:
     """Whether a cell spells a number, a date or a duration."""
     is_number = any(plain_number(cell, decimal) for decimal in ".,")
