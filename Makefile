@@ -38,12 +38,15 @@ bench: .venv/.installed
 
 # torch goes first, at the tested version: a bare "torch" can pull gigabytes of GPU libraries.
 # Compiling every module would take longer than compiling the few that get imported.
-.venv/.installed: pyproject.toml
+.venv/.torch:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile torch==2.13.0
+	touch $@
+
+.venv/.installed: pyproject.toml .venv/.torch
 	$(BIN)/pip install --quiet --no-compile --editable '.[torch]'
 	touch $@
 
-.venv/.dev: .venv/.installed
+.venv/.dev: pyproject.toml .venv/.torch
 	$(BIN)/pip install --quiet --no-compile --editable '.[all,dev]'
 	touch $@
