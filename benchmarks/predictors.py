@@ -12,7 +12,8 @@ from sklearn.svm import SVC, SVR
 import fourierswarm as fs
 from benchmarks.tabular import matrices
 from fourierswarm.estimators import calibration, readout
-from fourierswarm.estimators.outputs import ClassTotals, OneHot, Standardised
+from fourierswarm.estimators.classes import ClassTotals, OneHot
+from fourierswarm.estimators.outputs import Standardised
 from fourierswarm.estimators.rows import Batch
 
 

@@ -8,7 +8,8 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import fourierswarm as fs
 from fourierswarm.estimators import exact, logistic
-from fourierswarm.estimators.ramps import Ramps
+from fourierswarm.estimators.additive import Additive
+from fourierswarm.estimators.rough_kernel import RoughKernel
 from fourierswarm.estimators.rows import Batch
 
 
@@ -16,10 +17,11 @@ from fourierswarm.estimators.rows import Batch
 def problem(rng):
     """Rows, a kernel, and its Gram matrix by the formula."""
     x, metric = rng.standard_normal((90, 3)).astype(np.float32), rng.standard_normal((3, 2))
-    ramps = Ramps.fit(x, np.array([1.0, 0.0, 2.0]), 8, 100)
-    additive = ramps.features(x) - ramps.features(x).mean(axis=0)
-    gram = np.exp(-cdist(x @ metric, x @ metric)) + 0.5 * additive @ additive.T + 1
-    return x, exact.RoughKernel(metric, ramps, ramps.features(x).mean(axis=0), 0.5), gram
+    x[:, 2] = x[:, 2].round()
+    additive = Additive.fit(x, np.array([0.4, 0.0, 0.6]))
+    z = additive.features(x)
+    gram = np.exp(-cdist(x @ metric, x @ metric)) + 0.5 * z @ z.T + 1
+    return x, RoughKernel(metric, additive, 0.5), gram
 
 
 def test_the_exact_readout_is_kernel_ridge_and_its_scores_leave_one_out(rng, problem):
@@ -54,3 +56,11 @@ def test_a_sharp_threshold_gets_confident_probabilities(rng):
     model = fs.ParticleClassifier(32, n_steps=10, random_state=0).fit(x[:800], y[:800])
     found = model.predict_proba(x[800:])[np.arange(800), 1 * y[800:]]
     assert -np.log(found).mean() < 0.05
+
+
+def test_repeated_amounts_each_get_an_effect_of_their_own(rng):
+    amounts, effects = rng.lognormal(5, 1, 100).round(2), rng.random(100) < 0.5
+    codes = rng.integers(100, size=1600)
+    x, y = np.c_[amounts[codes], rng.standard_normal(1600)], effects[codes]
+    model = fs.ParticleClassifier(32, n_steps=10, random_state=0).fit(x[:800], y[:800])
+    assert model.score(x[800:].astype(np.float32), y[800:]) > 0.98

@@ -49,10 +49,8 @@ def map_rows(work: Callable[[Any], np.ndarray], data: object, like: np.ndarray) 
     """A lazy Dask array of ``work(part)`` for each partition, whose rows are `like` these."""
     from dask import array, delayed
 
-    shipped, shape = (
-        delayed([partial(_unnumbered, work)], traverse=False),
-        (np.nan, *like.shape[1:]),
-    )
+    shipped = delayed([partial(_unnumbered, work)], traverse=False)
+    shape = (np.nan, *like.shape[1:])
     tasks = [delayed(_run)(shipped, 0, part) for part in partitions(data)]
     chunks = [array.from_delayed(task, shape, like.dtype) for task in tasks]
     return array.concatenate(chunks, allow_unknown_chunksizes=True)

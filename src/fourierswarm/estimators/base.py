@@ -1,8 +1,8 @@
 """What the three estimators share: learning the kernel and its readout, and saving them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
-from typing import ClassVar, Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -19,76 +19,29 @@ from fourierswarm.core import cluster
 from fourierswarm.core.arrays import check_count
 from fourierswarm.core.objectives import objective_named
 from fourierswarm.estimators import cloud, inputs, parts, rows
+from fourierswarm.estimators.classes import ClassTotals
 from fourierswarm.estimators.encoder import TableEncoder
-from fourierswarm.estimators.exact import ExactReadout
 from fourierswarm.estimators.extrapolation import Extrapolation
 from fourierswarm.estimators.holdout import warn_of_dependence
 from fourierswarm.estimators.kernel import TableKernel
-from fourierswarm.estimators.outputs import ClassTotals, Outputs
+from fourierswarm.estimators.outputs import Outputs
+from fourierswarm.estimators.parts import Layout, Shape
+from fourierswarm.estimators.rough_kernel import ExactReadout
 from fourierswarm.estimators.rows import RowEncoder, Split
 from fourierswarm.estimators.source import RawRows
 from fourierswarm.estimators.training import Trained, fit_readout
 
 _FEWEST_PARTICLES = 64  # fewer make the kernel itself noisy
 _MOST_PARTICLES = 2048  # the readout's cost grows with the square of their number
+_MOST_ZEROS = 0.1  # a weight is zero only for a particle on a column that never varies
 
-Documented = TypeVar("Documented", bound=type)
 RandomState = int | np.random.Generator | np.random.RandomState | None
-
-PARAMETERS = """
-    n_particles : int or "auto"
-        ``"auto"`` is half the number of rows, from 64 up to 2,048. Time grows with its square.
-    objective : {"ridge", "centered", "alignment", "risk"}
-        What the particles follow. ``"ridge"``, the leave-one-out error, predicts best.
-    base : {"gaussian", "matern", "laplacian", "multiscale", "uniform"}
-        Where the particles start; a quarter start on single columns instead.
-    n_steps : int or "auto"
-        The most steps that they take; with 0, only the kernel's overall scale is learned.
-    batch_size : int
-        The most rows in a step.
-    early_stopping : bool
-        Stop when the rows that `fit` holds out are predicted clearly worse than before.
-    verbose : bool
-        Show a progress bar on standard error.
-    random_state : int, Generator or RandomState, optional
-"""
-
-ATTRIBUTES = """
-    kernel_ : ParticleKernel
-        It takes the same raw columns as `fit`, so it serves as ``SVC(kernel=...)``.
-    feature_importances_ : array of shape (n_features_in_,)
-        Each column's share of how much the predictions change when one column is shuffled.
-    n_iter_ : int
-        The steps that the particles took.
-"""
-
-FIT_PARAMETERS = """
-        `X` may have categories, dates and gaps. It may also be a Dask frame or array, or a file's
-        path, and then need not fit in memory. Each other argument has a value for every row, or is
-        the name of a column of `X`.
-
-        Give `time` (True for the rows' order) if rows depend on the ones before them: the latest
-        rows are then the held-out ones, which choose the settings and calibrate. Give `groups` if
-        rows come in groups, such as one patient's: whole groups are held out, and the column is
-        not learned from.
-"""
-
-
-def documented(cls: Documented) -> Documented:
-    """Fill the shared text into the docstrings of a class and its `fit`."""
-    for mark, text in (("{parameters}", PARAMETERS), ("{attributes}", ATTRIBUTES)):
-        cls.__doc__ = cls.__doc__ and cls.__doc__.replace(mark, text.strip())
-    fit = vars(cls)["fit"]
-    fit.__doc__ = fit.__doc__ and fit.__doc__.replace("{fit_parameters}", FIT_PARAMETERS.strip())
-    return cls
 
 
 class ParticleEstimator(BaseEstimator):
     """Subclasses say what the targets are, and what to make of the readout."""
 
-    _ARRAYS: ClassVar[tuple[str, ...]] = ()  # the fitted arrays that a subclass saves
-    _PARTS: ClassVar[dict[str, type]] = {"_extrapolation": Extrapolation}  # and what it may have
-    _extrapolation: Extrapolation = None  # type: ignore[assignment]  # None in format 1
+    _extrapolation: Extrapolation | None = None  # models of format 1 have none
     _exact: ExactReadout | None = None
 
     def __init__(
@@ -131,14 +84,11 @@ class ParticleEstimator(BaseEstimator):
     def outside_range(self, X: TableLike) -> np.ndarray:
         """Whether each row has a number or a date outside that column's range in training."""
         check_is_fitted(self)
-        if not self.knows_ranges:
+        if self._extrapolation is None:
             raise ValueError(
                 "this model was fitted by an earlier version, which kept no ranges: fit it again"
             )
-        return self._map(X, self._is_outside)
-
-    def _is_outside(self, x: np.ndarray) -> np.ndarray:
-        return np.count_nonzero(self._extrapolation.excess(x), axis=1) > 0
+        return self._map(X, self._extrapolation.is_outside)
 
     def _encode_targets(self, sample: RawRows, classes: ClassTotals | None) -> Outputs:
         """The outputs for the readout. A classifier is given the `classes` of all the rows."""
@@ -146,6 +96,17 @@ class ParticleEstimator(BaseEstimator):
 
     def _finish(self, trained: Trained, rng: np.random.Generator) -> None:
         """Set the subclass's own fitted attributes."""
+
+    def _outputs(self, x: np.ndarray) -> np.ndarray:
+        """What the model gives for encoded rows, as numbers."""
+        raise NotImplementedError
+
+    @classmethod
+    def _layout(cls, present: Collection[str]) -> Layout:
+        """The fitted attributes in the file of a model that has the `present` ones."""
+        optional = {"_extrapolation": Extrapolation, "_exact": ExactReadout}
+        layout: Layout = {name: kind for name, kind in optional.items() if name in present}
+        return {"feature_importances_": Shape("columns"), **layout}
 
     def _fit(self, x: TableLike, **per_row: inputs.PerRow) -> Self:
         source, rng = inputs.source(self, x, **per_row), self._rng()
@@ -237,28 +198,46 @@ class ParticleEstimator(BaseEstimator):
             parameters["random_state"] = None
         names = getattr(self, "feature_names_in_", None)
         metadata = {"parameters": parameters, "names": None if names is None else names.tolist()}
-        arrays: dict[str, np.ndarray] = {}
-        for name in ("feature_importances_", *self._ARRAYS, *self._PARTS):
-            arrays |= parts.flattened(name, getattr(self, name, None))
+        arrays = dict(kernel.arrays)
+        for name in self._layout([name for name, part in vars(self).items() if part is not None]):
+            arrays |= parts.flattened(name, getattr(self, name))
         kind = next(cls for cls in type(self).__mro__ if ParticleEstimator in cls.__bases__)
-        return storage.Saved(
-            kind.__name__, {**kernel.arrays, **arrays}, {**kernel.metadata, **metadata}
-        )
+        return storage.Saved(kind.__name__, arrays, {**kernel.metadata, **metadata})
 
     @classmethod
     def _restore(cls, saved: storage.Saved) -> Self:
         model = cls(**saved.metadata["parameters"])
-        arrays = _compat.with_current_names("ParticleEstimator", saved.arrays)
-        for name in ("feature_importances_", *cls._ARRAYS):
-            setattr(model, name, arrays[name])
-        for name in cls._PARTS.keys() & {key.partition(".")[0] for key in arrays}:
-            setattr(model, name, parts.rebuilt(name, cls._PARTS[name], arrays))
-        model.kernel_ = TableKernel._restore(saved)
-        model.n_features_in_ = len(model.kernel_.encoder.columns)
-        model.n_iter_ = len(model.kernel_.history)
+        model.kernel_ = kernel = TableKernel._restore(saved)
+        model.n_features_in_, model.n_iter_ = len(kernel.encoder.columns), len(kernel.history)
         if saved.metadata["names"] is not None:
             model.feature_names_in_ = np.array(saved.metadata["names"], object)
+        lengths = {
+            "columns": model.n_features_in_,
+            "width": kernel.encoder.width,
+            "features": 2 * len(kernel.frequencies),
+        }
+        arrays = _compat.with_current_names("ParticleEstimator", saved.arrays)
+        for name, kind in cls._layout({key.partition(".")[0] for key in arrays}).items():
+            setattr(model, name, parts.rebuilt(name, kind, arrays, lengths))
+        model._check_values()
         return model
+
+    def _check_values(self) -> None:
+        """Raise ``ValueError`` if the arrays that were just loaded cannot be a fitted model's."""
+        shares = self.feature_importances_
+        if shares.min() < 0 or (shares.any() and not np.isclose(shares.sum(), 1)):
+            raise ValueError("the importances are not shares")
+        # Format 1 has no checksum, and a bad copy ends in zeros. No fit leaves that many.
+        weights = getattr(self, "_weights", np.ones(1))
+        if self._extrapolation is None and shares.any() and np.mean(weights == 0) > _MOST_ZEROS:
+            raise ValueError("its weights are blank")
+        try:
+            with np.errstate(all="ignore"):
+                outputs = self._outputs(np.zeros((1, self.kernel_.encoder.width)))
+        except IndexError as error:
+            raise ValueError("it refers to a column that it does not have") from error
+        if not np.isfinite(outputs).all():
+            raise ValueError("it predicts NaN or infinity")
 
 
 def _on_chunks(

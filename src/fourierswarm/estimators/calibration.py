@@ -14,8 +14,8 @@ from fourierswarm.estimators.rows import Batch
 
 _UNCALIBRATED = np.array([0.0, 1.0, 0.0])  # the mix that takes the scores as probabilities
 _MIX_PENALTY = np.array([0.01, 0.5, 0.5])  # on leaving it, in rows
-_USUAL_BLEND = np.array([0.25, 0.75])  # the logistic readout is usually the better
-_BLEND_PENALTY = np.array([5.0, 5.0])  # a few hundred held-out rows outweigh it
+_USUAL_BLEND = np.array([0.15, 0.85])  # the logistic readout is usually the better
+_BLEND_PENALTY = np.array([50.0, 50.0])  # high: the held-out rows tuned the ridge, and flatter it
 _SOFTNESS = 0.05  # the width of the bend that keeps a score positive
 
 
@@ -50,9 +50,8 @@ def _least_log_loss(
     def loss(mix: np.ndarray) -> tuple[float, np.ndarray]:
         logs, away = log_softmax(terms @ mix, axis=1), mix - start
         gradient = np.einsum("i,ic,ick->k", weights, np.exp(logs) - y, terms)
-        return -weights @ np.sum(
-            y * logs, axis=1
-        ) + penalty @ away**2, gradient + 2 * penalty * away
+        log_loss = -weights @ np.sum(y * logs, axis=1)
+        return log_loss + penalty @ away**2, gradient + 2 * penalty * away
 
     bounds = [(0, None), (0, None), (None, None)][: len(start)]  # only the prior may count against
     return minimize(loss, start, jac=True, bounds=bounds).x

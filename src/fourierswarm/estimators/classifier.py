@@ -1,7 +1,8 @@
 """The classifier."""
 
+from collections.abc import Collection
 from dataclasses import replace
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,11 +12,12 @@ from fourierswarm import storage
 from fourierswarm.columns.frames import TableLike
 from fourierswarm.core.backends import fused
 from fourierswarm.estimators import calibration, exact, inputs
-from fourierswarm.estimators.base import ParticleEstimator, RandomState, documented
-from fourierswarm.estimators.exact import ExactReadout
-from fourierswarm.estimators.extrapolation import Extrapolation
+from fourierswarm.estimators.base import ParticleEstimator, RandomState
+from fourierswarm.estimators.classes import ClassTotals, OneHot
+from fourierswarm.estimators.docstrings import documented
 from fourierswarm.estimators.inputs import PerRow
-from fourierswarm.estimators.outputs import ClassTotals, OneHot, best_share
+from fourierswarm.estimators.outputs import best_share
+from fourierswarm.estimators.parts import Layout, Shape
 from fourierswarm.estimators.source import RawRows
 from fourierswarm.estimators.training import Trained
 
@@ -45,12 +47,6 @@ class ParticleClassifier(ClassifierMixin, ParticleEstimator):
     True
     """
 
-    _ARRAYS = ("_weights", "_intercept", "_priors", "_mix")
-    _PARTS: ClassVar = {
-        "_extrapolation": Extrapolation,
-        "_exact": ExactReadout,
-        "_blend": np.ndarray,
-    }
     _blend: np.ndarray | None = None  # for two classes: `_exact` then gives logits, and not scores
 
     def __init__(
@@ -88,7 +84,7 @@ class ParticleClassifier(ClassifierMixin, ParticleEstimator):
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Each class's probability, in the order of `classes_`: shape (n, classes)."""
-        return self._map(X, self._probabilities)
+        return self._map(X, self._outputs)
 
     def predict(self, X: TableLike) -> np.ndarray:
         """The most probable class of each row. A Dask `X` gives a lazy Dask array."""
@@ -105,34 +101,50 @@ class ParticleClassifier(ClassifierMixin, ParticleEstimator):
         return targets
 
     def _finish(self, trained: Trained, rng: np.random.Generator) -> None:
-        held, scores = trained.split.validation, trained.tuned.scores
+        held, scores, ridge = trained.split.validation, trained.tuned.scores, trained.ridge
         share, is_binary = np.zeros(1), len(self.classes_) == 2
         self._exact = self._blend = None
-        if not is_binary and (rough := exact.fit_ridge(trained, len(held.y))):
-            first, second, y = (each.reshape(-1, 1) for each in (scores, rough.scores, held.y))
-            share = best_share(first, second, y, np.repeat(held.weights, scores.shape[1]))
-            scores, self._exact = (
-                scores + share * (rough.scores - scores),
-                rough.readout.scaled(share),
-            )
-        self._weights, self._intercept = (part * (1 - share) for part in trained.ridge[:2])
+        if not is_binary and (found := exact.fit_ridge(trained, len(held.y))):
+            first, second, y = (each.reshape(-1, 1) for each in (scores, found.scores, held.y))
+            share = best_share(first, second, y, np.repeat(held.weights, len(self.classes_)))
+            scores = scores + share * (found.scores - scores)
+            self._exact = found.readout.scaled(share)
+        self._weights, self._intercept = (1 - share) * ridge.weights, (1 - share) * ridge.intercept
         self._mix = calibration.fit_mix(scores, held, self._priors)
-        if is_binary and (rough := exact.fit_logistic(trained, self._priors[1])):
+        if is_binary and (found := exact.fit_logistic(trained, self._priors[1])):
             logs = calibration.log_probabilities(scores, self._priors, self._mix)
-            self._exact = rough.readout
-            self._blend = calibration.fit_blend(logs, rough.scores, held, self._priors)
+            self._exact = found.readout
+            self._blend = calibration.fit_blend(logs, found.scores, held, self._priors)
 
-    def _probabilities(self, x: np.ndarray) -> np.ndarray:
+    def _outputs(self, x: np.ndarray) -> np.ndarray:
         x = x if self._extrapolation is None else self._extrapolation.clip(x)
         scores = fused.features(x, self.kernel_.frequencies) @ self._weights + self._intercept
-        rough = np.zeros(1) if self._exact is None else self._exact.predict(x)
+        exact_part = np.zeros(1) if self._exact is None else self._exact.predict(x)
         if self._blend is None:
-            return np.exp(calibration.log_probabilities(scores + rough, self._priors, self._mix))
+            logs = calibration.log_probabilities(scores + exact_part, self._priors, self._mix)
+            return np.exp(logs)
         logs = calibration.log_probabilities(scores, self._priors, self._mix)
-        return np.exp(calibration.blended(logs, rough, self._blend))
+        return np.exp(calibration.blended(logs, exact_part, self._blend))
 
     def _most_probable(self, x: np.ndarray) -> np.ndarray:
-        return self.classes_[self._probabilities(x).argmax(axis=1)]
+        return self.classes_[self._outputs(x).argmax(axis=1)]
+
+    @classmethod
+    def _layout(cls, present: Collection[str]) -> Layout:
+        layout = super()._layout(present) | {
+            "_weights": Shape("features classes"),
+            "_intercept": Shape("classes"),
+            "_priors": Shape("classes"),
+            "_mix": Shape("3"),
+        }
+        return layout | {"_blend": Shape("2")} if "_blend" in present else layout
+
+    def _check_values(self) -> None:
+        super()._check_values()
+        if self._priors.min() < 0 or not np.isclose(self._priors.sum(), 1):
+            raise ValueError("the classes' priors are not shares")
+        if self._mix[:2].min() < 0:
+            raise ValueError("its calibration reverses the classes")
 
     def _saved(self) -> storage.Saved:
         saved, names = super()._saved(), self.classes_
@@ -146,6 +158,8 @@ class ParticleClassifier(ClassifierMixin, ParticleEstimator):
     def _restore(cls, saved: storage.Saved) -> Self:
         model = super()._restore(saved)
         model.classes_ = np.array(saved.metadata["classes"], saved.metadata["classes_dtype"])
+        if model.classes_.shape != model._priors.shape:
+            raise ValueError(f"it names {model.classes_.size} of {len(model._priors)} classes")
         if isinstance(model.class_weight, list):
             model.class_weight = dict(model.class_weight)
         return model

@@ -20,6 +20,7 @@ _GROUP = 256  # particles that move in one step
 _AXIS_SHARE = 0.25  # of the particles: on one column each, they model its own effect in detail
 _AXIS_OCTAVES = (-1.5, 3.5)  # their frequencies run from a trend to about a tenth of a deviation
 _FIRST_GAIN = 3.0  # a penalty of about a tenth
+_SMALL_BATCH_SHARE = 0.5  # of the steps; each takes a quarter of the time
 _CHECK_EVERY = 10  # steps; a check costs as much as a few of them
 _PATIENCE = 4  # checks in a row that must be clearly worse
 _CHECK_ROWS = 1024  # that a check's readout is fitted on
@@ -41,10 +42,8 @@ def draw(x: np.ndarray, n_particles: int, base: str, rng: np.random.Generator) -
     particles = bases.fit(base, x, rng).start(n_particles, x.shape[1], rng)
     odds = np.where(two_valued(x[:2000]), 0.1, 1.0)  # one frequency says all of an indicator
     count = int(_AXIS_SHARE * n_particles)
-    places, axes = (
-        rng.choice(n_particles, count, replace=False),
-        rng.choice(len(odds), count, p=odds / odds.sum()),
-    )
+    places = rng.choice(n_particles, count, replace=False)
+    axes = rng.choice(len(odds), count, p=odds / odds.sum())
     particles[places] = 0
     particles[places, axes] = rng.standard_normal(count) * 2 ** rng.uniform(*_AXIS_OCTAVES, count)
     return particles
@@ -71,7 +70,9 @@ def move(
     batch_size = min(batch_size, max(len(values) // 2, _GROUP))  # a step's cost is cubic in it
 
     def minibatch(done: int) -> flow.Minibatch:
-        batch = _weighted_choice(rows.weights, batch_size, rng)
+        # The first steps find the coarse structure, for which a smaller batch will do.
+        size = min(batch_size, _GROUP) if done < _SMALL_BATCH_SHARE * n_steps else batch_size
+        batch = _weighted_choice(rows.weights, size, rng)
         step_size = flow.cosine_decay(done / n_steps)
         return flow.Minibatch(rows.x[batch], real_targets(values[batch]), step_size)
 
@@ -91,6 +92,7 @@ def move(
 def rescale(cloud: Cloud, split: Split) -> Cloud:
     """Sharpen or widen the kernel: a whole table supports finer detail than a batch does."""
     sample, found = split.tuning.take(slice(SCALING_ROWS)), dict[int, Cloud]()
+    validation = split.validation.take(slice(_CHECK_ROWS))
     apart = shared.on_axis(cloud.frequencies) & (cloud.frequencies.shape[1] > 1)
 
     def error(octave: int) -> float:
@@ -98,7 +100,7 @@ def rescale(cloud: Cloud, split: Split) -> Cloud:
         half = frequencies[:: 1 + (len(frequencies) >= 2 * _GROUP)]  # at an eighth of the cost
         features = partial(fused.features, frequencies=half)
         guess = found[octave - np.sign(octave)] if octave else cloud
-        tuned = readout.fit(features, sample, split.validation, guess.penalty)
+        tuned = readout.fit(features, sample, validation, guess.penalty)
         found[octave] = Cloud(frequencies, tuned.ridge.penalty, cloud.history, tuned.error)
         return tuned.error
 

@@ -2,8 +2,8 @@
 
 import hashlib
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -42,6 +42,11 @@ class NumberEncoder:
     ranks: tuple[float, ...] = ()
     cycles: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        _check_scaling([self.centre, *self.knots, *self.ranks], self.scale)
+        if len(self.knots) != len(self.ranks) or list(self.knots) != sorted(self.knots):
+            raise ValueError("a column's quantiles are out of order, or do not match their ranks")
+
     @classmethod
     def fit(cls, spec: ColumnSpec, values: np.ndarray, ranked: bool) -> Self:
         gaps = bool(0 < np.isnan(values).sum() < len(values))
@@ -54,14 +59,13 @@ class NumberEncoder:
         (centre,), (scale,) = column_scaling(values[:, None], sample[:, None])
         sample = np.sort(sample)
         knots = np.unique(sample[np.linspace(0, len(sample) - 1, _KNOTS).astype(int)])
+        encoder = cls(spec, gaps, centre, scale, cycles=cyclic.cycles_in(spec, sample))
         if not ranked or len(knots) < 3:
-            return cls(spec, gaps, centre, scale, cycles=cyclic.cycles_in(spec, sample))
+            return encoder
         ranks = (sample.searchsorted(knots) + sample.searchsorted(knots, "right")) / 2
         seen = np.interp(sample, knots, ranks)
         ranks = (ranks - seen.mean()) / max(seen.std(), _MIN_RANK_SPREAD * np.ptp(seen))
-        return cls(
-            spec, gaps, centre, scale, tuple(knots), tuple(ranks), cyclic.cycles_in(spec, sample)
-        )
+        return replace(encoder, knots=tuple(knots), ranks=tuple(ranks))
 
     @property
     def width(self) -> int:
@@ -97,6 +101,11 @@ class VectorEncoder:
     gaps: bool
     centres: tuple[float, ...]
     scale: float
+
+    def __post_init__(self) -> None:
+        _check_scaling(self.centres, self.scale)
+        if len(self.centres) != self.spec.width:
+            raise ValueError("a column of vectors has the wrong number of centres")
 
     @classmethod
     def fit(cls, spec: ColumnSpec, values: np.ndarray) -> Self:
@@ -166,6 +175,11 @@ def unclipped(views: np.ndarray, gains: np.ndarray) -> np.ndarray:
     """Standardised numbers, from the size `views` of columns with these `gains`."""
     sizes = views / gains
     return sizes / np.sqrt(np.maximum(1 - (sizes / _SOFT_LIMIT) ** 2, 1e-12))
+
+
+def _check_scaling(values: Sequence[float], scale: float | None) -> None:
+    if not np.isfinite(values).all() or (scale is not None and not scale > 0):
+        raise ValueError("a column's centre or scale is impossible")
 
 
 def _soft_clipped(values: np.ndarray, centre: float | np.ndarray, scale: float) -> np.ndarray:

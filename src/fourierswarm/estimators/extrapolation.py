@@ -5,13 +5,14 @@ range before the kernel sees it, and where the target has a plain trend in that 
 distance beyond the range adds a straight line.
 """
 
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import solve
 
 from fourierswarm.estimators.column_encoders import unclipped
 from fourierswarm.estimators.encoder import TableEncoder
+from fourierswarm.estimators.parts import Shape
 
 _MAX_RANGES = 10  # further out, a value is more likely an error, and the trend stops
 _TOLERANCE = 1e-4  # of a range: less than this beyond it is rounding
@@ -25,22 +26,22 @@ _MAX_SLOPE_RATIO = 4.0  # with more, the end is a step or a bend and no trend
 
 
 class Extrapolation(NamedTuple):
-    """The training range of each of c number columns, and the trends beyond it.
+    """The training range of each number column, and the trends beyond it.
 
     Attributes
     ----------
-    columns, gains : arrays of shape (c,)
+    columns, gains
         The encoded columns that hold a number's size, and the factor on each.
-    ends : array of shape (2, c)
+    ends
         Their least and greatest encoded values.
-    slopes : array of shape (2, c, k)
+    slopes
         Each output's change for one range beyond the lower and the upper end.
     """
 
-    columns: np.ndarray
-    gains: np.ndarray
-    ends: np.ndarray
-    slopes: np.ndarray
+    columns: Annotated[np.ndarray, Shape("numbers")]
+    gains: Annotated[np.ndarray, Shape("numbers", positive=True)]
+    ends: Annotated[np.ndarray, Shape("2 numbers")]
+    slopes: Annotated[np.ndarray, Shape("2 numbers trends")]
 
     @classmethod
     def fit(cls, x: np.ndarray, encoder: TableEncoder) -> Self:
@@ -68,7 +69,8 @@ class Extrapolation(NamedTuple):
         errors = np.outer(np.diag(gram) ** -0.5, np.std(y - design @ weights, axis=0))
 
         shape = (3, len(self.columns), y.shape[1])
-        rises, errors = (each[: segments.shape[1]].reshape(shape) for each in (weights, errors))
+        rises = weights[: segments.shape[1]].reshape(shape)
+        errors = errors[: segments.shape[1]].reshape(shape)
         slopes = _plain_slopes(rises, errors, lengths[..., None])
         return self._replace(slopes=slopes * np.ptp(self._sizes_at_ends(), axis=0)[:, None])
 
@@ -79,11 +81,14 @@ class Extrapolation(NamedTuple):
         return x
 
     def excess(self, x: np.ndarray) -> np.ndarray:
-        """How far each number lies below (−) or above (+) its range, in ranges: shape (n, c)."""
+        """How far each number lies below (−) or above (+) its range, in ranges."""
         low, high = self._sizes_at_ends()
         sizes = unclipped(x[:, self.columns], self.gains)
         excess = (sizes - sizes.clip(low, high)) / np.maximum(high - low, 1e-12)
         return np.where(np.abs(excess) > _TOLERANCE, excess.clip(-_MAX_RANGES, _MAX_RANGES), 0)
+
+    def is_outside(self, x: np.ndarray) -> np.ndarray:
+        return self.excess(x).any(axis=1)
 
     def shift(self, x: np.ndarray) -> np.ndarray:
         """What the trends add to each row's outputs."""

@@ -9,9 +9,11 @@ from fourierswarm._limits import check_memory
 from fourierswarm.columns.frames import TableLike
 from fourierswarm.core.backends import fused
 from fourierswarm.core.targets import look_real
-from fourierswarm.estimators.base import ParticleEstimator, documented
+from fourierswarm.estimators.base import ParticleEstimator
+from fourierswarm.estimators.classes import ClassTotals, OneHot
+from fourierswarm.estimators.docstrings import documented
 from fourierswarm.estimators.inputs import PerRow, is_chunked
-from fourierswarm.estimators.outputs import ClassTotals, OneHot, Outputs, Standardised
+from fourierswarm.estimators.outputs import Outputs, Standardised
 from fourierswarm.estimators.source import RawRows
 
 
@@ -67,9 +69,9 @@ class ParticleFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partic
         if hasattr(X, "shape") and not is_chunked(X) and hasattr(self, "kernel_"):
             needed = 16 * X.shape[0] * self._n_features_out
             check_memory(needed, "the features", "use fewer rows at a time, or fewer particles")
-        return self._map(X, self._features)
+        return self._map(X, self._outputs)
 
-    def _features(self, x: np.ndarray) -> np.ndarray:
+    def _outputs(self, x: np.ndarray) -> np.ndarray:
         return fused.features(x, self.kernel_.frequencies)
 
     @property

@@ -7,7 +7,8 @@ from fourierswarm._notes import notify
 from fourierswarm.columns.inference import infer_spec
 from fourierswarm.columns.labels import as_labels
 from fourierswarm.core.serial import find_dependence
-from fourierswarm.estimators.outputs import OneHot, Outputs
+from fourierswarm.estimators.classes import OneHot
+from fourierswarm.estimators.outputs import Outputs
 from fourierswarm.estimators.source import RawRows
 
 _FEWEST_ROWS = 200  # on fewer, a warning would rest on little, and often on a made-up example

@@ -17,7 +17,7 @@ from fourierswarm.columns.frames import TableLike, as_frame, is_table
 from fourierswarm.columns.names import find_column
 from fourierswarm.core.arrays import to_numpy
 from fourierswarm.core.cluster import is_dask
-from fourierswarm.estimators.outputs import ClassTotals
+from fourierswarm.estimators.classes import ClassTotals
 from fourierswarm.estimators.source import RawRows, Source
 from fourierswarm.io.chunks import ChunkedTable, open_table
 
@@ -155,8 +155,6 @@ def _attached(x: TableLike, per_row: dict[str, PerRow]) -> tuple[TableLike, dict
                 f"with a Dask X, {role} must be a column's name, "
                 "or a Dask series or vector with the same partitions"
             )
-        frame, per_row = (
-            frame.assign(**{_ATTACHED + role: column}),
-            per_row | {role: _ATTACHED + role},
-        )
+        frame = frame.assign(**{_ATTACHED + role: column})
+        per_row = per_row | {role: _ATTACHED + role}
     return frame, per_row

@@ -10,6 +10,7 @@ from fourierswarm.columns.frames import TableLike, as_frame
 from fourierswarm.core.kernel import ParticleKernel
 from fourierswarm.estimators.column_encoders import restored
 from fourierswarm.estimators.encoder import TableEncoder
+from fourierswarm.estimators.parts import Shape, check_array
 
 
 class TableKernel(ParticleKernel):
@@ -41,7 +42,13 @@ class TableKernel(ParticleKernel):
     def _restore(cls, saved: storage.Saved) -> "TableKernel":
         columns = list(map(restored, saved.metadata["schema"]))
         encoder = TableEncoder(columns, saved.metadata.get("names"), saved.metadata.get("na", ()))
-        return cls(saved.arrays["frequencies"], encoder, history=saved.arrays["history"])
+        if encoder.names is not None and len(encoder.names) != len(columns):
+            raise ValueError(f"it has {len(encoder.names)} names for {len(columns)} columns")
+        frequencies, lengths = saved.arrays["frequencies"], {"width": encoder.width}
+        check_array("frequencies", frequencies, Shape("particles width"), lengths)
+        if not np.any(frequencies, axis=1).all():
+            raise ValueError("some of its frequencies are blank")
+        return cls(frequencies, encoder, history=saved.arrays["history"])
 
     def __setstate__(self, fields: dict[str, object]) -> None:
         vars(self).update(_compat.with_current_names("TableKernel", fields))

@@ -14,7 +14,8 @@ from fourierswarm.estimators.readout import PENALTY_STEP, line_search
 
 _FIRST_PENALTY = 0.2  # the best one lay within a step of this on the tuning tables
 _STEP_COST = 1.5  # in nats: a few held-out rows that happen to be separable must not set it
-_MAX_NEWTON_STEPS = 12
+_MAX_NEWTON_STEPS = 12  # about five are usual
+_STEP_SIZES = (0, 1 / 16, 1 / 4, 1 / 2, 1)  # tried along each one
 _MAX_PRODUCTS = 25  # with the Gram matrix, in one Newton step
 _STEP_TOLERANCE = 0.1  # a Newton step needs only a rough solution
 _LOSS_TOLERANCE = 3e-3  # a smaller relative gain no longer shows on held-out rows
@@ -63,9 +64,7 @@ def newton(
         curvature = weights * np.maximum(p * (1 - p), _LEAST_CURVATURE)
         step = _newton_step(gram, weights * (y - p) - penalty * duals, curvature, penalty)
         change = _product(gram, step)
-        trials = [
-            (duals + size * step, values + size * change) for size in (0, 1 / 16, 1 / 4, 1 / 2, 1)
-        ]
+        trials = [(duals + size * step, values + size * change) for size in _STEP_SIZES]
         duals, values = min(trials, key=lambda trial: objective(*trial))
         before, loss = loss, objective(duals, values)
         if before - loss < _LOSS_TOLERANCE * loss:

@@ -1,134 +1,74 @@
-"""Targets as the readout sees them: `encode` maps raw ones to an array of shape (rows, k)."""
+"""Targets as the readout sees them: `encode` maps raw ones to outputs of shape (rows, k)."""
 
 import math
 import sys
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from scipy.stats import skew
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, column_or_1d
+from sklearn.utils.validation import check_array
 
 from fourierswarm._notes import notify
-from fourierswarm.core.targets import check_not_row_ids
+from fourierswarm.estimators.classes import OneHot
+from fourierswarm.estimators.parts import Shape
 
-MAX_CLASSES = 2000  # the one-hot targets and the readout grow with them
 _FEWEST_VALUES = 20  # among fewer distinct values, none can be called an outlier
 _TAIL = 0.01  # of the distinct values at each end lie outside the usual range
 _WILD = 10  # an outlier lies this many usual ranges beyond that range
 _MIN_SKEWNESS = 2.0  # an exponential distribution's; above it, errors tend to grow with the target
 _BOUND_SHARE = 0.01  # an extreme value that this many rows share is a bound, such as a cap
+_FEWEST_TIES = 10  # and no fewer rows than these
 _MAX_EXPONENT = 600.0  # keeps exp finite, far outside the training range
 _UNBOUNDED = sys.float_info.max  # a model's file holds only finite numbers
 
 
-class ClassTotals(NamedTuple):
-    """The classes in order, and each one's total weight."""
-
-    names: np.ndarray
-    totals: np.ndarray
-
-    @classmethod
-    def of(cls, y: np.ndarray, weights: np.ndarray) -> Self:
-        y = column_or_1d(y, warn=True)
-        if y.dtype == object and pd.api.types.infer_dtype(y) != "string":
-            raise ValueError("Unknown label type: the classes must be all text or all numbers")
-        check_classification_targets(y)
-        return cls.summed(y, weights)
-
-    def merge(self, other: Self) -> Self:
-        return self.summed(*map(np.concatenate, zip(self, other, strict=True)))
-
-    @classmethod
-    def summed(cls, y: np.ndarray, weights: np.ndarray) -> Self:
-        names, codes = np.unique(y, return_inverse=True)
-        if len(names) > MAX_CLASSES:
-            check_not_row_ids(codes)
-            raise ValueError(
-                f"the target has {len(names):,} classes, and the limit is {MAX_CLASSES:,}: "
-                "merge the rare ones, or predict it as a number"
-            )
-        return cls(names, np.bincount(codes, weights))
-
-
-class OneHot(NamedTuple):
-    """The classes, each one's share of the weight, and the factor on its rows' weights."""
-
-    names: np.ndarray
-    priors: np.ndarray
-    factors: np.ndarray
-
-    @classmethod
-    def of(cls, classes: ClassTotals, y: np.ndarray, factors: np.ndarray | None = None) -> Self:
-        """From all the rows' `classes`, and a sample `y` of them."""
-        factors = np.ones(len(classes.names)) if factors is None else factors
-        totals = classes.totals * factors
-        if np.count_nonzero(totals) < 2:
-            only = classes.names[totals.argmax()]
-            raise ValueError(f"the target has only one class ({only}): at least two are needed")
-        check_not_row_ids(np.unique(y.ravel(), return_inverse=True)[1])
-        return cls(classes.names, totals / totals.sum(), factors)
-
-    def encode(self, y: np.ndarray) -> np.ndarray:
-        return self._codes(y)[:, None] == np.arange(len(self.names))
-
-    def weights(self, y: np.ndarray, given: np.ndarray) -> np.ndarray:
-        return given * self.factors[self._codes(y)]
-
-    def _codes(self, y: np.ndarray) -> np.ndarray:
-        return self.names.searchsorted(y.ravel()).clip(max=len(self.names) - 1)
-
-
 class Standardised(NamedTuple):
-    """The m targets, followed by the logarithms of the skewed ones: k outputs, each standardised.
+    """The targets, followed by the logarithms of the skewed ones, each standardised.
 
     A skewed target is predicted both directly and through its logarithm, and the two are blended.
     Its quantiles come from the logarithm alone.
 
     Attributes
     ----------
-    shape : array
-        That of one row's targets, as they were given: empty, or (m,).
-    limits : array of shape (2, m)
+    shape
+        That of one row's targets, as they were given: empty, or their number.
+    limits
         Outliers are clipped to these in training.
-    bounds : array of shape (2, m)
+    bounds
         Inside the training range, no prediction passes these: a cap, or a positive target's floor.
-    skewed, offsets : arrays of shape (k − m,)
+    skewed, offsets
         The skewed targets, and what is added to each before the logarithm is taken.
-    centre, scale : arrays of shape (k,)
-    smearing, log_share : arrays of shape (k − m,)
+    smearing, log_share
         The factor that makes a mean of an exponentiated logarithm (Duan 1983), and its share.
     """
 
-    shape: np.ndarray
-    limits: np.ndarray
-    bounds: np.ndarray
-    skewed: np.ndarray
-    offsets: np.ndarray
-    centre: np.ndarray
-    scale: np.ndarray
-    smearing: np.ndarray
-    log_share: np.ndarray
+    shape: Annotated[np.ndarray, Shape("axes", positive=True)]
+    limits: Annotated[np.ndarray, Shape("2 targets")]
+    bounds: Annotated[np.ndarray, Shape("2 targets")]
+    skewed: Annotated[np.ndarray, Shape("logs")]
+    offsets: Annotated[np.ndarray, Shape("logs")]
+    centre: Annotated[np.ndarray, Shape("outputs")]
+    scale: Annotated[np.ndarray, Shape("outputs", positive=True)]
+    smearing: Annotated[np.ndarray, Shape("logs", positive=True)]
+    log_share: Annotated[np.ndarray, Shape("logs")]
 
     @classmethod
     def of(cls, y: np.ndarray, weights: np.ndarray) -> Self:
         values = as_numbers(y)
-        limits = np.transpose(list(map(_outlier_limits, values.T)))
-        bounds = np.transpose(list(map(_bounds, values.clip(*limits).T)))
-        offsets = np.array(list(map(_log_offset, values.clip(*limits).T)))
+        limits = np.transpose([_outlier_limits(target) for target in values.T])
+        targets = values.clip(*limits).T
+        offsets = np.array([_log_offset(target) for target in targets])
         (skewed,) = np.nonzero(~np.isnan(offsets))
-        ones, zeros = np.ones(len(skewed)), np.zeros(len(skewed))
         raw = cls(
-            np.array(y.shape[1:], int),
-            limits,
-            bounds,
-            skewed,
-            offsets[skewed],
-            np.zeros(1),
-            np.ones(1),
-            ones,
-            zeros,
+            shape=np.array(y.shape[1:], int),
+            limits=limits,
+            bounds=np.transpose([_bounds(target) for target in targets]),
+            skewed=skewed,
+            offsets=offsets[skewed],
+            centre=np.zeros(1),
+            scale=np.ones(1),
+            smearing=np.ones(len(skewed)),
+            log_share=np.zeros(len(skewed)),
         )
         outputs = raw.encode(values)
         centre = np.average(outputs, axis=0, weights=weights)
@@ -166,10 +106,8 @@ class Standardised(NamedTuple):
 
     def blended(self, scores: np.ndarray) -> np.ndarray:
         """Predicted outputs, with each skewed target's blended with that through its logarithm."""
-        scores = scores.copy()
-        scores[:, self.skewed] += self.log_share * (
-            self._through_log(scores) - scores[:, self.skewed]
-        )
+        scores, direct = scores.copy(), scores[:, self.skewed]
+        scores[:, self.skewed] += self.log_share * (self._through_log(scores) - direct)
         return scores
 
     def calibrated(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Self:
@@ -178,9 +116,15 @@ class Standardised(NamedTuple):
         ratios = np.exp((y[:, logs] - scores[:, logs]) * self.scale[logs])
         smeared = self._replace(smearing=np.average(ratios, axis=0, weights=weights))
         direct, truth = scores[:, self.skewed], y[:, self.skewed]
-        return smeared._replace(
-            log_share=best_share(direct, smeared._through_log(scores), truth, weights)
-        )
+        share = best_share(direct, smeared._through_log(scores), truth, weights)
+        return smeared._replace(log_share=share)
+
+    def bounded(self, values: np.ndarray, shift: np.ndarray, is_outside: np.ndarray) -> np.ndarray:
+        """Keep decoded targets within their bounds, except where a trend's `shift` leads across."""
+        low, high = self.bounds
+        # Outside the training range, the greatest target so far need not be a cap.
+        high = np.where((shift > 0) | is_outside[:, None], np.inf, high)
+        return values.clip(np.where(shift < 0, -np.inf, low), high)
 
     def _through_log(self, scores: np.ndarray) -> np.ndarray:
         medians = self.decode(scores)[:, self.n_targets :]
@@ -234,7 +178,7 @@ def _outlier_limits(target: np.ndarray) -> tuple[float, float]:
 
 def _bounds(target: np.ndarray) -> tuple[float, float]:
     low, high = target.min(), target.max()
-    ties = max(_BOUND_SHARE * len(target), _FEWEST_VALUES / 2)
+    ties = max(_BOUND_SHARE * len(target), _FEWEST_TIES)
     floor = low / 2 if low >= 0 else -_UNBOUNDED
     return (
         low if np.sum(target == low) >= ties else floor,

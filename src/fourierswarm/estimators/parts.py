@@ -1,23 +1,64 @@
-"""Saves a fitted part, a named tuple of arrays and of other such tuples, under dotted names."""
+"""Fitted parts, to and from the flat arrays of a model's file.
+
+A part is an array, or a named tuple of parts. Each array is annotated with its `Shape`, which is
+checked when it is read, so that a damaged file is refused and never predicts nonsense.
+"""
 
 from collections.abc import Mapping
-from typing import get_type_hints
+from typing import NamedTuple, get_type_hints
 
 import numpy as np
 
 
-def flattened(name: str, part: np.ndarray | tuple | None) -> dict[str, np.ndarray]:
-    """The arrays of a `part`; none if it is None."""
+class Shape(NamedTuple):
+    """An array's `axes`, such as ``"2 outputs"``.
+
+    A name stands for one length in a whole model, and an axis that ends in "?" may be absent.
+    """
+
+    axes: str
+    positive: bool = False
+
+
+Layout = dict[str, Shape | type]  # by attribute: an array's shape, or a named tuple's class
+
+
+def flattened(name: str, part: np.ndarray | tuple) -> dict[str, np.ndarray]:
+    """The arrays of a `part`, under dotted names."""
     if not isinstance(part, tuple):
-        return {} if part is None else {name: part}
-    named = zip(get_type_hints(type(part)), part, strict=True)
-    fields = (flattened(f"{name}.{field}", value) for field, value in named)
-    return {key: array for arrays in fields for key, array in arrays.items()}
+        return {name: part}
+    arrays: dict[str, np.ndarray] = {}
+    for field, value in zip(get_type_hints(type(part)), part, strict=True):
+        arrays |= flattened(f"{name}.{field}", value)
+    return arrays
 
 
-def rebuilt(name: str, kind: type, arrays: Mapping[str, np.ndarray]) -> object:
-    """The part of this `kind` that `flattened` took apart."""
-    if kind is np.ndarray:
+def rebuilt(
+    name: str, kind: Shape | type, arrays: Mapping[str, np.ndarray], lengths: dict[str, int]
+) -> object:
+    """The part that `flattened` took apart. Axes that are new to `lengths` are added to it."""
+    if isinstance(kind, Shape):
+        check_array(name, arrays[name], kind, lengths)
         return arrays[name]
-    fields = get_type_hints(kind).items()
-    return kind(*(rebuilt(f"{name}.{field}", hint, arrays) for field, hint in fields))
+    own_lengths, fields = dict(lengths), []  # two tuples of one kind may differ in size
+    for field, hint in get_type_hints(kind, include_extras=True).items():
+        (field_kind,) = getattr(hint, "__metadata__", [hint])
+        fields.append(rebuilt(f"{name}.{field}", field_kind, arrays, own_lengths))
+    return kind(*fields)
+
+
+def check_array(name: str, array: np.ndarray, shape: Shape, lengths: dict[str, int]) -> None:
+    """Raise ``ValueError`` unless the `array` has this `shape`."""
+    axes = shape.axes.split()
+    if shape.axes.endswith("?") and array.ndim < len(axes):
+        axes.pop()
+    if len(axes) != array.ndim:
+        raise ValueError(f"{name} has {array.ndim} axes, and should have {len(axes)}")
+    expected = tuple(
+        int(axis) if axis.isdigit() else lengths.setdefault(axis, length)
+        for axis, length in zip(axes, array.shape, strict=True)
+    )
+    if array.shape != expected:
+        raise ValueError(f"{name} has the shape {array.shape}, and should have {expected}")
+    if shape.positive and (array <= 0).any():
+        raise ValueError(f"{name} should be positive")

@@ -77,14 +77,9 @@ class Ridge(NamedTuple):
         shifted = blas.ssyr(-1 / total, sum_z, a=gram)
         shifted[np.diag_indices_from(shifted)] += penalty
         factor = cholesky(shifted, overwrite_a=True, check_finite=False)
-        cross, centre, mean = (
-            part.astype(np.float32)
-            for part in (
-                cross - np.outer(sum_z, sum_y / total),
-                origin + sum_z / total,
-                sum_y / total,
-            )
-        )
+        cross = (cross - np.outer(sum_z, sum_y / total)).astype(np.float32)
+        centre = (origin + sum_z / total).astype(np.float32)
+        mean = (sum_y / total).astype(np.float32)
         weights = cho_solve((factor, False), cross, check_finite=False)
         return cls(weights, mean - centre @ weights, centre, penalty, factor, total)
 

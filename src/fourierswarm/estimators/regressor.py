@@ -1,7 +1,8 @@
 """The regressor."""
 
+from collections.abc import Collection
 from functools import partial
-from typing import ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,19 +11,23 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from fourierswarm.columns.frames import TableLike
 from fourierswarm.core.backends import fused
 from fourierswarm.estimators import exact
-from fourierswarm.estimators.base import ParticleEstimator, documented
-from fourierswarm.estimators.exact import ExactReadout
+from fourierswarm.estimators.base import ParticleEstimator
+from fourierswarm.estimators.classes import ClassTotals
+from fourierswarm.estimators.docstrings import documented
+from fourierswarm.estimators.error_scale import Evidence
 from fourierswarm.estimators.extrapolation import Extrapolation
 from fourierswarm.estimators.inputs import PerRow
-from fourierswarm.estimators.outputs import ClassTotals, Standardised, best_share
+from fourierswarm.estimators.outputs import Standardised, best_share
+from fourierswarm.estimators.parts import Layout, Shape
 from fourierswarm.estimators.source import RawRows
 from fourierswarm.estimators.training import Trained
-from fourierswarm.estimators.uncertainty import ErrorModel, Evidence
+from fourierswarm.estimators.uncertainty import ErrorModel
 
 _POSTERIOR_DRAWS = 128  # they give the posterior's standard deviation to about 6%
 _SCORED_ROWS = 4096  # whose leave-one-out errors the error model is fitted to
 _LEAST_IMPORTANCE = 0.1  # a column can set the noise and have no effect on the mean
 _DRIFT = 0.5  # standard deviations of the target by which it may leave a trend in one range
+_LEAST_DRIFT_WEIGHT = 0.01  # a column with no effect inside its range may have one far outside
 
 
 class _Forecast(NamedTuple):
@@ -66,17 +71,10 @@ class ParticleRegressor(MultiOutputMixin, RegressorMixin, ParticleEstimator):
     (2, 3)
     """
 
-    _ARRAYS = ("_weights", "_intercept", "_centre", "_posterior_draws")
-    _PARTS: ClassVar = {
-        "_extrapolation": Extrapolation,
-        "_exact": ExactReadout,
-        "_targets": Standardised,
-        "_errors": ErrorModel,
-        "_noise": np.ndarray,
-    }
+    _extrapolation: Extrapolation
     _targets: Standardised
     _errors: ErrorModel
-    _noise: np.ndarray | None = None  # only models of format 1 have it, in place of the other parts
+    _noise: np.ndarray | None = None  # only models of format 1 have it, in place of those three
 
     def fit(
         self,
@@ -101,9 +99,7 @@ class ParticleRegressor(MultiOutputMixin, RegressorMixin, ParticleEstimator):
         With `return_std`, also the standard deviation of each one's error. It follows the noise
         and the density of the training rows, and grows outside their range.
         """
-        found = self._map(
-            X, partial(self._predict if self._noise is None else self._predict_format_1, return_std)
-        )
+        found = self._map(X, partial(self._outputs, with_std=return_std))
         return (found[:, 0], found[:, 1]) if return_std else found[:, 0]
 
     def predict_interval(self, X: TableLike, coverage: float = 0.9) -> np.ndarray:
@@ -136,31 +132,27 @@ class ParticleRegressor(MultiOutputMixin, RegressorMixin, ParticleEstimator):
         return self._targets
 
     def _finish(self, trained: Trained, rng: np.random.Generator) -> None:
-        split, ridge, self._noise = trained.split, trained.ridge, None
+        split, ridge = trained.split, trained.ridge
         rows, held = split.tuning.take(slice(_SCORED_ROWS)), split.validation
-        n_held = len(held.y)
         z = fused.features(rows.x, trained.cloud.frequencies)
-        rest = trained.tuned.ridge.leave_one_out(z[n_held:], rows.take(slice(n_held, None)))
-        scores, leverages = map(np.concatenate, zip(trained.tuned[1:3], rest, strict=True))
+        scores, leverages = trained.left_out(z, rows)
 
-        rough, share = exact.fit_ridge(trained, len(rows.y)), np.zeros(1)
-        if rough is not None:
-            share = best_share(scores[:n_held], rough.scores[:n_held], held.y, held.weights)
-            scores = scores + share * (rough.scores - scores)
-        self._exact = rough and rough.readout.scaled(share)
-        self._weights, self._intercept = ridge.weights * (1 - share), ridge.intercept * (1 - share)
-        self._centre, self._posterior_draws = (
-            ridge.centre,
-            ridge.posterior_draws(_POSTERIOR_DRAWS, rng),
-        )
+        share, self._exact, self._noise = np.zeros(1), None, None
+        first = slice(len(held.y))
+        if found := exact.fit_ridge(trained, len(rows.y)):
+            share = best_share(scores[first], found.scores[first], held.y, held.weights)
+            scores = scores + share * (found.scores - scores)
+            self._exact = found.readout.scaled(share)
+        self._weights, self._intercept = (1 - share) * ridge.weights, (1 - share) * ridge.intercept
+        self._centre = ridge.centre
+        self._posterior_draws = ridge.posterior_draws(_POSTERIOR_DRAWS, rng)
         self._extrapolation = trained.extrapolation.with_trend(split.sample.x, split.sample.y)
 
-        self._targets = self._targets.calibrated(scores[:n_held], held.y, held.weights)
+        self._targets = self._targets.calibrated(scores[first], held.y, held.weights)
         evidence = Evidence.of(rows.x, z, self._targets.blended(scores), leverages)
         n_calibrating = split.n_held if split.holds_enough else 0
-        self._errors = ErrorModel.fit(
-            evidence, rows, n_calibrating, trained.column_shares(_LEAST_IMPORTANCE)
-        )
+        columns = trained.column_shares(_LEAST_IMPORTANCE)
+        self._errors = ErrorModel.fit(evidence, rows, n_calibrating, columns)
 
     def _forecast(self, x: np.ndarray, with_scale: bool) -> _Forecast:
         inside = self._extrapolation.clip(x)
@@ -173,47 +165,65 @@ class ParticleRegressor(MultiOutputMixin, RegressorMixin, ParticleEstimator):
         if not with_scale:
             return _Forecast(blended, shift, None)
         scale = self._errors.scale.predict(Evidence.of(inside, z, blended, self._leverages(z)))
-        excess = np.abs(self._extrapolation.excess(x))
-        importances = self.feature_importances_[
-            self.kernel_.encoder.owners[self._extrapolation.columns]
-        ]
-        drift = _DRIFT * np.sqrt(excess**2 @ importances)[:, None] / self._errors.rms
-        widening = 1 + excess.max(axis=1, initial=0, keepdims=True)
-        return _Forecast(blended, shift, np.hypot(scale * widening, drift))
+        distance = self._distance_outside(x)
+        drift = _DRIFT * distance / self._errors.rms
+        return _Forecast(blended, shift, np.hypot(scale * (1 + distance), drift))
 
-    def _predict(self, with_std: bool, x: np.ndarray) -> np.ndarray:
+    def _distance_outside(self, x: np.ndarray) -> np.ndarray:
+        """From the training range, in ranges, with each column weighted by its importance."""
+        owners = self.kernel_.encoder.owners[self._extrapolation.columns]
+        weights = np.maximum(self.feature_importances_[owners], _LEAST_DRIFT_WEIGHT)
+        return np.sqrt(self._extrapolation.excess(x) ** 2 @ weights)[:, None]
+
+    def _outputs(self, x: np.ndarray, with_std: bool = True) -> np.ndarray:
         """The means, and optionally the standard deviations, along the second axis."""
-        targets, m = self._targets, self._targets.n_targets
+        if self._noise is not None:
+            return self._outputs_of_format_1(x, self._noise)
+        targets, own = self._targets, slice(self._targets.n_targets)
         inside, shift, scale = self._forecast(x, with_std)
-        found = [self._bounded(targets.decode(inside + shift)[:, :m], shift[:, :m])]
+        means = targets.decode(inside + shift)[:, own]
+        found = [targets.bounded(means, shift[:, own], is_outside=np.zeros(len(x), bool))]
         if scale is not None:
-            found.append((scale * self._errors.rms * targets.scale)[:, :m])
+            found.append((scale * self._errors.rms * targets.scale)[:, own])
         return np.stack(found, axis=1).reshape(len(x), -1, *targets.shape)
 
-    def _quantiles(self, levels: np.ndarray, x: np.ndarray) -> np.ndarray:
-        inside, shift, scale = self._forecast(x, with_scale=True)
-        errors, outputs = self._errors.quantiles(inside, levels), self._targets.quantile_outputs
-        values = self._targets.decode(inside + shift + scale * errors)[..., outputs]
-        is_outside = self._is_outside(x)[:, None]
-        values = self._bounded(values, shift[:, outputs], is_outside)
-        return np.moveaxis(values, 0, -1).reshape(len(x), *self._targets.shape, len(levels))
-
-    def _bounded(
-        self, values: np.ndarray, shift: np.ndarray, is_outside: np.ndarray | bool = False
-    ) -> np.ndarray:
-        """Keep `values` within the targets' bounds, except where a trend leads across one."""
-        low, high = self._targets.bounds
-        # Outside the training range, the greatest target so far need not be a cap.
-        high = np.where((shift > 0) | is_outside, np.inf, high)
-        return values.clip(np.where(shift < 0, -np.inf, low), high)
-
-    def _leverages(self, z: np.ndarray) -> np.ndarray:
-        return np.sum(((z - self._centre) @ self._posterior_draws) ** 2, axis=1)
-
-    def _predict_format_1(self, with_std: bool, x: np.ndarray) -> np.ndarray:
+    def _outputs_of_format_1(self, x: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Its weights and its constant noise are in the targets' units, and shaped as they were."""
         z = fused.features(x, self.kernel_.frequencies)
-        found = [z @ self._weights + self._intercept]
-        if with_std and self._noise is not None:
-            found.append(np.multiply.outer(np.sqrt(1 + self._leverages(z)), self._noise))
-        return np.stack(found, axis=1)
+        stds = np.multiply.outer(np.sqrt(1 + self._leverages(z)), noise)
+        return np.stack([z @ self._weights + self._intercept, stds], axis=1)
+
+    def _quantiles(self, levels: np.ndarray, x: np.ndarray) -> np.ndarray:
+        targets, own = self._targets, self._targets.quantile_outputs
+        inside, shift, scale = self._forecast(x, with_scale=True)
+        outputs = inside + shift + scale * self._errors.quantiles(inside, levels)
+        is_outside = self._extrapolation.is_outside(x)
+        values = targets.bounded(targets.decode(outputs)[..., own], shift[:, own], is_outside)
+        return np.moveaxis(values, 0, -1).reshape(len(x), *targets.shape, len(levels))
+
+    def _leverages(self, z: np.ndarray) -> np.ndarray:
+        draws = self._posterior_draws.astype(z.dtype)
+        return np.sum((z @ draws - self._centre @ draws) ** 2, axis=1)
+
+    @classmethod
+    def _layout(cls, present: Collection[str]) -> Layout:
+        layout = super()._layout(present) | {
+            "_centre": Shape("features"),
+            "_posterior_draws": Shape("features draws"),
+            "_weights": Shape("features outputs?"),
+            "_intercept": Shape("outputs?"),
+        }
+        if "_noise" in present:
+            return layout | {"_noise": Shape("outputs?")}
+        return layout | {
+            "_extrapolation": Extrapolation,
+            "_targets": Standardised,
+            "_errors": ErrorModel,
+        }
+
+    def _check_values(self) -> None:
+        super()._check_values()
+        if not self._posterior_draws.any(axis=1).all():
+            raise ValueError("some of its posterior draws are blank")
+        if self._noise is not None and (self._noise < 0).any():
+            raise ValueError("its noise is negative")

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from fourierswarm.estimators.outputs import ClassTotals
+from fourierswarm.estimators.classes import ClassTotals
 from fourierswarm.io.chunks import ChunkedTable
 
 Total = TypeVar("Total")
@@ -76,12 +76,9 @@ class Source:
         if size == survey.n_rows and isinstance(self.data, RawRows):
             rows = self.data
         else:
-            is_all = size == survey.n_rows
-            chosen = (
-                np.arange(size)
-                if is_all
-                else np.sort(rng.choice(survey.n_rows, size, replace=False))
-            )
+            chosen = np.arange(size)
+            if size < survey.n_rows:
+                chosen = np.sort(rng.choice(survey.n_rows, size, replace=False))
             starts = dict(zip(survey.sizes, np.cumsum([0, *survey.sizes.values()]), strict=False))
             rows = RawRows.joined(self.fold(partial(_chosen_rows, chosen, starts), operator.add))
         return rows.in_row_order() if self.in_time_order else rows

@@ -14,7 +14,7 @@ from fourierswarm.estimators.encoder import TableEncoder
 from fourierswarm.estimators.extrapolation import Extrapolation
 from fourierswarm.estimators.importance import importances
 from fourierswarm.estimators.readout import Moments, Ridge, Tuned
-from fourierswarm.estimators.rows import RowEncoder, Split
+from fourierswarm.estimators.rows import Batch, RowEncoder, Split
 from fourierswarm.estimators.source import RawRows, Source
 
 _SUM_ROWS = 2**17  # summed in one go; short runs keep float32's rounding small
@@ -35,6 +35,12 @@ class Trained(NamedTuple):
     tuned: Tuned
     extrapolation: Extrapolation
     importances: np.ndarray
+
+    def left_out(self, z: np.ndarray, rows: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """The leave-one-out scores and leverages of the first tuning `rows`, with features `z`."""
+        rest = slice(len(self.tuned.scores), None)  # the validation rows have theirs already
+        scores, leverages = self.tuned.ridge.leave_one_out(z[rest], rows.take(rest))
+        return np.r_[self.tuned.scores, scores], np.r_[self.tuned.leverages, leverages]
 
     def column_shares(self, floor: float) -> np.ndarray:
         """Each encoded column's prior share of an additive effect: its importance plus `floor`."""
@@ -57,9 +63,8 @@ def fit_readout(
     z = features(split.validation.x)
     on_workers = not isinstance(source.data, RawRows) and source.data.on_dask
     progress = None if on_workers else _Progress(report, n_rows)
-    moments = source.fold(
-        partial(_sum_moments, encoder, features, z.mean(axis=0), progress), _merge
-    )
+    work = partial(_sum_moments, encoder, features, z.mean(axis=0), progress)
+    moments = source.fold(work, _merge)
     assert moments is not None  # the survey found rows
 
     # The choice of scale has tuned the penalty already, if it saw all the rows.
@@ -75,9 +80,8 @@ def fit_readout(
     shares = importances(
         split.learning.x, table.owners, len(table.columns), cloud.frequencies, ridge.weights
     )
-    return Trained(
-        table, split, cloud, ridge, tuned, Extrapolation.fit(moments.ends, table), shares
-    )
+    extrapolation = Extrapolation.fit(moments.ends, table)
+    return Trained(table, split, cloud, ridge, tuned, extrapolation, shares)
 
 
 class _Progress:
