@@ -5,19 +5,25 @@ python -m benchmarks.estimators {errors,variants,scaling} DATA [--write]
 Results are kept in results/estimators: delete them after a change. `variants` needs `xrfm`.
 """
 
+import os
+import sys
+import tempfile
 import time
-import tracemalloc
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean
+from sklearn.metrics import root_mean_squared_error
 
 import fourierswarm as fs
 from benchmarks import predictors, tabular
 from benchmarks.harness import hardware, part_options, publish, remembered, table
+from fourierswarm.io.writing import write_chunks
 
+CHUNK_ROWS = 100_000
 TABLES = tabular.TUNED_ON + tabular.UNSEEN
 PEERS = {
     "`RBFSampler`": "random_features",
@@ -93,31 +99,35 @@ def variants(data):
 
 
 def scaling(data):
-    def run(n):
-        rng = np.random.default_rng(0)
-        x = pd.DataFrame(rng.standard_normal((n + 5000, 30)))
-        y, model = x[0] * x[1] > 0, fs.ParticleClassifier(random_state=0)
-        fs.ParticleClassifier().fit(x[:50], y[:50])  # loads the compiled loops
-        train = x[:n], y[:n]
-        if n > 2500:  # tracing slows small fits
-            tracemalloc.start()
-        began = time.process_time()
-        model.fit(*train)
-        seconds, peak = time.process_time() - began, tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        error, named = 1 - model.score(x[n:], y[n:]), model.feature_importances_[:2].sum()
-        return (
-            f"{n:,}",
-            f"{seconds:.1f}",
-            f"{peak / 1e6:.0f}" if peak else "",
-            f"{error:.1%}",
-            f"{named:.0%}",
-        )
-
-    sizes = 1000, 2500, 100_000, 1_000_000
-    rows = [remembered(f"estimators/scaling-{n}", partial(run, n)) for n in sizes]
-    header = ["rows", "CPU seconds", "MB beyond the input", "test error", "importance of the two"]
+    rows = [remembered(f"estimators/scaling-{n}", partial(_streamed, n)) for n in (10**6, 10**7)]
+    header = ["rows", "`fit`: CPU seconds", "peak MB", "`predict`: CPU seconds", "peak MB", "RMSE"]
     return table(header, rows)
+
+
+def _streamed(n_rows):
+    """Run both commands on a Parquet file of this many rows, each in a process of its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        rows, model, out = (Path(folder, name) for name in ("rows.parquet", "m", "out.parquet"))
+        rng = np.random.default_rng(0)
+        write_chunks((_chunk(rng) for _ in range(n_rows // CHUNK_ROWS)), rows)
+        fit = _cost("fit", rows, "--target", "y", "--particles", 64, "-o", model)
+        predict = _cost("predict", model, rows, "-o", out)
+        new = _chunk(rng)
+        error = root_mean_squared_error(new.pop("y"), fs.load(model).predict(new))
+    return f"{n_rows:,}", *fit, *predict, f"{error:.4f}"
+
+
+def _chunk(rng):
+    x = pd.DataFrame(rng.uniform(-2, 2, (CHUNK_ROWS, 4)), columns=list("abcd"))
+    return x.assign(y=np.sin(x.a * x.b) + rng.normal(0, 0.01, CHUNK_ROWS))
+
+
+def _cost(*arguments):
+    """A command's CPU seconds and peak resident megabytes, on Linux."""
+    line = [sys.executable, "-m", "fourierswarm", *map(str, arguments)]
+    _, status, usage = os.wait4(os.posix_spawn(sys.executable, line, os.environ), 0)
+    assert status == 0
+    return f"{usage.ru_utime + usage.ru_stime:.0f}", f"{usage.ru_maxrss / 1024:.0f}"
 
 
 def main():

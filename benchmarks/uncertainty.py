@@ -155,7 +155,7 @@ def gaussian(data):
 def main():
     parts = {"rough": rough, "intervals": intervals, "gaussian": gaussian}
     options = part_options(__doc__, parts)
-    publish("benchmarks.md", options.part, parts[options.part](options.data), options.write)
+    publish("benchmarks/predict.md", options.part, parts[options.part](options.data), options.write)
 
 
 if __name__ == "__main__":

@@ -58,6 +58,7 @@ def fit(
 
     from fourierswarm._files import replacing
     from fourierswarm._notes import notify
+    from fourierswarm.columns.names import find_column
     from fourierswarm.core.arrays import check_choice
     from fourierswarm.estimators.labelled import LabelledTable
     from fourierswarm.evaluation import predictions
@@ -76,19 +77,27 @@ def fit(
         notify(*table.notes)
         table = replace(table, name=None)  # every error below gets the file's name, once
         with naming(str(data)):
-            names = LabelledTable.names_in(table)
-            ignored, labels = (split_names(given, names) for given in (ignore, reading.text))
-            labelled = LabelledTable.of(
-                table, names, target, ignored, labels, time, groups, drop_missing
+            names = list(table.head())
+            target = str(find_column(target, names))
+            ignored = [find_column(name, names) for name in split_names(ignore, names)]
+            text = split_names(reading.text, names)
+            labelled = LabelledTable(
+                target=target,
+                target_spec=table.specs.get(target),
+                ignored=[name for name in ignored if name != target],
+                categories=[name for name in names if name in text and name != target],
+                time=True if time in ("True", "true") and time not in names else time,
+                groups=groups,
+                drop_missing=drop_missing,
             )
             source, n_rows, sample = labelled.open(table, rng)
-            task = _task(sample.y, labelled.target, task)
+            task = _task(sample.y, target, task)
             model = _model(task, balanced, particles, seed)
             trial = predictions.score_and_fit(model, source, n_rows, sample, rng)
     model.kernel_.encoder.na = reading.na or ()
     model.save(output)
     note(f"the model is {output}")
-    result = predictions.summarise(model, trial, labelled.target, n_rows, notes)
+    result = predictions.summarise(model, trial, target, n_rows, notes)
     if report is not None:
         from fourierswarm.evaluation import fit_report
 

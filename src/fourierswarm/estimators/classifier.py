@@ -143,6 +143,9 @@ class ParticleClassifier(ClassifierMixin, ParticleEstimator):
         super()._check_values()
         if self._priors.min() < 0 or not np.isclose(self._priors.sum(), 1):
             raise ValueError("the classes' priors are not shares")
+        is_logistic = self._exact is not None and len(self._exact.intercept) == 1
+        if is_logistic != (self._blend is not None):
+            raise ValueError("it has only a part of its logistic readout")
         if self._mix[:2].min() < 0:
             raise ValueError("its calibration reverses the classes")
 

@@ -20,7 +20,13 @@ _GROUP = 256  # particles that move in one step
 _AXIS_SHARE = 0.25  # of the particles: on one column each, they model its own effect in detail
 _AXIS_OCTAVES = (-1.5, 3.5)  # their frequencies run from a trend to about a tenth of a deviation
 _FIRST_GAIN = 3.0  # a penalty of about a tenth
-_SMALL_BATCH_SHARE = 0.5  # of the steps; each takes a quarter of the time
+# A noisy target has no fine detail that only a large batch could show, so the middle steps take
+# small ones, at a quarter of the cost. Errors are shares of the outputs' variance.
+_SMALL_BATCH = 256
+_SMALL_BATCHES_FROM = 0.2
+_SMALL_BATCHES_TO = 0.8
+NOISY_ERROR = 0.15
+_UNLEARNED_ERROR = 0.9  # above it, the particles are still searching, which needs large batches
 _CHECK_EVERY = 10  # steps; a check costs as much as a few of them
 _PATIENCE = 4  # checks in a row that must be clearly worse
 _CHECK_ROWS = 1024  # that a check's readout is fitted on
@@ -67,11 +73,14 @@ def move(
     values = rows.y - np.average(rows.y, axis=0, weights=rows.weights)
     values /= math.sqrt(np.average(np.sum(values**2, axis=1), weights=rows.weights)) or 1.0
     freedom = min(len(values) / (_ROWS_PER_COLUMN * rows.x.shape[1]), 1.0) ** 2
-    batch_size = min(batch_size, max(len(values) // 2, _GROUP))  # a step's cost is cubic in it
+    batch_size = min(
+        batch_size, max(len(values) // 2, _SMALL_BATCH)
+    )  # a step's cost is cubic in it
 
     def minibatch(done: int) -> flow.Minibatch:
-        # The first steps find the coarse structure, for which a smaller batch will do.
-        size = min(batch_size, _GROUP) if done < _SMALL_BATCH_SHARE * n_steps else batch_size
+        is_midway = _SMALL_BATCHES_FROM <= done / n_steps < _SMALL_BATCHES_TO
+        is_noisy = stopping is not None and NOISY_ERROR < stopping.relative_error < _UNLEARNED_ERROR
+        size = min(batch_size, _SMALL_BATCH) if is_midway and is_noisy else batch_size
         batch = _weighted_choice(rows.weights, size, rng)
         step_size = flow.cosine_decay(done / n_steps)
         return flow.Minibatch(rows.x[batch], real_targets(values[batch]), step_size)
@@ -114,6 +123,10 @@ class _EarlyStopping:
         self.sample = split.tuning.take(slice(min(split.n_held, _CHECK_ROWS // 2) + _CHECK_ROWS))
         self.held = split.held.take(slice(_CHECK_ROWS // 2))
         self.accepted, self.best, self.refusals = state, self._losses(state, 0), 0
+
+    @property
+    def relative_error(self) -> float:
+        return self.best.mean() / (self.held.y.var(axis=0).sum() or 1.0)
 
     def should_stop(self, state: shared.SharedState) -> bool:
         losses = self._losses(state, sum(group.n_steps for group in state.groups))

@@ -1,19 +1,19 @@
 """A file that holds its own target, as the ``fit`` command takes it."""
 
-from collections.abc import Collection, Hashable
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Hashable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from fourierswarm._notes import notify
-from fourierswarm.columns.names import find_column
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.estimators.inputs import split_table
 from fourierswarm.estimators.source import RawRows, Source
 from fourierswarm.io.chunks import ChunkedTable
 from fourierswarm.io.writing import as_written
+
+_CURE = "--drop-missing leaves them out"
 
 
 @dataclass(frozen=True)
@@ -28,37 +28,6 @@ class LabelledTable:
     groups: str | None
     drop_missing: bool
 
-    @staticmethod
-    def names_in(table: ChunkedTable) -> list[Hashable]:
-        return next(replace(table, on_dask=False).map(list))
-
-    @classmethod
-    def of(
-        cls,
-        table: ChunkedTable,
-        names: Collection[Hashable],
-        target: str,
-        ignored: Collection[str],
-        categories: Collection[str],
-        time: str | None,
-        groups: str | None,
-        drop_missing: bool,
-    ) -> Self:
-        """From names as the user typed them."""
-        target = str(find_column(target, names))
-        unused = [find_column(name, names) for name in ignored]
-        labels: list[Hashable] = [name for name in categories if name in names and name != target]
-        is_row_order = time in ("True", "true") and time not in names
-        return cls(
-            target,
-            table.specs.get(target),
-            [name for name in unused if name != target],
-            labels,
-            is_row_order or time,
-            groups,
-            drop_missing,
-        )
-
     def open(self, table: ChunkedTable, rng: np.random.Generator) -> tuple[Source, int, RawRows]:
         """The rows to fit, their number, and as many of them as are held in memory."""
         if table.frame is None:
@@ -68,14 +37,10 @@ class LabelledTable:
                 notify(f"rows with no {self.target!r} are left out")
             n_rows, sample = survey.n_rows, source.sample(survey, rng)
         else:
-            if table.frame[self.target].isna().all():
-                raise ValueError(f"the target {self.target!r} has no values")
+            self._report_gaps(table.frame[self.target].isna().to_numpy())
             sample = self.split(table.frame)
-            n_rows = len(sample.y)
-            if n_missing := len(table.frame) - n_rows:
-                notify(f"{self._gaps(n_missing)}, which are left out")
             sample = sample.in_row_order() if self.time is True else sample
-            source = Source(sample)
+            source, n_rows = Source(sample), len(sample.y)
         if len(pd.unique(sample.y)) == 1:
             raise ValueError(
                 f"the target {self.target!r} has only one class or value, {sample.y[0]}"
@@ -84,13 +49,10 @@ class LabelledTable:
 
     def split(self, frame: pd.DataFrame) -> RawRows:
         """Take one chunk apart."""
-        is_missing = frame[self.target].isna().to_numpy()
-        if is_missing.any() and not self.drop_missing:
-            raise ValueError(
-                f"{self._gaps(is_missing.sum())}, first in row {is_missing.argmax() + 1}: "
-                "--drop-missing leaves them out"
-            )
-        frame = frame[~is_missing] if is_missing.any() else frame
+        if (is_missing := frame[self.target].isna()).any():
+            if not self.drop_missing:
+                raise ValueError(f"the target {self.target!r} is missing in some rows: {_CURE}")
+            frame = frame[~is_missing]
         frame = as_written(frame, {self.target: self.target_spec} if self.target_spec else {})
         frame = frame.astype(dict.fromkeys(self.categories, "category"))
         frame[self.target] = frame[self.target].convert_dtypes()
@@ -98,5 +60,12 @@ class LabelledTable:
         rows = split_table(frame, y=self.target, time=time, groups=self.groups)
         return rows._replace(frame=rows.frame.drop(columns=self.ignored))
 
-    def _gaps(self, count: int) -> str:
-        return f"the target {self.target!r} is missing in {count:,} row(s)"
+    def _report_gaps(self, is_missing: np.ndarray) -> None:
+        """Count the whole table's rows that have no target, in a note or an error."""
+        if is_missing.all():
+            raise ValueError(f"the target {self.target!r} has no values")
+        gaps = f"the target {self.target!r} is missing in {is_missing.sum():,} row(s)"
+        if is_missing.any() and not self.drop_missing:
+            raise ValueError(f"{gaps}, first in row {is_missing.argmax() + 1}: {_CURE}")
+        if is_missing.any():
+            notify(f"{gaps}, which are left out")

@@ -9,7 +9,7 @@ import numpy as np
 from fourierswarm.core.arrays import chunk_slices
 from fourierswarm.core.backends import fused
 from fourierswarm.estimators import readout
-from fourierswarm.estimators.cloud import SCALING_ROWS, Cloud
+from fourierswarm.estimators.cloud import NOISY_ERROR, SCALING_ROWS, Cloud
 from fourierswarm.estimators.encoder import TableEncoder
 from fourierswarm.estimators.extrapolation import Extrapolation
 from fourierswarm.estimators.importance import importances
@@ -18,7 +18,6 @@ from fourierswarm.estimators.rows import Batch, RowEncoder, Split
 from fourierswarm.estimators.source import RawRows, Source
 
 _SUM_ROWS = 2**17  # summed in one go; short runs keep float32's rounding small
-_NOISY_ERROR = 0.15  # of the outputs' variance; above it, the best penalty hardly moves
 
 
 class Trained(NamedTuple):
@@ -67,8 +66,9 @@ def fit_readout(
     moments = source.fold(work, _merge)
     assert moments is not None  # the survey found rows
 
-    # The choice of scale has tuned the penalty already, if it saw all the rows.
-    is_noisy = cloud.error > _NOISY_ERROR * split.validation.y.var(axis=0).sum()
+    # The choice of scale has tuned the penalty already, if it saw all the rows. It had half of
+    # the particles, which hardly moves a noisy target's best penalty.
+    is_noisy = cloud.error > NOISY_ERROR * split.validation.y.var(axis=0).sum()
     search = n_rows > SCALING_ROWS or not is_noisy
     if split.is_independent:
         tuned = readout.tune(moments, z, split.validation, cloud.penalty, search)

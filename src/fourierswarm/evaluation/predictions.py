@@ -20,6 +20,7 @@ _HELD_SHARE = 0.2  # the usual test share
 _MAX_HELD = 5000  # gives an accuracy to within about 0.01
 _FEWEST_HELD = 4  # a score on fewer rows would mislead
 _LISTED = 10  # columns, which fit on a screen beside the scores
+_LEAST_LISTED = 0.005  # a smaller share would be shown as 0%
 _BAR = 30  # characters for a share of one
 _SCORE_NAMES = {
     "log_loss": "log loss",
@@ -79,7 +80,7 @@ def score_rows(fit: Fit) -> list[tuple[str, str, str]]:
 
 
 def leading_columns(fit: Fit) -> list[tuple[Hashable, float]]:
-    return [item for item in fit.importances.items() if item[1] >= 0.005][:_LISTED]
+    return [item for item in fit.importances.items() if item[1] >= _LEAST_LISTED][:_LISTED]
 
 
 def describe_fit(fit: Fit) -> str:
@@ -126,9 +127,8 @@ def score_and_fit(
     elif is_classifier(model):
         forecast = model.predict_proba(held.frame)
     else:
-        forecast = np.column_stack(
-            [model.predict(held.frame), model.predict_quantiles(held.frame, LEVELS)]
-        )
+        quantiles = model.predict_quantiles(held.frame, LEVELS)
+        forecast = np.column_stack([model.predict(held.frame), quantiles])
     trial = Trial(seen, held, forecast, getattr(model, "classes_", None))
     is_whole = len(sample.y) == n_rows and sample.time is None  # the latest rows matter most
     if not is_whole or is_held.mean() > _NEGLIGIBLE:
@@ -145,16 +145,14 @@ def summarise(
         scores, baseline = dict[str, float](), dict[str, float]()
     elif classes is None:
         constant = np.tile([seen.y.mean(), *np.quantile(seen.y, LEVELS)], (len(held.y), 1))
-        scores, baseline = (_of_numbers(held.y, each) for each in (forecast, constant))
+        scores, baseline = _of_numbers(held.y, forecast), _of_numbers(held.y, constant)
     else:
         truth = pd.Index(classes).get_indexer(held.y)
         shares = pd.Series(seen.y).value_counts(normalize=True).reindex(classes).to_numpy()
-        scores, baseline = (
-            _of_classes(truth, p) for p in (forecast, np.tile(shares, (len(truth), 1)))
-        )
-    ranked = sorted(
-        zip(seen.frame, model.feature_importances_, strict=True), key=lambda pair: -pair[1]
-    )
+        constant = np.tile(shares, (len(truth), 1))
+        scores, baseline = _of_classes(truth, forecast), _of_classes(truth, constant)
+    importances = zip(seen.frame, model.feature_importances_, strict=True)
+    ranked = sorted(importances, key=lambda pair: -pair[1])
     by = "groups" if held.groups is not None else "random" if held.time is None else "time"
     task = "regress" if classes is None else "classify"
     return Fit(target, task, n_rows, len(held.y), scores, baseline, dict(ranked), notes, by)

@@ -75,6 +75,10 @@ class ChunkedTable:
             with streams.naming(self.name):
                 yield from (work(frame) for part in self.parts() for frame in self.read(part))
 
+    def head(self) -> pd.DataFrame:
+        """The first rows, read in this process. Errors do not get the file's name."""
+        return next(replace(self, name=None, on_dask=False).map(pd.DataFrame.head))
+
     def whole(self) -> pd.DataFrame:
         """All the rows, in memory."""
         if self.frame is not None:
