@@ -235,5 +235,5 @@ def test_changed_columns_are_named(rng):
         model.predict(x.assign(tiny=["1"] * 49 + ["oops"]))
     with pytest.raises(ValueError, match="'day' should hold dates, but this table has numbers"):
         model.predict(x.assign(day=45292))
-    with pytest.raises(ValueError, match="GB: lower n_particles"):
+    with pytest.raises(ValueError, match=r"GB.*: lower n_particles"):
         fs.ParticleRegressor(10**7).fit(x, y)

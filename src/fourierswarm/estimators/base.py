@@ -142,6 +142,8 @@ class ParticleEstimator(BaseEstimator):
             self._finish(trained, rng)
         self.feature_importances_, self.n_iter_ = trained.importances, len(found.history)
         self.kernel_ = TableKernel(found.frequencies, encoder.columns, history=found.history)
+        for name, part in self._parts().items():
+            setattr(self, name, parts.in_c_order(part))
         return self
 
     def _encode(
@@ -192,6 +194,11 @@ class ParticleEstimator(BaseEstimator):
             return cluster.map_rows(work, x, like=_on_chunks(encoder, function, pd.DataFrame()))
         return np.concatenate(list(encoder.open(x).map(work)))
 
+    def _parts(self) -> dict[str, np.ndarray | tuple]:
+        """The fitted attributes that a file holds, besides the kernel."""
+        present = [name for name, part in vars(self).items() if part is not None]
+        return {name: getattr(self, name) for name in self._layout(present)}
+
     def _saved(self) -> storage.Saved:
         kernel, parameters = self.kernel_._saved(), self.get_params()
         if not isinstance(self.random_state, int | np.integer):
@@ -199,8 +206,8 @@ class ParticleEstimator(BaseEstimator):
         names = getattr(self, "feature_names_in_", None)
         metadata = {"parameters": parameters, "names": None if names is None else names.tolist()}
         arrays = dict(kernel.arrays)
-        for name in self._layout([name for name, part in vars(self).items() if part is not None]):
-            arrays |= parts.flattened(name, getattr(self, name))
+        for name, part in self._parts().items():
+            arrays |= parts.flattened(name, part)
         kind = next(cls for cls in type(self).__mro__ if ParticleEstimator in cls.__bases__)
         return storage.Saved(kind.__name__, arrays, {**kernel.metadata, **metadata})
 

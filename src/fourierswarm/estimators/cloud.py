@@ -29,6 +29,7 @@ NOISY_ERROR = 0.15
 _UNLEARNED_ERROR = 0.9  # above it, the particles are still searching, which needs large batches
 _CHECK_EVERY = 10  # steps; a check costs as much as a few of them
 _PATIENCE = 4  # checks in a row that must be clearly worse
+_DEPENDENT_PATIENCE = 12  # later rows and new groups often get worse before they get better
 _CHECK_ROWS = 1024  # that a check's readout is fitted on
 _ROWS_PER_COLUMN = 60  # with fewer, the particles and their map would overfit
 SCALING_ROWS = 12_000  # bounds the cost of choosing the scale
@@ -122,6 +123,7 @@ class _EarlyStopping:
     def __init__(self, split: Split, state: shared.SharedState) -> None:
         self.sample = split.tuning.take(slice(min(split.n_held, _CHECK_ROWS // 2) + _CHECK_ROWS))
         self.held = split.held.take(slice(_CHECK_ROWS // 2))
+        self.is_independent = split.is_independent
         self.accepted, self.best, self.refusals = state, self._losses(state, 0), 0
 
     @property
@@ -136,12 +138,14 @@ class _EarlyStopping:
         else:
             self.accepted, self.refusals = state, 0
             self.best = min(self.best, losses, key=np.sum)
-        return self.refusals >= _PATIENCE
+        return self.refusals >= (_PATIENCE if self.is_independent else _DEPENDENT_PATIENCE)
 
     def _losses(self, state: shared.SharedState, n_steps: int) -> np.ndarray:
         first = -n_steps % len(state.groups)  # always the same group, or its luck would count
         features = partial(fused.features, frequencies=state.frequencies(slice(first, first + 1)))
-        tuned = readout.fit(features, self.sample, self.held, _penalty(state), search=n_steps == 0)
+        # The steps tune the penalty for rows like the learning ones, and later rows need another.
+        search = n_steps == 0 or not self.is_independent
+        tuned = readout.fit(features, self.sample, self.held, _penalty(state), search)
         return self.held.weights * np.sum((tuned.scores - self.held.y) ** 2, axis=1)
 
 

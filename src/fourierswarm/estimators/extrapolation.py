@@ -88,7 +88,7 @@ class Extrapolation(NamedTuple):
         return np.where(np.abs(excess) > _TOLERANCE, excess.clip(-_MAX_RANGES, _MAX_RANGES), 0)
 
     def is_outside(self, x: np.ndarray) -> np.ndarray:
-        return self.excess(x).any(axis=1)
+        return np.count_nonzero(self.excess(x), axis=1) > 0
 
     def shift(self, x: np.ndarray) -> np.ndarray:
         """What the trends add to each row's outputs."""

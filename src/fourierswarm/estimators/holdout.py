@@ -39,11 +39,11 @@ def warn_of_dependence(y: np.ndarray, targets: Outputs) -> None:
     steps = np.diff(outputs, axis=0)
     is_sorted = isinstance(targets, OneHot) and (np.count_nonzero(steps, axis=0) <= 2).all()
     is_sorted = is_sorted or (steps >= 0).all() or (steps <= 0).all()
-    if len(outputs) >= _FEWEST_ROWS and not is_sorted and (found := find_dependence(outputs)):
+    if len(outputs) >= _FEWEST_ROWS and not is_sorted and find_dependence(outputs):
         notify(
-            f"neighbouring rows have similar targets (correlation {found.correlation:.2f}): if "
-            "they are in time order or in groups, give time or groups (--time, --groups), or "
-            "scores and intervals will be too optimistic for later rows and new groups"
+            "neighbouring rows have similar targets: if they are in time order or in groups, give "
+            "time or groups (--time, --groups), or scores and intervals will be too optimistic for "
+            "later rows and new groups"
         )
 
 

@@ -33,6 +33,13 @@ def flattened(name: str, part: np.ndarray | tuple) -> dict[str, np.ndarray]:
     return arrays
 
 
+def in_c_order(part: np.ndarray | tuple) -> np.ndarray | tuple:
+    """The `part` laid out as a file gives it back: BLAS rounds differently in Fortran order."""
+    if isinstance(part, tuple):
+        return type(part)(*map(in_c_order, part))
+    return np.asarray(part, order="C")
+
+
 def rebuilt(
     name: str, kind: Shape | type, arrays: Mapping[str, np.ndarray], lengths: dict[str, int]
 ) -> object:

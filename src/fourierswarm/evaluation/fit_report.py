@@ -73,15 +73,12 @@ def _effects(
         levels = encoder.levels[:_LEVELS]
         yield card(str(column.name), levels, [level or "(missing)" for level in levels])
     elif isinstance(encoder, NumberEncoder) and encoder.spec is not None:
-        numbers = encoder.spec.to_numbers(column)
-        order = numbers.argsort()[: np.count_nonzero(~np.isnan(numbers))]
-        order = order[(np.linspace(0.01, 0.99, _POINTS) * len(order)).astype(int)]
-        order = order[np.unique(numbers[order], return_index=True)[1]]
-        values, is_date = column.iloc[order], encoder.spec.kind == "date"
-        places = numbers[order].astype("datetime64[s]") if is_date else numbers[order]
-        is_quantity = is_date or encoder.spec.kind == "number"
-        if not is_quantity:  # booleans, times and durations are labelled as they are written
+        values, numbers = _grid(column, encoder.spec.to_numbers(column))
+        if encoder.spec.kind == "number":
+            yield card(str(column.name), list(values), list(numbers))
+        elif encoder.spec.kind != "date":  # booleans, times and durations are shown as written
             values = values.iloc[:: -(-len(values) // _LEVELS)]
+            yield card(str(column.name), list(values), list(as_labels(values)))
         elif "week" in encoder.cycles and column.dtype.kind == "M":
             own = rows[column.name]
             mondays = own - pd.to_timedelta(own.dt.day_of_week, "D")
@@ -89,10 +86,18 @@ def _effects(
             yield card(f"{column.name}, by weekday", week, list(calendar.day_abbr))
             # The weekday and the hour stay each row's own, or they would hide the trend.
             weeks = [((value - own) / pd.Timedelta(weeks=1)).round() for value in values]
-            values = [own + pd.to_timedelta(7 * shift, "D") for shift in weeks]
-        yield card(
-            str(column.name), list(values), list(places if is_quantity else as_labels(values))
-        )
+            moved = [own + pd.to_timedelta(7 * shift, "D") for shift in weeks]
+            yield card(str(column.name), moved, list(numbers.astype("datetime64[s]")))
+        else:
+            yield card(str(column.name), list(values), list(numbers.astype("datetime64[s]")))
+
+
+def _grid(column: pd.Series, numbers: np.ndarray) -> tuple[pd.Series, np.ndarray]:
+    """The distinct cells at evenly spaced quantiles of its `numbers`, and their numbers."""
+    order = numbers.argsort()[: np.count_nonzero(~np.isnan(numbers))]
+    order = order[(np.linspace(0.01, 0.99, _POINTS) * len(order)).astype(int)]
+    order = order[np.unique(numbers[order], return_index=True)[1]]
+    return column.iloc[order], numbers[order]
 
 
 def _draw_effect(
@@ -108,15 +113,19 @@ def _draw_effect(
         axes.legend(frameon=False)
         axes.set_ylabel("probability")
     else:
+        # Each row's own level is taken out, or the other columns' effects would fill the band.
+        centred = curves[..., -1] - curves[..., -1].mean(axis=0) + means[:, -1].mean()
         band = axes.vlines if is_labelled else axes.fill_between
-        band(
-            at, *np.quantile(curves[..., -1], [0.1, 0.9], axis=1), color=plots.COLOURS[0], alpha=0.2
-        )
+        band(at, *np.quantile(centred, [0.1, 0.9], axis=1), color=plots.COLOURS[0], alpha=0.2)
         axes.plot(at, means[:, -1], style, color=plots.COLOURS[0])
+        name = plots.label(target)
         is_class = is_classifier(model)
-        axes.set_ylabel(f"P({plots.label(model.classes_[1])})" if is_class else plots.label(target))
+        axes.set_ylabel(f"P({name} = {plots.label(model.classes_[1])})" if is_class else name)
     if is_labelled:
         axes.set_xticks(at, list(map(plots.label, places)), rotation=35, ha="right")
+        axes.set_xlim(-0.5, len(at) - 0.5)
+    elif at.dtype.kind == "f" and (at % 1 == 0).all():
+        axes.locator_params("x", integer=True, nbins=6)
     elif at.dtype.kind == "M":
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
 
@@ -126,13 +135,14 @@ def _calibration(trial: Trial, target: str) -> list[Card]:
     if trial.classes is not None:
         is_binary = len(trial.classes) == 2
         named = np.ones(len(y), int) if is_binary else forecast.argmax(axis=1)
-        stated, hits = forecast[np.arange(len(y)), named], y == trial.classes[named]
+        stated, is_hit = forecast[np.arange(len(y)), named], y == trial.classes[named]
         bins = _bins(stated, 10)
-        draw = partial(
-            _draw_shares, [stated[b].mean() for b in bins], [hits[b] for b in bins], None
+        places, hits = [stated[b].mean() for b in bins], [is_hit[b] for b in bins]
+        draw = partial(_draw_shares, places, hits, None, "stated probability")
+        claim = (
+            f"{target} is {plots.label(trial.classes[1])}" if is_binary else "the guess is right"
         )
-        what = plots.label(trial.classes[1]) if is_binary else "the predicted class"
-        return [("Probabilities", f"Of {what}.", _picture(partial(draw, "stated probability")))]
+        return [("Probabilities", f"How often {claim}.", _picture(draw))]
     guess, quantiles = forecast[:, 0], forecast[:, 1:]
     half = len(LEVELS) // 2
     covered = [(quantiles[:, k] <= y) & (y <= quantiles[:, -1 - k]) for k in range(half)]
