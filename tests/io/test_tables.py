@@ -388,9 +388,9 @@ def test_a_file_with_no_header_matches_by_position(read):
 
 
 def test_a_parquet_file_is_refused_by_its_header(read, monkeypatch):
-    content = saved(pd.DataFrame({"x": np.zeros(10**6)}).to_parquet)
+    content = saved(pd.DataFrame({"x": np.zeros(3 * 10**6)}).to_parquet)
     monkeypatch.setattr("fourierswarm._limits.memory", lambda: 10**6)
-    with pytest.raises(ValueError, match="1,000,000 rows and 1 columns would take"):
+    with pytest.raises(ValueError, match="3,000,000 rows and 1 columns would take"):
         read(content)
 
 
