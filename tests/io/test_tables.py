@@ -272,11 +272,12 @@ def huge_npz():
         ('{"a": 1}\n{"a": \n', "line 2 is not valid JSON"),
         ('{"a":' * 1500 + "1" + "}" * 1500, "nested too deeply"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not"),
+        ("x,y\n1,a\n2,b\0c\n", "line 3 has a NUL byte"),
         (gzip.compress(b"x\n1\n" * 9)[:-6], "damaged"),
         ("x" + ",x" * 30_000 + "\n", "the limit is 20,000"),
         (huge_npz(), "8,000,000 GB"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_what_cannot_be_read_names_the_file_and_the_cause(read, content, message):
     with pytest.raises(ValueError, match=f"table: .*{message}"):

@@ -64,7 +64,8 @@ def find_header(sheet: Sheet, options: ReadOptions, notes: list[Note]) -> Header
     """The header of a file's first sheet, with a note for each row that is skipped or joined."""
     (filled,) = np.nonzero(sheet.extents)
     if not len(filled):
-        raise ValueError("it is empty")
+        below = f" below line {options.skip_rows}" if options.skip_rows else ""
+        raise ValueError(f"it is empty{below}")
     usual = np.median(sheet.extents[filled])
     is_wide = (sheet.extents >= max(_WIDE_SHARE * usual, min(usual, 2))) & ~sheet.is_comment
     start = filled[0] if options.skip_rows is not None or not is_wide.any() else is_wide.argmax()

@@ -117,7 +117,11 @@ def text_blocks(source: Path | bytes, encoding: str, skip_lines: int = 0) -> Ite
             for ending in ("\r\r\n", "\r\n", "\r") if "\r" in block else ():
                 block = block.replace(ending, "\n")
             if "\0" in block:
-                raise ValueError("this is not text, nor a whole Parquet, Excel or NumPy file")
+                line = n_lines + block.count("\n", 0, block.index("\0")) + 1
+                raise ValueError(
+                    "this is not text, nor a whole Parquet, Excel or NumPy file: "
+                    f"line {line} has a NUL byte"
+                )
             try:
                 data = block.encode()
             except UnicodeEncodeError as error:
