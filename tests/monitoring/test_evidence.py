@@ -1,9 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 import fourierswarm as fs
 from fourierswarm.monitoring.baseline import Baseline, variance_of_mean
+from fourierswarm.monitoring.mean_shift import MeanShift
+from fourierswarm.monitoring.particles import Moments
 from fourierswarm.monitoring.windows import Windows
 
 
@@ -74,7 +77,37 @@ def test_periods_own_shifts_are_normal_only_if_the_monitor_is_told_of_periods(rn
     assert false_alarms(draw, 2000, [100]) > 15
 
 
-def test_the_particles_find_a_change_along_one_direction_of_many(rng):
+def test_a_period_of_one_row_does_not_blunt_the_monitor(rng):
+    table = pd.DataFrame({"day": np.arange(4800) // 400, "x": rng.standard_normal(4800)})
+    with_stub = pd.concat([pd.DataFrame({"day": [-1, 12], "x": [2.0, -2.0]}), table])
+    for reference in (table, with_stub):
+        monitor = fs.Monitor(20, random_state=0).fit(reference, period="day")
+        assert monitor.update({"x": rng.normal(0.7, 1, 400)}).alarm
+
+
+def test_the_shift_of_the_mean_has_hotellings_tail(rng):
+    reference, batch = rng.standard_normal((2000, 12)), rng.normal(0.08, 1, (400, 12))
+    test = MeanShift.fit(Moments.of(reference))
+    (z,) = test.z_scores(Windows.empty(13).extended(1, test.sums(batch), 400, 0, 10))
+    squared = np.sum((batch.mean(axis=0) - reference.mean(axis=0)) ** 2) / (1 / 400 + 1 / 2000)
+    assert z > 2
+    assert z == pytest.approx(stats.norm.isf(stats.chi2.sf(squared, 12)), abs=0.15)
+
+
+def is_the_pools(monitor):
+    """Whether the strongest evidence is that of a fixed feature."""
+    evidence = monitor._stream.evidence(monitor._reference)
+    return evidence.logs.max(axis=0).argmax() < len(monitor._reference.pool)
+
+
+def test_a_shift_spread_over_many_columns_is_found_in_one_batch(rng):
+    monitor = fs.Monitor(random_state=0).fit(rng.standard_normal((4000, 60)))
+    assert monitor.update(rng.normal(0.06, 1, (500, 60))).alarm
+    assert not is_the_pools(monitor)
+
+
+@pytest.mark.parametrize("stretch", [0.4, 1.5])
+def test_the_particles_find_a_change_along_one_direction_of_many(rng, stretch):
     direction = np.ones(100) / 10
 
     def draw(n, stretch):
@@ -82,7 +115,6 @@ def test_the_particles_find_a_change_along_one_direction_of_many(rng):
         return {"embedding": list(x + (stretch - 1) * np.outer(x @ direction, direction))}
 
     monitor = fs.Monitor(random_state=0).fit(draw(4000, 1))
-    check = next(each for _ in range(15) if (each := monitor.update(draw(100, 1.5))).alarm)
-    evidence = monitor._stream.evidence(monitor._reference)
-    assert evidence.logs.max(axis=0).argmax() >= len(monitor._reference.pool)
+    check = next(each for _ in range(15) if (each := monitor.update(draw(100, stretch))).alarm)
+    assert not is_the_pools(monitor)
     assert check.culprits == ["embedding"]

@@ -52,6 +52,16 @@ def test_a_fault_is_named_and_dated(monitor, rng, column, fault, words):
     assert words in str(check)
 
 
+def test_a_changed_column_is_blamed_and_not_those_that_go_with_it(rng):
+    def trips(n, factor=1.0):
+        miles = rng.lognormal(0, 0.6, n)
+        fare = 3 * miles + rng.normal(0, 0.1, n)
+        return {"distance": factor * miles, "fare": fare, "total": fare + rng.normal(0, 0.1, n)}
+
+    monitor = fs.Monitor(random_state=0).fit(trips(2000))
+    assert monitor.update(trips(100, factor=1.6)).culprits == ["distance"]
+
+
 def test_a_broken_join_is_blamed_on_one_of_its_columns(monitor, rng):
     batch = patients(rng, 300)
     check = monitor.update(batch.assign(pressure=rng.permutation(batch["pressure"])))
@@ -94,6 +104,18 @@ def test_a_missing_or_retyped_column_is_an_alarm_that_ends_when_it_is_mended(mon
     assert check.score < check.threshold
 
 
+@pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
+def test_a_file_and_the_frame_that_pandas_reads_from_it_have_one_schema(rng, tmp_path):
+    times = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(10**7, size=300), "s")
+    table = patients(rng, 300).assign(seen=times, smokes=rng.choice(["Y", "N"], 300))
+    table.to_csv(path := tmp_path / "table.csv", index=False)
+    forms = path, pd.read_csv(path)
+    for reference in forms:
+        monitor = fs.Monitor(random_state=0).fit(reference)
+        assert [monitor.update(batch).schema for batch in forms] == [{}, {}]
+        assert list(monitor.update(forms[1].assign(seen=1.5)).schema) == ["seen"]
+
+
 @pytest.mark.parametrize(
     ("batch", "message"),
     [
@@ -132,17 +154,26 @@ def test_impact_ranks_and_mutes_by_what_the_target_needs(monitor, rng):
     assert monitor.update(patients(rng, 500)).impact == 0
     muted = monitor.update(patients(rng, 500).eval("dose = dose * 1000"))
     assert (muted.alarm, muted.muted, muted.culprits) == (False, True, ["dose"])
+    assert muted.impact < 0.05  # the target does not depend on it
     loud = monitor.update(patients(rng, 500).eval("dose = dose * 1000").eval("age = age + 5"))
     assert (loud.alarm, loud.culprits, loud.since) == (True, ["age", "dose"], 3)
     # The true model is Φ((age − 55) / 5), and five more years raise its mean by 0.173.
     assert loud.columns.at["age", "impact"] == pytest.approx(0.173 / 0.305, rel=0.3)
 
 
-def test_on_adult_zeroed_gains_matter_more_than_a_rescaled_weight(shared_data):
-    adult = pd.read_csv(shared_data / "tabular" / "adult.csv.gz")
-    monitor = fs.Monitor(random_state=0).fit(adult[:6000], target="target")
-    check = monitor.update(adult[6000:7000].assign(capital_gain=0).eval("fnlwgt = fnlwgt * 10"))
+@pytest.mark.parametrize("n", [1000, 6000])
+def test_on_adult_zeroed_gains_matter_more_than_a_rescaled_weight(shared_data, n):
+    adult = pd.read_csv(shared_data / "tabular" / "adult.csv.gz", nrows=n + 1000)
+    monitor = fs.Monitor(random_state=0).fit(adult[:n], target="target")
+    check = monitor.update(adult[n:].assign(capital_gain=0).eval("fnlwgt = fnlwgt * 10"))
     assert check.culprits == ["capital_gain", "fnlwgt"]
+    gain, weight = check.columns["impact"].iloc[:2]
+    assert gain > 3 * weight
+
+
+def test_a_target_that_nothing_predicts_is_noted(rng):
+    with pytest.warns(fs.Notice, match="no column predicts the target 'dose'"):
+        fs.Monitor(random_state=0).fit(patients(rng, 400), target="dose")
 
 
 def test_a_saved_monitor_goes_on_exactly_as_an_unbroken_one(rng, tmp_path):

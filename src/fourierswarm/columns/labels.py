@@ -76,7 +76,8 @@ def without_slips(column: pd.Series, notes: list[Note]) -> pd.Series:
 
 def _factorized(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each cell's code, which is −1 for a gap, and each code's label."""
-    is_nested = not all(map(pd.api.types.is_hashable, column.dropna().iloc[:1]))
+    first = [] if isinstance(column.dtype, pd.StringDtype) else column.dropna().iloc[:1]
+    is_nested = not all(map(pd.api.types.is_hashable, first))
     if is_nested or pd.api.types.infer_dtype(column).startswith("mixed"):
         column = column.astype(object).map(_label, na_action="ignore")
     codes, values = pd.factorize(column)

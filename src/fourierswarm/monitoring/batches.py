@@ -25,7 +25,8 @@ class Schema:
     """The reference's column `names`; and for each watched column, its dtype and type in words.
 
     `as_text` has the columns that are left as text in a file, and read as the reference's were: a
-    few rows cannot show that "007" is a label, or which way round "01/02/2024" is.
+    few rows cannot show that "007" is a label, or which way round "01/02/2024" is. `parsed` has
+    the dates and booleans that were text in the reference's file, and may still be text in a frame.
     """
 
     names: tuple[Hashable, ...]
@@ -33,6 +34,7 @@ class Schema:
     dtypes: tuple[str, ...]
     types: tuple[str | None, ...]
     as_text: tuple[str, ...]
+    parsed: tuple[Hashable, ...]
 
     @classmethod
     def of(cls, table: ChunkedTable, frame: pd.DataFrame, columns: Sequence[Column]) -> "Schema":
@@ -44,8 +46,13 @@ class Schema:
             for column, held in zip(columns, types, strict=True)
             if column.use != "gaps" and (held == "text" or column.name in table.specs)
         )
+        parsed = tuple(
+            column.name
+            for column, held in zip(columns, types, strict=True)
+            if column.name in table.specs and held in ("dates", "booleans")
+        )
         is_table = table.is_table and not is_numbered(frame)
-        return cls(tuple(frame.columns), is_table, dtypes, types, as_text)
+        return cls(tuple(frame.columns), is_table, dtypes, types, as_text, parsed)
 
 
 @dataclass(frozen=True)
@@ -112,7 +119,7 @@ def _read_chunk(schema: Schema, pool: Pool, frame: pd.DataFrame, rng: np.random.
     frame, added = _named(frame, schema, columns)
     read, broken = [], dict[Hashable, str]()
     for column, dtype, held in zip(columns, schema.dtypes, schema.types, strict=True):
-        numbers, change = _read_column(frame, column, dtype, held)
+        numbers, change = _read_column(frame, column, dtype, held, column.name in schema.parsed)
         read.append(numbers)
         broken |= {column.name: change} if change else {}
     if unread := [column.name for column in columns if column.name not in frame]:
@@ -151,7 +158,7 @@ def _named(
 
 
 def _read_column(
-    frame: pd.DataFrame, column: Column, dtype: str, held: str | None
+    frame: pd.DataFrame, column: Column, dtype: str, held: str | None, may_be_text: bool
 ) -> tuple[np.ndarray, str | None]:
     """The column's numbers, which are all gaps if it cannot be read; and what is wrong with it."""
     change = "is missing"
@@ -159,7 +166,8 @@ def _read_column(
         cells = frame[column.name]
         is_alike = held is None or str(cells.dtype) == dtype != "object" or not cells.count()
         holds = held if is_alike else type_name(cells)
-        change = "" if holds == held else f"holds {holds}, where the reference holds {held}"
+        is_kept = holds == held or (may_be_text and holds == "text")
+        change = "" if is_kept else f"holds {holds}, where the reference holds {held}"
         try:
             return column.read(cells), change
         except ValueError as error:

@@ -9,7 +9,8 @@ import numpy as np
 
 from fourierswarm.monitoring.check import Check, Finding
 from fourierswarm.monitoring.impact import impact
-from fourierswarm.monitoring.pool import NO_COLUMN
+from fourierswarm.monitoring.particles import N_WITNESSES
+from fourierswarm.monitoring.pool import NO_COLUMN, Pool
 from fourierswarm.monitoring.reference import Reference
 from fourierswarm.monitoring.rows import Rows
 from fourierswarm.monitoring.stream import Evidence, Stream, score
@@ -22,6 +23,7 @@ _PLOTTED = 4  # culprits
 _PLOTTED_ROWS = 400
 _MAX_REPLACED_COLUMNS = 64
 _REPLACED_ROWS = 1000
+_OWN_CHANGE_LEVEL = 0.01  # among the few columns that a feature needs
 _NEEDED_SHARE = 0.2  # a feature needs a column if replacing it takes this share of its signal
 
 
@@ -121,8 +123,17 @@ def find_suspects(
         return [Suspect(0, window, True)]
     cells = _window_rows(stream, window).cells[-_REPLACED_ROWS:]
     needed = _needed_by(_feature(reference, stream, feature), reference, cells, rng)
+    level = _OWN_CHANGE_LEVEL / max(len(needed), 1)
+    if changed := [k for k in needed if _own_pvalue(pool, evidence.logs[window], k) < level]:
+        return [Suspect(k, window, True) for k in changed]  # the others merely go with these
     is_vector = np.bincount(pool.encoder.owners) > 1
     return [Suspect(k, window, bool(is_vector[k])) for k in needed]
+
+
+def _own_pvalue(pool: Pool, logs: np.ndarray, place: int) -> float:
+    """For a change in one column's own distribution, given a window's `Evidence.logs`."""
+    (own,) = np.nonzero(pool.owners == place)
+    return pool.weights[own].sum() * math.exp(-np.logaddexp.reduce(logs[own]))
 
 
 def _window_rows(stream: Stream, window: int) -> Rows:
@@ -130,14 +141,17 @@ def _window_rows(stream: Stream, window: int) -> Rows:
 
 
 def _feature(reference: Reference, stream: Stream, number: int) -> Callable[[np.ndarray], float]:
-    """From cells to the mean of one feature of the pool, or of a witness."""
+    """From cells to the mean of one feature of the pool or of a witness, or to the mean's shift."""
     pool = reference.pool
 
     def mean(cells: np.ndarray) -> float:
         for family, span in pool.spans:
             if number < span.stop:
                 return family.features(Encoded(pool.encoder, cells))[:, number - span.start].mean()
-        return stream.swarm.witnesses(reference.whiten(cells))[:, number - len(pool)].mean()
+        x = reference.whiten(cells)
+        if number < len(pool) + N_WITNESSES:
+            return stream.swarm.witnesses(x)[:, number - len(pool)].mean()
+        return np.sum((x.mean(axis=0) - reference.mean_shift.centre) ** 2)
 
     return mean
 

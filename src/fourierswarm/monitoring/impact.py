@@ -19,6 +19,7 @@ _TREES = 40
 _DEPTH = 5
 _LEARNING_RATE = 0.15
 _LEAF_ROWS = 10
+_MIN_GAIN = 16  # a split's squared t statistic; weaker ones give impact to irrelevant columns
 _MAX_SPLIT_COLUMNS = 24  # tried at each split; more would be slow
 _MAX_CLASSES = 32  # the commonest are predicted
 _MIN_ROWS = 2 * _LEAF_ROWS
@@ -58,6 +59,7 @@ class Model:
             regressor = DecisionTreeRegressor(
                 max_depth=_DEPTH,
                 min_samples_leaf=_LEAF_ROWS,
+                min_impurity_decrease=_MIN_GAIN * np.mean(residuals**2) / len(x),
                 max_features=min(x.shape[1], _MAX_SPLIT_COLUMNS),
                 random_state=seed,
             )
@@ -69,6 +71,10 @@ class Model:
             nodes.append((tree.feature.clip(0), tree.threshold, roots[-1] + children, values))
             roots.append(roots[-1] + tree.node_count)
         return cls(np.array(roots[:-1]), *map(np.concatenate, zip(*nodes, strict=True)))
+
+    @property
+    def is_constant(self) -> bool:
+        return len(self.values) == len(self.roots)
 
     def __call__(self, rows: Encoded) -> np.ndarray:
         """The predictions, less their mean: of shape (n, outputs)."""

@@ -103,8 +103,9 @@ class Monitor:
     def __repr__(self) -> str:
         if self._fitted is None:
             return f"<Monitor: run length {self.run_length:g}, not fitted>"
+        n_columns = sum(column.use != "gaps" for column in self._fitted.pool.encoder.columns)
         return (
-            f"<Monitor: run length {self.run_length:g}, {len(self._names):,} columns, "
+            f"<Monitor: run length {self.run_length:g}, {n_columns:,} columns, "
             f"{self._fitted.n_rows:,} reference rows, {self._n_checks:,} checks>"
         )
 

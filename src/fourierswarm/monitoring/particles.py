@@ -10,12 +10,14 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import eigh
 from scipy.special import ndtri
 from sklearn.utils.extmath import randomized_svd
 
 from fourierswarm.core import engine, flow
 from fourierswarm.core.backends import fused
 from fourierswarm.core.ball import Ball
+from fourierswarm.core.bases import sample_rows
 from fourierswarm.core.objectives import objective_named
 from fourierswarm.core.renewal import Renewal
 from fourierswarm.core.targets import class_targets
@@ -23,14 +25,16 @@ from fourierswarm.twosample.families.base import Projection
 
 SPANS = (256, 768, 2048)  # the latest rows whose mean gives a linear witness
 N_WITNESSES = len(SPANS) + 3  # then the narrowest and the widest direction, and the cloud
-_PARTICLES = 32
+_PARTICLES = 64
 _FREQUENCY = 1.6  # the cloud's greatest root mean square; higher ones would mostly fit noise
-_STEP_SIZE = 0.3
+_STEP_SIZE = 0.6
 _RENEWAL = 0.02
-_STEP_ROWS = 1024  # on each side
+_MEMORY_ROWS = 1024  # the latest, from which the particles learn
+_STEP_ROWS = 512  # on each side
 _ROWS_PER_STEP = 32  # new rows that earn a step
-_MAX_STEPS = 6  # for one batch
-_KRYLOV_DEPTH = 6  # ample, since each search starts from the last one's result
+_MAX_STEPS = 4  # for one batch
+_RATIO_RIDGE = 0.02  # so that a direction in which hardly any row varies has a ratio near 1
+_RESOLUTION = 512  # steps, on either side of zero, in which a witness is ranked
 _MAX_DIRECTIONS = 512
 _RIDGE = 0.01  # added to the variances that whitening divides by; a column's own is about 1
 _MAX_LENGTH = 3.0  # of a whitened row, over the usual: a longer one would steer the particles
@@ -55,6 +59,20 @@ class Whitening:
         white = self.projection(x)
         lengths = np.sqrt(np.mean(white**2, axis=1, keepdims=True))
         return white * (_MAX_LENGTH / np.maximum(lengths, _MAX_LENGTH))
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Whitened `rows`, with their mean and their covariance."""
+
+    rows: np.ndarray
+    mean: np.ndarray
+    covariance: np.ndarray
+
+    @classmethod
+    def of(cls, rows: np.ndarray) -> "Moments":
+        centred = rows - (mean := rows.mean(axis=0))
+        return cls(rows, mean, centred.T @ centred / len(rows))
 
 
 @dataclass(frozen=True)
@@ -99,58 +117,51 @@ class Swarm:
 
     def witnesses(self, x: np.ndarray) -> np.ndarray:
         """Of shape (n, N_WITNESSES), and larger where the stream has been the denser."""
+        narrowest, widest = np.abs(x @ self.stretches).T
         cloud = fused.features(x, self.state.frequencies) @ self.readout
-        return np.c_[x @ self.shifts, np.abs(x @ self.stretches) * [-1, 1], cloud]
+        return np.c_[x @ self.shifts, -narrowest, widest, cloud]
 
-    def learn(self, x: np.ndarray, reference: np.ndarray, rng: np.random.Generator) -> "Swarm":
+    def learn(self, x: np.ndarray, reference: Moments, rng: np.random.Generator) -> "Swarm":
         """The swarm after it has seen the rows `x`."""
         latest = np.vstack([self.latest, x])[-max(SPANS) :]
         n_steps, n_unused = divmod(self.n_unused + len(x), _ROWS_PER_STEP)
         if n_steps == 0:
             return replace(self, latest=latest, n_unused=n_unused)
 
-        centre = reference.mean(axis=0)
+        centre, usual = reference.mean, reference.rows
         shifts = np.transpose([latest[-span:].mean(axis=0) - centre for span in SPANS]).copy()
-        stream = latest[-_STEP_ROWS:]
+        stream = latest[-_MEMORY_ROWS:]
         stream = stream - (stream.mean(axis=0) - centre)  # or the cloud would follow the shift
-        stretches = _stretches(stream, reference, self.stretches, rng)
-        batches = (_minibatch(stream, reference, rng) for _ in range(min(n_steps, _MAX_STEPS)))
+        stretches = _stretches(stream, reference)
+        batches = (_minibatch(stream, usual, rng) for _ in range(min(n_steps, _MAX_STEPS)))
         state = _renewed(self.state, n_steps, rng)
         *_, (state, _) = engine.run(flow.step, state, batches, objective_named("alignment"))
-        readout = fused.embed(stream, state.frequencies) - fused.embed(reference, state.frequencies)
+        readout = fused.embed(stream, state.frequencies) - fused.embed(usual, state.frequencies)
         readout *= np.tile(np.sum(readout.reshape(2, -1) ** 2, axis=0), 2)  # the best count most
         return Swarm(state, readout.astype(np.float32), shifts, stretches, latest, n_unused)
 
 
-def normal_scores(values: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The normal scores of the ranks of `values`, and of the `reference`, among the reference."""
+def normal_scores(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """The normal scores of the ranks of `values` among the `reference`, column by column."""
     # Equal rows must tie, although a product's rounding depends on the rows around them.
-    unit = np.abs(reference).max(axis=0) + 1e-30
-    new, usual = np.empty(values.shape), np.empty(reference.shape)
-    for k, column in enumerate(np.round(reference / unit, 4).T):
-        distinct, places, counts = np.unique(column, return_inverse=True, return_counts=True)
-        below, x = np.append(0, counts.cumsum()), np.round(values[:, k] / unit[k], 4)
-        ranks = below[distinct.searchsorted(x)] + below[distinct.searchsorted(x, "right")]
-        new[:, k] = ndtri((ranks + 1) / (2 * len(column) + 2))
-        usual[:, k] = ndtri((below[:-1] + below[1:] + 1) / (2 * len(column) + 2))[places]
-    centre = usual.mean(axis=0)  # ties move it from zero
-    return new - centre, usual - centre
+    unit = np.abs(reference).max(axis=0) / _RESOLUTION + 1e-30
+    rounded = [
+        np.clip(x / unit, -_RESOLUTION - 1, _RESOLUTION + 1).round() for x in (values, reference)
+    ]
+    new, usual = (x.astype(int) + _RESOLUTION + 1 for x in rounded)
+    scores = np.empty(values.shape)
+    for k in range(values.shape[1]):
+        counts = np.bincount(usual[:, k], minlength=2 * _RESOLUTION + 3)
+        table = ndtri((counts.cumsum() - counts / 2 + 0.5) / (len(reference) + 1))
+        scores[:, k] = table[new[:, k]] - counts @ table / len(reference)  # ties move the mean
+    return scores
 
 
-def _stretches(
-    stream: np.ndarray, reference: np.ndarray, previous: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """The extreme eigenvectors of the change in second moments, from a short Krylov sequence."""
-
-    def change(v: np.ndarray) -> np.ndarray:
-        after, before = (x.T @ (x @ v) / len(x) for x in (stream, reference))
-        return after - before
-
-    blocks = [previous + _draw(2, len(previous), rng).T.astype(np.float32) / 4]
-    for _ in range(_KRYLOV_DEPTH):
-        blocks.append(np.linalg.qr(change(blocks[-1]))[0])
-    basis = np.linalg.qr(np.hstack(blocks))[0]
-    return basis @ np.linalg.eigh(basis.T @ change(basis))[1][:, [0, -1]]
+def _stretches(stream: np.ndarray, reference: Moments) -> np.ndarray:
+    """The directions with the least and the greatest ratio of the two variances."""
+    ridge = _RATIO_RIDGE * np.eye(stream.shape[1], dtype=np.float32)
+    _, vectors = eigh(Moments.of(stream).covariance + ridge, reference.covariance + ridge)
+    return np.ascontiguousarray(vectors[:, [0, -1]])
 
 
 def _draw(count: int, width: int, rng: np.random.Generator) -> np.ndarray:
@@ -167,6 +178,5 @@ def _renewed(state: flow.FlowState, n_steps: int, rng: np.random.Generator) -> f
 def _minibatch(
     stream: np.ndarray, reference: np.ndarray, rng: np.random.Generator
 ) -> flow.Minibatch:
-    drawn = reference[rng.permutation(len(reference))[:_STEP_ROWS]]
-    targets = class_targets([len(stream), len(drawn)])
-    return flow.Minibatch(np.vstack([stream, drawn]), targets, _STEP_SIZE)
+    sides = [x[sample_rows(len(x), _STEP_ROWS, rng)] for x in (stream, reference)]
+    return flow.Minibatch(np.vstack(sides), class_targets(list(map(len, sides))), _STEP_SIZE)

@@ -66,15 +66,17 @@ class Periods:
 
 def with_periods(baseline: Baseline, pool: Pool, sums: np.ndarray, rows: np.ndarray) -> Baseline:
     """Add the variation between P periods, given their `sums` of shape (P, M) and their `rows`."""
-    count, noise = len(rows), np.mean(1 / rows)
-    shifts = (sums / rows[:, None] - baseline.mean) / baseline.spread
+    count = len(rows)
+    # Periods count by their rows, as in DerSimonian and Laird's estimate: a stub is mostly noise.
+    shifts = (sums / rows[:, None] - baseline.mean) / baseline.spread * np.sqrt(rows)[:, None]
     squares = np.sum(shifts**2, axis=0) + 1e-12
     correlation = np.sum(shifts[1:] * shifts[:-1], axis=0) / squares
     # The estimate is biased down, and noisy: correct it, and add a standard error to be safe.
     persistence = np.clip(correlation + (1 + 3 * correlation) / count + count**-0.5, 0, 1)
     n_independent = rows.sum() ** 2 / np.sum(rows**2)
     shared = variance_of_mean(n_independent, persistence)
-    between = np.maximum(squares / (count - 1) - noise, noise * (2 / count) ** 0.5)
+    excess = np.maximum(squares - (count - 1), (2 * (count - 1)) ** 0.5)  # or its standard error
+    between = excess / (rows.sum() * (1 - 1 / n_independent))
 
     is_seen = sums.any(axis=0)
     between[~is_seen] = 0

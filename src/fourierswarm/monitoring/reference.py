@@ -21,7 +21,8 @@ from fourierswarm.io.chunks import ChunkedTable
 from fourierswarm.monitoring.baseline import Baseline
 from fourierswarm.monitoring.batches import Schema
 from fourierswarm.monitoring.impact import Model
-from fourierswarm.monitoring.particles import Whitening
+from fourierswarm.monitoring.mean_shift import MeanShift
+from fourierswarm.monitoring.particles import Moments, Whitening
 from fourierswarm.monitoring.periods import Periods, with_periods
 from fourierswarm.monitoring.pool import Pool
 from fourierswarm.monitoring.rows import Rows
@@ -78,6 +79,14 @@ class Reference:
         """The held rows, whitened: those to learn against, and those to rank among."""
         return np.split(self.whiten(self.held), [self.n_training])
 
+    @cached_property
+    def training(self) -> Moments:
+        return Moments.of(self.white[0])
+
+    @cached_property
+    def mean_shift(self) -> MeanShift:
+        return MeanShift.fit(Moments.of(np.vstack(self.white)))
+
 
 def summarise(
     table: ChunkedTable,
@@ -128,7 +137,7 @@ def summarise(
         pool=pool,
         baseline=baseline,
         whitening=Whitening.fit(matrix, rng) if held.width else None,
-        model=None if target is None else Model.fit(held, frame[target].iloc[others], rng),
+        model=None if target is None else _model(held, frame[target].iloc[others], rng, notes),
         n_rows=sample.n_rows,
         n_periods=0 if period is None else periods.count,
         period_rows=0.0 if period is None else float(usual_length),
@@ -137,6 +146,13 @@ def summarise(
         n_training=int(np.sum(is_ranking == 0)),
         shown=Rows.of(encoder, shown, [each.read(shown[each.name]) for each in encoder.columns]),
     )
+
+
+def _model(rows: Encoded, target: pd.Series, rng: np.random.Generator, notes: list[Note]) -> Model:
+    if (model := Model.fit(rows, target, rng)).is_constant:
+        text = f"no column predicts the target {target.name!r}, so every impact will be 0"
+        notes.append(Note("unpredictable-target", text, target.name))
+    return model
 
 
 def _periods(period: Hashable | None, sample: Sample, notes: list[Note]) -> Periods:

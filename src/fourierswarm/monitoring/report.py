@@ -1,6 +1,7 @@
 """A monitor's history as one HTML page."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -60,8 +61,15 @@ def page(
 
 
 def _episode(reference: Reference, checks: list[Check]) -> Episode:
-    plotted = {f.place: f for check in checks[::-1] for f in check._findings[::-1] if f.plotted}
-    findings = list(plotted.values())[::-1][:_PLOTS_PER_EPISODE]
+    """Each culprit has its first plot and its latest words, which rest on the most rows."""
+    latest_first = [finding for check in checks[::-1] for finding in check._findings]
+    plotted = {finding.place: finding for finding in latest_first if finding.plotted}
+    latest = {finding.place: finding for finding in latest_first[::-1]}
+    places = [k for k in dict.fromkeys(finding.place for finding in latest_first) if k in plotted]
+    findings = [
+        replace(plotted[k], change=latest[k].change, impact=latest[k].impact)
+        for k in places[:_PLOTS_PER_EPISODE]
+    ]
     return Episode(checks[0], checks[-1], [_card(reference, finding) for finding in findings])
 
 

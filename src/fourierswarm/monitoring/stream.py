@@ -17,11 +17,12 @@ from fourierswarm.monitoring.rows import Rows
 from fourierswarm.monitoring.windows import Windows
 
 WITNESS_SHARE = 0.2  # of the false alarms
+MEAN_SHIFT_SHARE = 0.1  # likewise; the pool has the rest
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Against the reference, in K windows, by M features: the pool's, then the witnesses.
+    """Against the reference, in K windows, by M features: the pool's, the witnesses, the mean's.
 
     Attributes
     ----------
@@ -52,14 +53,20 @@ class Stream:
 
     windows: Windows
     witness_windows: Windows
+    mean_windows: Windows
     swarm: Swarm
     latest: Rows
 
     @classmethod
     def start(cls, reference: Reference, rng: np.random.Generator) -> "Stream":
-        swarm = Swarm.start(reference.white[0].shape[1], rng)
-        windows = Windows.empty(len(reference.pool)), Windows.empty(N_WITNESSES)
-        return cls(*windows, swarm, reference.shown[:0])
+        width = reference.white[0].shape[1]
+        return cls(
+            Windows.empty(len(reference.pool)),
+            Windows.empty(N_WITNESSES),
+            Windows.empty(width + 1),
+            Swarm.start(width, rng),
+            reference.shown[:0],
+        )
 
     def step(
         self,
@@ -70,35 +77,39 @@ class Stream:
         rng: np.random.Generator,
     ) -> "Stream":
         """Judge the batch with the witnesses as they stand, and only then learn from it."""
-        training, ranking = reference.white
+        _, ranking = reference.white
         x, period_rows = reference.whiten(batch.rows.cells), reference.period_rows
-        scores, usual = normal_scores(self.swarm.witnesses(x), self.swarm.witnesses(ranking))
+        usual = self.swarm.witnesses(ranking)
+        scores = normal_scores(self.swarm.witnesses(x), usual)
         if period_rows:
-            scores /= _period_spread(usual, reference.held_periods[reference.n_training :])
+            periods = reference.held_periods[reference.n_training :]
+            scores /= _period_spread(normal_scores(usual, usual), periods)
         return Stream(
             self.windows.extended(number, batch.sums, batch.n_rows, period_rows, longest),
             self.witness_windows.extended(number, scores.sum(axis=0), len(x), 0, longest),
-            self.swarm.learn(x, training, rng),
+            self.mean_windows.extended(number, reference.mean_shift.sums(x), len(x), 0, longest),
+            self.swarm.learn(x, reference.training, rng),
             self.latest.followed_by(batch.rows)[-KEPT_ROWS:],
         )
 
     def evidence(self, reference: Reference) -> Evidence:
-        z = np.hstack([
-            reference.baseline.z_scores(self.windows),
-            _witness_baseline(reference).z_scores(self.witness_windows),
-        ])  # fmt: skip
-        weights = np.append(
-            reference.pool.weights * (1 - WITNESS_SHARE),
-            [WITNESS_SHARE / N_WITNESSES] * N_WITNESSES,
-        )
+        witnesses = _witness_baseline(reference).z_scores(self.witness_windows)
+        mean_shift = reference.mean_shift.z_scores(self.mean_windows)
+        if reference.n_periods:  # their means shift in ways that its null distribution lacks
+            mean_shift = np.zeros_like(mean_shift)
+        learned = np.maximum(np.c_[witnesses, mean_shift], 0)
+        z = np.hstack([reference.baseline.z_scores(self.windows), learned])
+        # Only a rise counts in these, so their two-sided p-values are twice too large.
+        shares = 2 * np.array([*[WITNESS_SHARE / N_WITNESSES] * N_WITNESSES, MEAN_SHIFT_SHARE])
+        weights = np.append(reference.pool.weights * (1 - WITNESS_SHARE - MEAN_SHIFT_SHARE), shares)
         return Evidence(z, log_inverse_pvalues(z) + np.log(weights + 1e-300))
 
 
 def _period_spread(scores: np.ndarray, periods: np.ndarray) -> np.ndarray:
-    """The standard deviation of a period's mean score."""
+    """The standard deviation of a period's mean score. Periods count by their rows."""
     _, codes, counts = np.unique(periods, return_inverse=True, return_counts=True)
     means = np.transpose([np.bincount(codes, each) / counts for each in scores.T])
-    return np.sqrt(np.sum(means**2, axis=0) / max(len(means) - 1, 1) + np.mean(1 / counts))
+    return np.sqrt((counts @ means**2 / max(len(means) - 1, 1) + 1) / counts.mean())
 
 
 def _witness_baseline(reference: Reference) -> Baseline:
