@@ -193,6 +193,9 @@ def test_an_error_is_one_line_and_status_2(tables, tmp_path, arguments, message)
 def test_the_demo_says_where_its_pictures_are(tmp_path):
     output = run("demo", "--max-minutes", 0.02).stdout
     assert output.index(" differ (p") < output.index("No difference found")
+    assert output.index("Check 3: no alarm") < output.index(
+        "Check 4: ALARM: a change in worst area"
+    )
     assert str(tmp_path / "fourierswarm-demo" / "generated.png") in output
     assert (tmp_path / "fourierswarm-demo" / "generated.png").exists()
 

@@ -19,12 +19,14 @@ def demo(
     max_minutes: Annotated[float, Option(help="How long the generator trains.")] = 1.25,
     seed: Seed = 0,
 ) -> None:
-    """Compare, predict and generate, on scikit-learn's own data."""
+    """Compare, monitor, predict and generate, on scikit-learn's own data."""
     say("1. Do benign and malignant tumours differ? (Wisconsin breast cancer data)\n")
     _compare_cohorts(seed)
-    say("\n2. Can a tumour's kind be predicted, with nothing to tune?\n")
+    say("\n2. Would a fault be noticed? (In the fourth batch, 'worst area' has another unit)\n")
+    _watch_batches(seed)
+    say("\n3. Can a tumour's kind be predicted, with nothing to tune?\n")
     _predict_kind(seed)
-    say("\n3. Can a generator learn handwritten digits? (1,797 pictures of 8 × 8)\n")
+    say("\n4. Can a generator learn handwritten digits? (1,797 pictures of 8 × 8)\n")
     try:
         # A short code gives up some variety for cleaner strokes.
         model = fs.ImageGenerator(max_minutes, latent_size=12, random_state=seed)
@@ -44,6 +46,17 @@ def _compare_cohorts(seed: int) -> None:
     say("\nAs a control, two random halves of the benign tumours:\n")
     control = fs.compare(benign[::2], benign[1::2], random_state=seed)
     say(describe(control, ("one half", "the other")))
+
+
+def _watch_batches(seed: int) -> None:
+    from sklearn.datasets import load_breast_cancer
+
+    tumours = load_breast_cancer(as_frame=True).frame.sample(frac=1, random_state=seed)
+    monitor = fs.Monitor(random_state=seed).fit(tumours[160:], target="target")
+    for number, start in enumerate(range(0, 160, 40), 1):
+        batch = tumours[start : start + 40].copy()
+        batch["worst area"] /= 100 if number == 4 else 1
+        say(str(monitor.update(batch)))
 
 
 def _predict_kind(seed: int) -> None:
