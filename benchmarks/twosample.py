@@ -141,7 +141,7 @@ def dependence(data):
     """False alarms on grouped, serial, weighted and confounded rows."""
     rows = []
     for name, (problem, options) in studies.nulls(data).items():
-        repeats = 400 if "adjust" in options or "weights" in options else 1000
+        repeats = 400 if options.keys() & {"adjust", "weights"} or "drift" in name else 1000
         rows.append(_alarm_row(name, problem, ours(**QUICK, **options), repeats))
     return table(["nothing to find in", "draws", "false alarms"], rows)
 

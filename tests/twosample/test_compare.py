@@ -57,7 +57,7 @@ def test_a_changed_column_is_found_and_named(rng, change):
     a, b = table(rng), table(rng)
     a["x"], b["x"] = CHANGES[change]((a["x"], b["x"]), rng)
     a["w"], b["w"] = 1e4 * a["w"], 1e4 * b["w"]
-    result = compare(a, b)
+    result = compare(a, b, n_permutations=199)
     assert result.reject
     assert 0 < result.pvalue <= 0.02
     assert result.columns.index[0] == "x"

@@ -27,7 +27,14 @@ def every(n, column):
 FAULTS = {
     "unit changed: × 100 (median": lambda x, y: (x, 100 * y),
     "unit changed: ÷ 1,000": lambda x, y: (x * every(20, x), y * every(20, y) / 1000),
-    "unit changed: × 2.54, as between inches": lambda x, y: (x + 60, 2.54 * (y + 60)),
+    "unit changed: × 2.54, as between inches": lambda x, y: (x.round(1), 2.54 * y.round(1)),
+    "scaled: about × 2.54, perhaps between": lambda x, y: (x + 60, 2.54 * (y + 60)),
+    "scaled: about × 1.6": lambda x, y: ((100 * x).round(), (163 * y).round()),  # counts that grew
+    "the value 3: 33.4% → 66.6%": lambda x, y: (
+        x.index % 3 + 2.0,
+        3 - every(3, y) * 1.0 * (-1) ** y.index,
+    ),
+    "values from": lambda x, y: (x, y.mask(y > 7, 50 * y)),
     "unit changed: × 1.8 + 32": lambda x, y: (5 * x, 9 * y + 32),
     "sign flipped": lambda x, y: (x, -y),
     "scaled: about × 5": lambda x, y: (x, 5.5 * y),
@@ -83,6 +90,23 @@ def test_culprits_come_worst_first_with_their_own_aucs(rng):
     assert result.culprits == [2, 0]
     expected = norm.cdf(np.array([0.4, 0, 1.5]) / 2**0.5)
     np.testing.assert_allclose(result.columns.effect[[0, 1, 2]], expected, atol=0.025)
+
+
+def test_columns_that_differ_only_through_another_are_not_culprits(rng):
+    rows = pd.DataFrame(np.vstack(correlated(rng, 2000)), columns=list("vwxyz"))
+    a, b = rows[:1000], rows[1000:][rng.random(3000) < np.where(rows.x[1000:] > 0, 0.6, 0.1)]
+    result = fs.compare(a, b, **QUICK)
+    assert (result.culprits, result.alternatives) == (["x"], {})
+    assert result.columns.change.drop("x").str.endswith("explained by x").all()
+    for fault in (b.v + 0.7, b.v.round(1), b.v * 100):  # a fault of its own is never explained
+        assert set(fs.compare(a, b.assign(v=fault), **QUICK).culprits) == {"v", "x"}
+
+
+def test_one_quantity_in_two_columns_is_one_culprit_with_an_alternative(rng):
+    grades = (rng.choice(4, 500, p=p) for p in ([0.25] * 4, [0.1, 0.2, 0.3, 0.4]))
+    a, b = ({"number": k, "letter": np.array(list("DCBA"))[k]} for k in grades)
+    alternatives = fs.compare(a, b, **QUICK).alternatives
+    assert alternatives in ({"number": ["letter"]}, {"letter": ["number"]})
 
 
 @pytest.mark.parametrize("width", [6, 120])
@@ -171,7 +195,9 @@ def test_a_level_out_of_reach_never_reads_as_no_difference(rng):
     assert "(p ≤ 0.005, level 0.05)" in repr(fs.compare(a, b + 9, **QUICK))
     with pytest.raises(ValueError, match=r"cannot reach the level 0\.001: ask for 10,000"):
         fs.compare(a, b + 9, level=0.001, **QUICK)
-    assert repr(fs.compare([1, 2], [8, 9])).startswith("Cannot tell whether a and b differ")
+    assert repr(fs.compare([1, 2], [8, 9], **QUICK)).startswith(
+        "Cannot tell whether a and b differ"
+    )
 
 
 def test_the_figure_draws_a_pair_of_categories_as_a_heat_map(rng):

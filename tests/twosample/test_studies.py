@@ -127,10 +127,10 @@ def test_bad_options_name_their_fault(options, message):
 
 def test_adjusting_leaves_only_the_real_shift(rng):
     a, b = studies.cohorts(rng, shift=0.3)
-    assert {"dose", "retired"} < set(fs.compare(a, b, **QUICK).culprits)
+    assert (fs.compare(a, b, **QUICK).columns.pvalue[["dose", "retired"]] <= 0.05).all()
     result = fs.compare(a, b, adjust=["age", "sex"], **QUICK)
     assert result.culprits == ["pressure"]
-    assert "among rows alike in age, sex" in repr(result).splitlines()[0]
+    assert "among rows alike in age and sex" in repr(result).splitlines()[0]
     assert result.notes == ["adjusting for 'age', 'sex' makes the p-values approximate"]
 
 

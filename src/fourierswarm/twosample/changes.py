@@ -21,6 +21,10 @@ _MIN_REPEATS = 8  # a number seen less often than this is no finding
 _BEYOND_CHANCE = 12  # size² × rows, which is about a chi-squared statistic
 _DEFAULT_RISE = 3  # a number whose share grows this many times over is a default value
 _BROKEN_JOIN = 0.75  # a dependence that falls to this share of itself is broken
+_SHOWN_RELATION = 0.03  # a measure of dependence that moves less is not quoted
+_CLEAR_CORRELATION = 0.1  # a correlation that moves more is quoted, as it is the better known
+_FEW_VALUES = 8  # the shares of so few numbers say more than their quantiles
+_TAILS = np.array([0.01, 0.03, 0.1, 0.25, 0.75, 0.9, 0.97, 0.99])
 _TEXT_ROWS = 5000  # whose words are counted
 _SHOWN_CHARACTERS = 60
 _SECONDS_A_DAY = 86_400
@@ -44,7 +48,10 @@ def own_change(column: Column, a: Observed, b: Observed) -> str:
             ]
             fallback = "the vectors' directions"
         elif is_numeric_dtype(a.values):
-            candidates += _value_changes(column, a, b) + _moves(column, *present)
+            candidates += _value_changes(column, a, b)
+            if _has_many_numbers(a, b):
+                candidates += _moves(column, *present)
+                fallback = _tail_change(column, *present) or fallback
             fault = _numeric_fault(column, *present)
         else:
             candidates += _value_changes(column, a, b)
@@ -53,26 +60,30 @@ def own_change(column: Column, a: Observed, b: Observed) -> str:
             risen = b.shares.sub(a.shares, fill_value=0).idxmax()
             fault = faults.filled_gaps(a, b, _shown(column, risen)) or fault
     size, words = max(candidates)
-    is_clear = size**2 * min(a.size, b.size) > _BEYOND_CHANCE
-    return fault or (words if is_clear else fallback)
+    return fault or (words if _is_clear(size, a, b) else fallback)
 
 
 def relation(own: list[Observed], other: list[Observed], is_alone: bool) -> str:
     """How a column's relation to another changed. `is_alone`: its own distribution did not."""
-    name = other[0].values.name
+    name, (measure, before, after) = other[0].values.name, relation_change(own, other)
+    words = f"its relation to {name}"
+    if is_alone and before and -_BROKEN_JOIN / 3 < after / before < _BROKEN_JOIN:
+        words = f"a broken join? Its values are as before, but less tied to {name}"
+    if abs(after - before) <= _SHOWN_RELATION:
+        return words
+    style = ".2f" if measure == "association" else "+.2f"
+    return f"{words} ({measure} {before:{style}} → {after:{style}})"
+
+
+def relation_change(own: list[Observed], other: list[Observed]) -> tuple[str, float, float]:
+    """A measure of two columns' dependence, and its value in a and in b."""
     codes = [_pooled_bins(each) for each in (own, other)]
-    sizes = [_cramers_v(x, y, side.weights) for x, y, side in zip(*codes, own, strict=True)]
-    measure = f"association {sizes[0]:.2f} → {sizes[1]:.2f}" if np.ptp(sizes) > 0.03 else ""
-    is_broken = sizes[1] < _BROKEN_JOIN * sizes[0]
+    v_a, v_b = (_cramers_v(x, y, side.weights) for x, y, side in zip(*codes, own, strict=True))
     if is_numeric_dtype(own[0].values) and is_numeric_dtype(other[0].values):
         before, after = map(_rank_correlation, own, other)
-        if abs(after - before) > 0.1 or (not measure and abs(after - before) > 0.03):
-            measure = f"rank correlation {before:+.2f} → {after:+.2f}"
-            is_broken = -0.25 < after / (before or np.nan) < _BROKEN_JOIN
-    words = f"its relation to {name}"
-    if is_broken and is_alone:
-        words = f"a broken join? Its values are as before, but less tied to {name}"
-    return f"{words} ({measure})" if measure else words
+        if abs(after - before) > min(abs(v_b - v_a), _CLEAR_CORRELATION):
+            return "rank correlation", before, after
+    return "association", v_a, v_b
 
 
 def _numeric_fault(column: Column, a: Observed, b: Observed) -> str | None:
@@ -85,17 +96,40 @@ def _numeric_fault(column: Column, a: Observed, b: Observed) -> str | None:
     return faults.rounding(a, b)
 
 
+def _has_many_numbers(a: Observed, b: Observed) -> bool:
+    return is_numeric_dtype(a.values) and len(a.shares.index.union(b.shares.index)) > _FEW_VALUES
+
+
+def _tail_change(column: Column, a: Observed, b: Observed) -> str | None:
+    """The share of the rows beyond some number, where that changed most, if it did clearly."""
+    cuts = np.nanquantile(np.append(a.values, b.values), _TAILS, method="nearest")
+    tails = [(f"up to {_shown(column, cut)}", np.less_equal, cut) for cut in cuts[_TAILS < 0.5]]
+    tails += [
+        (f"from {_shown(column, cut)} up", np.greater_equal, cut) for cut in cuts[_TAILS > 0.5]
+    ]
+    shares = np.array([[s.share(is_in(s.values, cut)) for s in (a, b)] for _, is_in, cut in tails])
+    sizes = _cohens_h(*shares.T)
+    if not _is_clear(sizes.max(), a, b):
+        return None
+    return f"values {tails[sizes.argmax()][0]}: {_shares(*shares[sizes.argmax()])}"
+
+
+def _is_clear(size: float, a: Observed, b: Observed) -> bool:
+    return size**2 * min(a.size, b.size) > _BEYOND_CHANCE
+
+
 def _value_changes(column: Column, a: Observed, b: Observed) -> list[Candidate]:
     """The label or the repeated number whose share changed most."""
     common = a.shares.nlargest(1000).index.union(b.shares.nlargest(1000).index)
     before, after = (side.shares.reindex(common).fillna(0).to_numpy() for side in (a, b))
     sizes, is_number = _cohens_h(before, after), is_numeric_dtype(a.values)
-    if is_number:  # any shift empties the values at one end
+    if _has_many_numbers(a, b):  # any shift empties the values at one end
         sizes = np.minimum(sizes, 4 * np.abs(after - before))
         sizes *= np.maximum(before * a.size, after * b.size) >= _MIN_REPEATS
     best = np.argmax(sizes * np.where(after > before, 1.001, 1))  # of two labels, the rising one
     label, change = _shown(column, common[best]), _shares(before[best], after[best])
-    if is_number and after[best] > _DEFAULT_RISE * before[best] and sizes[best]:
+    chi_squared = _cohens_h(before[best], after[best]) ** 2 / (1 / a.size + 1 / b.size)
+    if is_number and after[best] > _DEFAULT_RISE * before[best] and chi_squared > _BEYOND_CHANCE:
         others = [side[side.values.notna() & (side.values != common[best])] for side in (a, b)]
         if others[1].size < 1 or (others[0].size >= 1 and faults.are_alike(*others)):
             return [(np.inf, f"a default filled in? The value {label}: {change}")]
@@ -118,10 +152,10 @@ def _moves(column: Column, a: Observed, b: Observed) -> list[Candidate]:
         moved = " → ".join(_shown(column, median) for median in medians)
         unit, seconds = ("days", _SECONDS_A_DAY) if column.spec.kind == "date" else ("hours", 3600)
         widened = f"{_from_to(*widths / seconds)} {unit}"
-    return [
-        (5 * np.ptp(medians) / widths.sum(), f"median {moved}"),
-        (3 * np.ptp(widths) / widths.sum(), f"width of the middle 80% {widened}"),
-    ]
+    location, spread = 5 * np.ptp(medians) / widths.sum(), 3 * np.ptp(widths) / widths.sum()
+    if 3 * location > spread:  # a skewed column widens as it rises, and its median says more
+        return [(max(location, spread), f"median {moved}")]
+    return [(spread, f"width of the middle 80% {widened}")]
 
 
 def _text_changes(column: Column, a: Observed, b: Observed) -> list[Candidate]:
@@ -187,7 +221,7 @@ def _rank_correlation(x: Observed, y: Observed) -> float:
 def _shown(column: Column, value: float | str) -> str:
     if isinstance(value, str):
         return repr(value)
-    if column.spec.kind not in ("date", "time"):
+    if column.spec.kind not in ("date", "time") or not np.isfinite(value):
         return f"{value:.7g}"
     moment = str(np.datetime64(round(value), "s")).replace("T", " ")
     return moment.removesuffix(" 00:00:00") if column.spec.kind == "date" else moment[-8:]

@@ -167,8 +167,7 @@ def compare(
         n_effective=n_effective,
         min_pvalue=min_pvalue,
         _is_diffuse=found.is_diffuse,
-        _samples=told.samples,
-        _scores=findings.plotted_scores(held_out, effect.scores, rng),
+        _panels=told.panels + findings.score_panels(held_out, effect.scores, rng),
     )
 
 

@@ -70,7 +70,10 @@ def time_blocks(alignment: Alignment, pooled: Pooled, time: Key, notes: list[Not
     wanted = _MEMORIES_PER_BLOCK * _memory(pooled.rows, sides) if pooled.rows.width else 1
     allowed = max(min(map(len, sides)) / _MIN_BLOCKS, 1)
     if wanted > 2 * allowed:
-        text = "the series drift too slowly for their length, so the p-value may be too small"
+        text = (
+            "the series drift too slowly for their length: only a large change can show, "
+            "and the p-value is rough"
+        )
         notes.append(Note("long-memory", text))
     position, count = np.empty(len(pooled)), 0  # in blocks
     for rows in sides:

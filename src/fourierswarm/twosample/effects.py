@@ -54,20 +54,22 @@ def overall_effect(
     return max(best, effect_of(by_trees), effect_of(blend), key=lambda effect: effect.auc)
 
 
-def column_effects(pooled: Pooled, partners: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Each column's AUC, alone or with its partner (−1 for none), by two-fold cross-validation."""
+def column_effects(
+    pooled: Pooled, partners: dict[int, int], rng: np.random.Generator
+) -> np.ndarray:
+    """Each column's AUC, alone or with its partner, by two-fold cross-validation."""
     pooled = pooled.thinned(_COLUMN_ROWS, rng)
     owners, fold = pooled.rows.encoder.owners, split(pooled, rng)
     n_bins = int(np.clip(min(pooled.first.sum(), (~pooled.first).sum()) ** 0.5 / 3, 2, _MAX_BINS))
     effects: list[float] = []
-    for column, partner in enumerate(partners):
+    for column in range(len(pooled.rows.encoder.columns)):
         cells = pooled.rows.cells[:, owners == column]
         if cells.shape[1] > 1:
             effects.append(sum(_vector_auc(pooled, cells, half) for half in (fold, ~fold)) / 2)
             continue
         binnings = [bins(cells[:, 0], n_bins), bins(cells[:, 0], n_bins, _MIN_REPEATS)]
-        if partner >= 0:
-            other = bins(pooled.rows.cells[:, np.argmax(owners == partner)], n_bins)
+        if column in partners:
+            other = bins(pooled.rows.cells[:, np.argmax(owners == partners[column])], n_bins)
             binnings.append(binnings[0] * (other.max() + 1) + other)
         effects.append(max(_histogram_auc(pooled, each, fold) for each in binnings))
     return np.maximum(effects, 0.5)

@@ -19,7 +19,9 @@ _UNITS = {
     1.609344: "miles and kilometres",
     3.28084: "metres and feet",
 }
-_MIN_FACTOR = 1.5  # a smaller one is more often growth than a unit
+_MIN_FACTOR = 1.4  # a smaller one is more often growth than a unit
+_NEAR = 0.3  # in the logarithm: a factor further from the estimated one is not tried
+_CLOSE = 0.04  # one that is this near may be guessed
 _CRITICAL_KS = 1.63  # over √n: two samples of one distribution are closer 99 times in 100
 _ON_GRID = 0.98  # of a rounded column's values; a few may have escaped the rounding
 _MIN_SHARE = 0.01  # of the rows, for a value that comes or goes
@@ -74,14 +76,17 @@ def changed_unit(a: Observed, b: Observed) -> str | None:
     size, sign, power = max(ratio, 1 / ratio), "×" if ratio > 1 else "÷", 1 if ratio > 1 else -1
     if size < _MIN_FACTOR:
         return None
-    known = [10.0 ** max(round(math.log10(size)), 1), *_UNITS]
-    near = [factor for factor in known if abs(math.log(factor / size)) < 0.3]
-    fitting = [factor for factor in near if are_alike(_scaled(a, factor**power), b)]
-    if fitting and fitting[0] not in _UNITS:
-        return f"unit changed: {sign} {fitting[0]:,.15g}"
-    close = [factor for factor in fitting if abs(math.log(factor / size)) < 0.04]
-    if close:
-        return f"unit changed: {sign} {close[0]:,.4g}, as between {_UNITS[close[0]]}"
+    for factor in (10.0 ** max(round(math.log10(size)), 1), *_UNITS):
+        error, converted = abs(math.log(factor / size)), _scaled(a, factor**power)
+        if error > _NEAR or not are_alike(converted, b):
+            continue
+        if factor not in _UNITS:
+            return f"unit changed: {sign} {factor:,.15g}"
+        # Growth is often near one of these factors, so they need more evidence.
+        if _share_among(b, converted) > max(0.5, 2 * _share_among(b, a)):
+            return f"unit changed: {sign} {factor:,.4g}, as between {_UNITS[factor]}"
+        if error < _CLOSE and min(_share_on(a, 1), _share_on(b, 1)) < _ON_GRID:  # not counts
+            return f"scaled: about {sign} {factor:,.4g}, perhaps between {_UNITS[factor]}"
     return f"scaled: about {sign} {size:,.3g}" if are_alike(_scaled(a, ratio), b) else None
 
 
@@ -105,6 +110,12 @@ def rounding(a: Observed, b: Observed) -> str | None:
 def _share_on(side: Observed, step: float) -> float:
     multiples = side.values / step
     return side.share(np.isclose(multiples, multiples.round(), 3e-7, 0)) if side.size else 1.0
+
+
+def _share_among(side: Observed, other: Observed) -> float:
+    """The share of the rows whose value the other side has too, to five digits."""
+    own, others = (np.round(np.log(each.values.abs()), 5) for each in (side, other))
+    return side.share(own.isin(others))
 
 
 def _ratio(a: Observed, b: Observed) -> float:

@@ -1,31 +1,48 @@
 """From the tests' statistics to what a reader is told: columns, effects, and rows to show."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from fourierswarm._notes import listed
 from fourierswarm.twosample.alignment import Alignment
-from fourierswarm.twosample.changes import own_change, relation
+from fourierswarm.twosample.changes import own_change, relation, relation_change
+from fourierswarm.twosample.conditioning import explanations
 from fourierswarm.twosample.culprits import NO_PARTNER, Attribution
 from fourierswarm.twosample.effects import column_effects
+from fourierswarm.twosample.encoder import Column
 from fourierswarm.twosample.observed import Observed, observed
 from fourierswarm.twosample.pooling import Pooled
 
 _DESCRIBED_COLUMNS = 20
 _DESCRIBED_ROWS = 100_000  # on each side
+_NOTABLE_RELATION = 0.3  # a column's own change can move its correlations by less than this
 _PLOTTED_COLUMNS = 6
 _PLOTTED_ROWS = 5000
+_MIN_SCORES = 20  # on each side, for a histogram
 _TYPICAL_ROWS = 5
+
+Sides = Callable[[int], list[Observed]]  # a column in a and in b, by its number
+
+
+class Panel(NamedTuple):
+    """What one plot shows: a column on both sides, perhaps against its partner."""
+
+    title: Hashable
+    caption: str
+    sides: list[pd.Series]
+    partners: list[pd.Series] | None = None
 
 
 class Findings(NamedTuple):
-    """The result's `columns`; each culprit, worst first, with its rivals; and rows to plot."""
+    """The result's `columns`; each culprit, worst first, with its rivals; and what to plot."""
 
     columns: pd.DataFrame
     culprits: dict[Hashable, list[Hashable]]
-    samples: list[pd.DataFrame]
+    panels: list[Panel]
 
 
 def column_findings(
@@ -33,42 +50,46 @@ def column_findings(
 ) -> Findings:
     """Rank the columns, culprits first by their effect, and put the changes in words."""
     columns, pooled = alignment.columns, pooled.thinned(_DESCRIBED_ROWS, rng)
-    effects = column_effects(pooled, found.partners, rng)
-    culprits = sorted(
-        found.culprits, key=lambda place: (-round(effects[place], 2), -found.scores[place])
-    )
-    others = [k for k in np.argsort(-found.scores, kind="stable") if k not in found.culprits]
-    order = [k for k in culprits + others if columns[k].use != "gaps" or found.scores[k] > -np.inf]
+    names = [column.name for column in columns]
+    sides: Sides = cache(lambda k: observed(alignment, columns[k], pooled))
+    partners = _notable_partners(found, sides)
+    effects = column_effects(pooled, partners, rng)
 
-    named = {*found.culprits, *(rival for own in found.culprits.values() for rival in own)}
-    described = [k for k in order[:_DESCRIBED_COLUMNS] if k in named or found.pvalues[k] <= level]
-    partners = {k: found.partners[k] for k in order if found.partners[k] != NO_PARTNER}
-    needed = {*described, *(partners[k] for k in described if k in partners)}
-    sides = {k: observed(alignment, columns[k], pooled) for k in needed}
-    rows = []
-    for k in order:
-        words = [own_change(columns[k], *sides[k])] if k in described and found.changed[k] else []
-        if k in described and k in partners:
-            words.append(relation(sides[k], sides[partners[k]], is_alone=not words))
-        elif k in described and not words:
-            words.append("its relation to the other columns")
-        partner = columns[partners[k]].name if k in partners else None
-        score = max(found.scores[k], 0)
-        rows.append(
-            (columns[k].name, found.pvalues[k], score, partner, "; ".join(words), effects[k])
+    suspects = sorted(found.culprits, key=lambda k: (-round(effects[k], 2), -found.scores[k]))
+    changed = [k for k in suspects[:_DESCRIBED_COLUMNS] if found.changed[k]]
+    explained = explanations(pooled, changed, partners, rng)
+    culprits = {k: list(found.culprits[k]) for k in suspects if k not in explained}
+    for k, (causes, is_mutual) in explained.items():
+        culprits[causes[0]] += [k] if is_mutual else []
+
+    others = [k for k in np.argsort(-found.scores, kind="stable") if k not in culprits]
+    is_compared = [column.use != "gaps" for column in columns] | np.isfinite(found.scores)
+    order = [k for k in [*culprits, *others] if is_compared[k]]
+    named = {*culprits, *(rival for rivals in culprits.values() for rival in rivals)}
+    changes = {
+        k: _change(
+            columns[k], sides(k), found.changed[k], sides(partners[k]) if k in partners else []
         )
-    keys = ["column", "pvalue", "score", "partner", "change", "effect"]
-    table = pd.DataFrame(rows, columns=keys, dtype=object)
-    table = table.astype({"pvalue": float, "score": float, "effect": float}).set_index("column")
+        for k in order[:_DESCRIBED_COLUMNS]
+        if k in named or found.pvalues[k] <= level
+    }
+    for k in changes.keys() & explained.keys():
+        changes[k] += f"; explained by {listed([names[j] for j in explained[k].culprits])}"
 
-    plotted = {j for k in described[:_PLOTTED_COLUMNS] for j in (k, partners.get(k, k))}
-    samples = []
-    for side, in_side in enumerate((pooled.in_a, ~pooled.in_a)):
-        chosen = np.cumsum(in_side)[pooled.representative(in_side, _PLOTTED_ROWS, rng)] - 1
-        drawn = {columns[k].name: _plotted(alignment, k, sides[k][side], chosen) for k in plotted}
-        samples.append(pd.DataFrame(drawn))
-    names = {columns[k].name: [columns[j].name for j in found.culprits[k]] for k in culprits}
-    return Findings(table, names, samples)
+    index = pd.Index([names[k] for k in order], object, name="column", tupleize_cols=False)
+    partner_names = [names[partners[k]] if k in partners else None for k in order]
+    fields = {
+        "pvalue": found.pvalues[order],
+        "score": np.maximum(found.scores[order], 0),
+        "partner": pd.Series(partner_names, index, object),
+        "change": pd.Series([changes.get(k, "") for k in order], index, object),
+        "effect": effects[order],
+    }
+    return Findings(
+        pd.DataFrame(fields, index),
+        {names[k]: [names[rival] for rival in rivals] for k, rivals in culprits.items()},
+        _panels(columns, pooled, sides, changes, partners, rng),
+    )
 
 
 def typical_rows(alignment: Alignment, pooled: Pooled, scores: np.ndarray) -> list[pd.DataFrame]:
@@ -83,18 +104,63 @@ def typical_rows(alignment: Alignment, pooled: Pooled, scores: np.ndarray) -> li
     return typical
 
 
-def plotted_scores(
-    pooled: Pooled, scores: np.ndarray, rng: np.random.Generator
-) -> list[np.ndarray]:
-    """Some scores of a and of b, turned so that they are larger for b."""
+def score_panels(pooled: Pooled, scores: np.ndarray, rng: np.random.Generator) -> list[Panel]:
+    """A panel of the rows' `scores`, turned so that they are larger for b; or none for few rows."""
     towards_b = -scores if pooled.a_is_first else scores
-    sides = pooled.in_a, ~pooled.in_a
-    return [towards_b[pooled.representative(side, _PLOTTED_ROWS, rng)] for side in sides]
+    drawn = [pooled.representative(s, _PLOTTED_ROWS, rng) for s in (pooled.in_a, ~pooled.in_a)]
+    if min(map(len, drawn)) <= _MIN_SCORES:
+        return []
+    caption = "a model's score for each row; the less overlap, the larger the difference"
+    return [Panel("All columns together", caption, [pd.Series(towards_b[rows]) for rows in drawn])]
 
 
-def _plotted(alignment: Alignment, place: int, side: Observed, rows: np.ndarray) -> np.ndarray:
-    column, values = alignment.columns[place], side.values.iloc[rows]
+def _notable_partners(found: Attribution, sides: Sides) -> dict[int, int]:
+    """A column's own change disturbs its pairs, so then only a much changed relation counts."""
+    paired = [k for k in np.argsort(-found.scores) if found.partners[k] != NO_PARTNER]
+    notable = [k for k in paired if not found.changed[k]]
+    for k in [k for k in paired if found.changed[k]][:_DESCRIBED_COLUMNS]:
+        _, before, after = relation_change(sides(k), sides(found.partners[k]))
+        notable += [k] if abs(after - before) > _NOTABLE_RELATION else []
+    return {int(k): int(found.partners[k]) for k in notable}
+
+
+def _change(column: Column, own: list[Observed], is_changed: bool, partner: list[Observed]) -> str:
+    words = [own_change(column, *own)] if is_changed else []
+    words += [relation(own, partner, is_alone=not is_changed)] if partner else []
+    return "; ".join(words) or "its relation to the other columns"
+
+
+def _panels(
+    columns: list[Column],
+    pooled: Pooled,
+    sides: Sides,
+    changes: dict[int, str],
+    partners: dict[int, int],
+    rng: np.random.Generator,
+) -> list[Panel]:
+    """One for each of the first few changed columns; a pair is drawn once."""
+    drawn = [
+        np.cumsum(side)[pooled.representative(side, _PLOTTED_ROWS, rng)] - 1
+        for side in (pooled.in_a, ~pooled.in_a)
+    ]
+
+    def plotted(k: int) -> list[pd.Series]:
+        values = [side.values.iloc[rows] for side, rows in zip(sides(k), drawn, strict=True)]
+        return [_drawable(columns[k], own) for own in values]
+
+    panels: dict[frozenset[int], Panel] = {}
+    for k, words in list(changes.items())[:_PLOTTED_COLUMNS]:
+        against = plotted(partners[k]) if k in partners else None
+        is_length = columns[k].use == "words" or columns[k].spec.kind == "vector"
+        title = f"{columns[k].name} (its length is drawn)" if is_length else columns[k].name
+        pair = frozenset([k, partners.get(k, k)])
+        panels.setdefault(pair, Panel(title, words, plotted(k), against))
+    return list(panels.values())
+
+
+def _drawable(column: Column, values: pd.Series) -> pd.Series:
     if column.use == "words":
-        return values.astype(str).str.len().where(values.notna()).to_numpy(np.float64)
-    is_date = column.use == "values" and column.spec.kind == "date"
-    return values.to_numpy().astype("datetime64[s]") if is_date else values.to_numpy()
+        return values.astype(str).str.len().where(values.notna()).astype(np.float64)
+    if column.use == "values" and column.spec.kind == "date":
+        return pd.Series(values.to_numpy().astype("datetime64[s]"), name=values.name)
+    return values

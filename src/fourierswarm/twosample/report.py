@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -21,16 +21,6 @@ _LISTED_COLUMNS = 30  # more would bury the typical rows below them
 _SHOWN_COLUMNS = 8  # of a typical row: what fits across a page
 _PANELS_ACROSS = 3
 _CAPTION_WIDTH = 55  # the characters that fit over one panel
-_MIN_SCORES = 20  # on each side, for a histogram
-
-
-class Panel(NamedTuple):
-    """A column on both sides, perhaps against its partner."""
-
-    title: Hashable
-    caption: str
-    sides: list[pd.Series]
-    partners: list[pd.Series] | None = None
 
 
 def page(result: "Comparison", names: tuple[str, str]) -> str:
@@ -42,6 +32,10 @@ def fragment(result: "Comparison", names: tuple[str, str] = ("a", "b")) -> str:
     """The page's body, for a notebook."""
     differ = result.pvalue <= result.level
     shown = result.columns.index[:_SHOWN_COLUMNS]
+    columns = [
+        (name, pvalue <= result.level, column_pvalue(result, pvalue), effect, change)
+        for name, pvalue, _, _, change, effect in result.columns[:_LISTED_COLUMNS].itertuples()
+    ]
     return html.fragment(
         Path(__file__).with_suffix(".html"),
         result=result,
@@ -49,12 +43,7 @@ def fragment(result: "Comparison", names: tuple[str, str] = ("a", "b")) -> str:
         differ=differ,
         verdict=verdict(result, names),
         cards=cards(result) if differ else [],
-        columns=[
-            (name, pvalue <= result.level, column_pvalue(result, pvalue), effect, change)
-            for name, pvalue, _, _, change, effect in result.columns.head(
-                _LISTED_COLUMNS
-            ).itertuples()
-        ],
+        columns=columns,
         shown=list(shown),
         typical=[
             [(label, *map(_cell, cells)) for label, *cells in rows[shown].itertuples(name=None)]
@@ -65,12 +54,12 @@ def fragment(result: "Comparison", names: tuple[str, str] = ("a", "b")) -> str:
 
 def cards(result: "Comparison") -> list[tuple[Hashable, str, str]]:
     """A title, a caption and a picture for each changed column or pair, and for the whole."""
-    return [(p.title, p.caption, plots.plot(p.sides, p.partners)) for p in _panels(result)]
+    return [(p.title, p.caption, plots.plot(p.sides, p.partners)) for p in result._panels]
 
 
 def figure(result: "Comparison", names: tuple[str, str]) -> Figure:
     """The report's plots under its headline."""
-    panels = _panels(result)
+    panels = result._panels
     across = min(max(len(panels), 1), _PANELS_ACROSS)
     down = math.ceil(len(panels) / across)
     with plots.styled():
@@ -86,20 +75,6 @@ def figure(result: "Comparison", names: tuple[str, str]) -> Figure:
         keys = [Patch(color=colour) for colour in plots.COLOURS]
         made.legend(keys, map(printable, names), loc="outside lower center", ncols=2, frameon=False)
     return made
-
-
-def _panels(result: "Comparison") -> list[Panel]:
-    panels, drawn, samples = [], set(), result._samples
-    for name, _, _, partner, change, _ in result.columns.itertuples(name=None):
-        is_sampled = all(each in samples[0] for each in (name, partner) if each is not None)
-        if change and is_sampled and (partner, name) not in drawn:
-            drawn.add((name, partner))
-            partners = None if partner is None else [sample[partner] for sample in samples]
-            panels.append(Panel(name, change, [sample[name] for sample in samples], partners))
-    if min(map(len, result._scores)) > _MIN_SCORES:
-        caption = "a model's score for each row; the less overlap, the larger the difference"
-        panels.append(Panel("All columns together", caption, list(map(pd.Series, result._scores))))
-    return panels
 
 
 def _cell(value: object) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from fourierswarm.render.text import for_console
@@ -12,6 +11,8 @@ from fourierswarm.twosample.summary import describe
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from fourierswarm.twosample.findings import Panel
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -95,8 +96,7 @@ class Comparison:
     n_effective: tuple[float, float] | None
     min_pvalue: float
     _is_diffuse: bool  # whether columns other than the culprits differ together
-    _samples: list[pd.DataFrame]  # of the top columns, for the plots
-    _scores: list[np.ndarray]  # of held-out rows, larger for b
+    _panels: list["Panel"]  # what the plots show
 
     def __repr__(self) -> str:
         return for_console(describe(self))

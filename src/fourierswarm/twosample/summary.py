@@ -60,7 +60,7 @@ def _headline(result: "Comparison", names: tuple[str, str]) -> str:
     alike = f" among rows alike in {_names(result.adjusted_for)}" if result.adjusted_for else ""
     is_large = result.min_effect is None or result.effect >= result.min_effect
     if result.pvalue <= result.level and (is_large or not result.reject):
-        cause = f" in {_names(result.culprits)}" if result.culprits else ""
+        cause = f" in {_names(result.culprits)}{',' if alike else ''}" if result.culprits else ""
         small = f", but only slightly: the effect is under your threshold of {result.min_effect}"
         return f"{both} differ{cause}{alike} ({evidence}){'' if is_large else small}."
     if result.reject:
@@ -89,8 +89,8 @@ def _cause(result: "Comparison") -> list[str]:
     lines = [f"{which} {_names([first])}: {result.columns.at[first, 'change']}."]
     for name, rivals in list(result.alternatives.items())[:_NAMED_COLUMNS]:
         lines.append(
-            f"The data cannot tell {_names([name])} from {_names(rivals)}: only their relation "
-            "changed, so any of them could be the cause."
+            f"The data cannot tell {_names([name])} from {_names(rivals)}: "
+            f"{'either' if len(rivals) == 1 else 'any of them'} could be the cause."
         )
     if result._is_diffuse:
         lines.append("Other columns differ too, each too slightly to be named.")
@@ -100,6 +100,8 @@ def _cause(result: "Comparison") -> list[str]:
 def _names(columns: list[Hashable]) -> str:
     """An array's columns have numbers for names."""
     words = [f"column {name}" if str(name).isdecimal() else name for name in columns]
+    if 1 < len(words) <= _NAMED_COLUMNS:
+        return f"{listed(words[:-1])} and {words[-1]}"
     return listed(words, _NAMED_COLUMNS)
 
 
