@@ -16,6 +16,8 @@ _ID_NAME = re.compile(
 )
 _TIME_NAME = re.compile(r"(^|[\W_])(timestamp|datetime|date|time|epoch|ts)($|[\W_])|_at$", re.I)
 _EMAIL = re.compile(r"\S+@\S+\.\w+")
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese characters
+_WORD = rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+"  # two of those are about a word
 _PROBE_ROWS = 200
 _MIN_ROWS = 10  # fewer rows are all distinct by chance
 _DISTINCT_SHARE = 0.95  # of identifiers; a few repeat in real files
@@ -71,7 +73,10 @@ def role_of_labels(tables: Sequence[pd.Series]) -> Role:
     if n_rows < 2 * _MIN_ROWS:
         return "feature"
     distinct = sum(own.nunique() for own in tables) / n_rows
-    if distinct > 0.5 and np.mean([len(cell.split()) for cell in probe]) >= SENTENCE_WORDS:
+    if (
+        distinct > 0.5
+        and sum(own.str.count(_WORD).sum() for own in tables) >= SENTENCE_WORDS * n_rows
+    ):
         return "text"
     is_identifier = distinct > _DISTINCT_SHARE or all(map(_EMAIL.fullmatch, probe))
     return "identifier" if is_identifier else "feature"

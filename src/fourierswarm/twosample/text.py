@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 
 from fourierswarm.columns.labels import as_labels
+from fourierswarm.columns.roles import UNSPACED
 
-WORD = r"\w+"
+WORD = rf"[{UNSPACED}]|[^\W{UNSPACED}]+"  # where no spaces part the words, each character is one
 _BUCKETS = 48  # more would outweigh the table's other columns in the joint families
-_WITH_DIGITS = r"[0-9A-Za-z_]*[0-9][0-9A-Za-z_-]*"  # a number, a date's part, a hash or a UUID
+# A number with its separators, a date, a hash or a UUID.
+_WITH_DIGITS = r"[0-9A-Za-z_]*[0-9](?:[0-9A-Za-z_-]|[.,:/][0-9])*"
 
 
 def masked(cells: pd.Series) -> pd.Series:
