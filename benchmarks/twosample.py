@@ -38,6 +38,7 @@ LEVEL = 0.05
 QUICK = {"n_permutations": 99, "max_particles": 48}  # for false alarms
 TABLES = ("wine_quality", "abalone", "hypothyroid")  # the defaults were tuned on none of these
 FAULTY_TABLES = ("california_housing", "cpu_act", "higgs_7500", "wine_quality", "hypothyroid")
+HARDEST = studies.unequal_groups, studies.returning_groups, studies.daily_cycle, studies.stations
 LABELLED_TABLES = ("california_housing", "wine_quality", "hypothyroid")
 
 
@@ -50,7 +51,7 @@ def outcomes(name, problem, test, repeats):
         for repeat in range(len(found), repeats):
             rng = np.random.default_rng([2026, repeat])
             found.append(test(*problem(rng), rng))
-    np.save(path, found)
+            np.save(path, found)
     return np.array(found[:repeats])
 
 
@@ -96,9 +97,9 @@ def cells(values):
 def power(data):
     rows = []
     for name, problem in (problems.standard(data) | {"Parity": problems.parity}).items():
-        repeats, peer_repeats = (25, 25) if name in ("HDGM", "Parity") else (200, 100)
+        repeats = 25 if name in ("HDGM", "Parity") else 100
         own = rejections(name, problem, ours(), repeats)
-        rows.append([name, *cells([*own, *peer_powers(name, problem, peer_repeats)])])
+        rows.append([name, *cells([*own, *peer_powers(name, problem, repeats)])])
     return table(["problem", "fourierswarm", "fixed particles alone", *PEERS], rows)
 
 
@@ -128,10 +129,10 @@ def alarms(data):
         return rng.exponential(size=(2, 1500, 3))
 
     rows = [
-        _alarm_row(name, problem, ours(**QUICK), 3000 if name == "ties" else 500)
+        _alarm_row(name, problem, ours(**QUICK), 2000 if name == "ties" else 400)
         for name, problem in problems.NULLS.items()
     ]
-    rows.append(_alarm_row("1,500 rows a side, with moved particles", large, ours(**QUICK), 300))
+    rows.append(_alarm_row("1,500 rows a side, with moved particles", large, ours(**QUICK), 200))
     name = "any of five columns that correlate with one that changed"
     rows.append(_alarm_row(name, studies.one_of_correlated, innocent, 1000))
     return table(["nothing to find in", "draws", "false alarms"], rows)
@@ -141,7 +142,7 @@ def dependence(data):
     """False alarms on grouped, serial, weighted and confounded rows."""
     rows = []
     for name, (problem, options) in studies.nulls(data).items():
-        repeats = 400 if options.keys() & {"adjust", "weights"} or "drift" in name else 1000
+        repeats = 1000 if problem in HARDEST else 300
         rows.append(_alarm_row(name, problem, ours(**QUICK, **options), repeats))
     return table(["nothing to find in", "draws", "false alarms"], rows)
 
