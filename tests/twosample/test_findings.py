@@ -136,7 +136,7 @@ def test_a_weighted_auc_is_scikit_learns(rng):
 
 
 def tickets(rng, start=0):
-    return [f"#{start + k}: {' '.join(rng.choice(SENTENCE.split(), 9))}" for k in range(300)]
+    return [f"#{start + k:,}: {' '.join(rng.choice(SENTENCE.split(), 9))}" for k in range(300)]
 
 
 def test_text_is_compared_by_its_words_and_blanks_but_not_its_numbers(rng):
@@ -147,6 +147,18 @@ def test_text_is_compared_by_its_words_and_blanks_but_not_its_numbers(rng):
     assert "0.0% → 20.0% of rows, as in 'Internal error in request" in change
     blanks = fs.compare(a, {"t": b.mask(every(5, b), " ")}, **QUICK)
     assert blanks.columns.change["t"].startswith("blank: 0.0% → 20.0%")
+
+
+def test_text_with_no_spaces_is_compared_by_its_characters(rng):
+    a, b, errors = (
+        {"t": ["".join(rng.choice(list(characters), 10)) for _ in range(100)]}
+        for characters in ("我的订单晚了请退款", "我的订单晚了请退款", "我的订单错误请退款")
+    )
+    assert not fs.compare(a, b, **QUICK).reject
+    assert fs.compare(a, errors, **QUICK).columns.change["t"][:12] in (
+        "the word '错'",
+        "the word '误'",
+    )
 
 
 def test_a_column_that_is_set_aside_still_counts_its_gaps(rng):
@@ -193,7 +205,7 @@ def test_strict_lets_the_same_values_pass_in_any_storage():
 def test_a_level_out_of_reach_never_reads_as_no_difference(rng):
     a, b = rng.random((2, 100))
     assert "(p ≤ 0.005, level 0.05)" in repr(fs.compare(a, b + 9, **QUICK))
-    with pytest.raises(ValueError, match=r"cannot reach the level 0\.001: ask for 10,000"):
+    with pytest.raises(ValueError, match=r"cannot reach the level 0\.001: ask for 2,000"):
         fs.compare(a, b + 9, level=0.001, **QUICK)
     assert repr(fs.compare([1, 2], [8, 9], **QUICK)).startswith(
         "Cannot tell whether a and b differ"

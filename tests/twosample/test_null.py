@@ -73,7 +73,7 @@ def test_the_auc_is_mann_whitneys_and_its_interval_covers(rng):
 def test_a_resample_with_a_huge_lead_does_not_tie_all_the_others(rng):
     t = rng.standard_normal((200, 1))
     t[0], t[1] = 4, 100  # the observed value is second, far behind the first
-    null = SimpleNamespace(statistics=lambda sums, features: t)
+    null = SimpleNamespace(min_pvalue=0, statistics=lambda sums, features: t)
     family = Family(Radius(), [Part(1.0, 1.0)], np.zeros((1, 1), int))
     sums = BlockSums(np.ones(2), np.ones(2), (np.ones((2, 1)),))
     assert fixed_test([family], sums, null).pvalue == 2 / 200

@@ -103,6 +103,12 @@ def test_negative_weights_are_subtracted_in_the_description(rng):
     assert (before, after) == pytest.approx((0, 1), abs=0.1)
 
 
+def test_a_side_that_is_worth_one_row_gives_no_verdict(rng):
+    weights = np.append(1e9, np.ones(99)), None
+    result = fs.compare(rng.random(100), rng.random(100) + 5, weights=weights, **QUICK)
+    assert repr(result).startswith("Cannot tell")
+
+
 ROWS = pd.DataFrame({"x": [1.0, 2, 3], "w": [1, np.nan, 1], "z": [0, 1, 0]}, index=[7, 8, 9])
 
 
@@ -116,6 +122,7 @@ ROWS = pd.DataFrame({"x": [1.0, 2, 3], "w": [1, np.nan, 1], "z": [0, 1, 0]}, ind
         ({"weights": (ROWS.x[::-1], None)}, "another index"),
         ({"weights": [1.0, 2.0, 3.0]}, "or a pair"),
         ({"weights": ([2, -1, 2], None), "adjust": "z"}, "negative weights"),
+        ({"adjust": ["x", "w", "z"]}, "no column is left"),
         ({"adjust": "age"}, "no column 'age'"),
         ({"groups": "z", "time": True}, "not both"),
     ],

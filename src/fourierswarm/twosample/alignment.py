@@ -104,6 +104,8 @@ def align(
     chosen -= set(_found(left_out, names))
     wanted = [[name for name in frame.columns if name in chosen] for frame in frames]
     common = set(wanted[0]) & set(wanted[1])
+    if not chosen:
+        raise ValueError("no column is left to compare: the options use or ignore them all")
     if not common:
         has = [listed(list(map(repr, own))) or "none" for own in wanted]
         raise ValueError(

@@ -180,7 +180,7 @@ def _check_reach(
         raise ValueError(
             f"p = {pvalue:.2g} is about the smallest that {n_permutations:,} permutations can "
             f"give, so they cannot reach the level {level:g}: ask for "
-            f"{math.ceil(_MARGIN / level):,} (n_permutations, --permutations), or raise the level"
+            f"{math.ceil(2 / level):,} or more (n_permutations, --permutations), or raise the level"
         )
     if min_pvalue > level:
         text = f"there are too few independent rows or permutations to reach p = {level:g}"

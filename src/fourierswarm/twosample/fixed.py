@@ -57,7 +57,8 @@ def fixed_test(families: Sequence[Family], sums: BlockSums, null: Null) -> Fixed
     if not by_column:
         return FixedTest()
     # Without the logarithm, one huge sum would make all the others ties within rounding error.
-    return FixedTest(pvalue(np.log(np.sum(inverse_ranks, axis=0))), by_column)
+    joined = np.log(np.sum(inverse_ranks, axis=0))
+    return FixedTest(max(pvalue(joined), null.min_pvalue), by_column)
 
 
 def _inverse_ranks(values: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ _MIN_ERROR = 1e-5  # a feature that varies less is constant, but for rounding
 
 
 class Null(Protocol):
-    """A null distribution. No p-value from it can be under `min_pvalue`."""
+    """A null distribution. No p-value under `min_pvalue` can be trusted to it."""
 
     min_pvalue: float
 
@@ -114,7 +114,8 @@ class SignFlips:
         self.basis_sums[:, 0] = weights  # streamed blocks have the constant alone
 
         n_clusters = clusters.max() + 1
-        self.min_pvalue = max(0.5 ** (n_clusters - 1), 1 / (count + 1))
+        # A side that is worth only a few blocks can show no more than so many coins can.
+        self.min_pvalue = max(0.5 ** min(n_clusters - 1, 1 / squares.max()), 1 / (count + 1))
         self.signs = rng.choice(np.array([-1, 1], np.float32), (count + 1, n_clusters + 1))
         # Residuals are smaller than errors, by the degrees of freedom that the regression took.
         n_fitted = np.linalg.matrix_rank(self.basis, rtol=1e-4) - 1

@@ -58,7 +58,7 @@ def read_weights(
             columns.append(None)
             continue
         source = _as_column(own, frame, label) if name is None else frame[name]
-        weights = WeightColumn("weights", label).read(source.to_frame("weights"))
+        weights = WeightColumn(source.name, label).read(source.to_frame())
         unit = float(np.abs(weights).max()) or 1.0
         arrays[side] = weights / unit
         if arrays[side].sum() <= 1e-9:
@@ -79,7 +79,7 @@ def _as_column(weights: object, frame: pd.DataFrame, label: str) -> pd.Series:
             f"{label} has {len(frame):,} rows, but its weights have the shape {values.shape}"
         )
     if not isinstance(weights, pd.Series):
-        return pd.Series(values.ravel())
+        return pd.Series(values.ravel(), name="weights")
     indexes = weights.index, frame.index
     is_reordered = indexes[1].isin(indexes[0]).all()
     is_unrelated = not any(isinstance(index, pd.RangeIndex) for index in indexes)
@@ -88,4 +88,4 @@ def _as_column(weights: object, frame: pd.DataFrame, label: str) -> pd.Series:
             f"the weights of {label} have another index than its rows: "
             "reindex them, or give them as an array"
         )
-    return weights
+    return weights.rename("weights")
