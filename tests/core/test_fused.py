@@ -37,8 +37,9 @@ def test_the_loops_match_the_formulas_at_any_shape(seed, n, n_particles, width, 
     )
     blocks, weights = rng.integers(3, size=n), rng.standard_normal(n)
     summing = (blocks == np.arange(blocks.max() + 1)[:, None]) * weights
-    error = np.abs(fused.block_sums(x, frequencies, blocks, weights) - summing @ exact)
-    assert (error <= 0.015 * np.abs(summing).sum(axis=1, keepdims=True) / n_particles**0.5).all()
+    _, sums = fused.block_sums(x, [2 * frequencies[:1], frequencies], blocks, weights)
+    error = np.abs(sums - summing @ exact * n_particles**0.5)
+    assert (error <= 0.015 * np.abs(summing).sum(axis=1, keepdims=True)).all()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

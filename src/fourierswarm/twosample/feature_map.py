@@ -5,13 +5,14 @@ The map is made of arrays and plain values, so it can be saved or sent to a work
 
 import math
 from dataclasses import dataclass
-from functools import partial, reduce
+from itertools import pairwise
 from operator import add
 
 import numpy as np
 from scipy import sparse
 
 from fourierswarm.core.arrays import chunk_slices
+from fourierswarm.core.backends import fused
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.core.scaling import two_valued
 from fourierswarm.core.threads import ordered_map
@@ -22,11 +23,11 @@ from fourierswarm.twosample.families.base import ALL, FEW, SOME, Family, Part, P
 
 _FITTING_ROWS = 4096
 _MAX_RESIDUAL_COLUMNS = 512  # their fit takes the cube of this
-_CHUNK_ROWS = 4096  # enough to hide the cost of the calls
+_CHUNK_ROWS = 8192  # enough to hide the cost of the calls
 _CHUNK_CELLS = 2**18  # a wide table's chunks are shorter
 _FUSED_AXES = 40  # up to this many columns, particles on single axes take the fused loop too
-_DENSE_BLOCKS = 32  # if a chunk touches no more, a dense product sums it faster
-_MAX_TASKS = 8  # bounds the sums that threads hold at one time
+_FEW_BLOCKS = 32  # if a chunk touches no more, a product for each beats one sparse product
+_CHUNKS_AT_ONCE = 64  # bounds the sums that wait to be added
 # Frequencies on single axes, their weight, and the most columns for which they repay their cost.
 _AXES = (
     ((0.3, 0.9), 2.5, math.inf),  # location and spread
@@ -77,34 +78,63 @@ class FeatureMap:
         weights = np.ones(len(rows)) if weights is None else weights
         (kept,) = np.nonzero(blocks != LEFT_OUT)
         kept = kept[np.argsort(blocks[kept], kind="stable")]  # a chunk then touches few blocks
-        tasks = np.array_split(kept, min(len(kept) // _CHUNK_ROWS + 1, _MAX_TASKS))
-        work = partial(self._sum_sorted, rows, blocks, n_blocks, weights)
-        return reduce(add, ordered_map(work, tasks))
+        chunks = chunk_slices(len(kept), min(_CHUNK_CELLS // (rows.width + 1) + 1, _CHUNK_ROWS))
+        particles = self._fused_particles()
 
-    def _sum_sorted(
+        def work(own: slice) -> tuple[np.ndarray, list[np.ndarray]]:
+            chunk = kept[own]
+            touched, places = np.unique(blocks[chunk], return_inverse=True)
+            row_weights = weights[chunk].astype(np.float32)
+            return touched, self._chunk_sums(rows[chunk], places, row_weights, particles)
+
+        totals = [np.zeros((n_blocks, length)) for length in self._lengths()]
+        for start in range(0, len(chunks), _CHUNKS_AT_ONCE):
+            for touched, parts in ordered_map(work, chunks[start : start + _CHUNKS_AT_ONCE]):
+                for total, part in zip(totals, parts, strict=True):
+                    total[touched] += part
+        blocks, weights = blocks[kept], weights[kept]
+        squares = np.bincount(blocks, weights**2, n_blocks)
+        return BlockSums(np.bincount(blocks, weights, n_blocks), squares, tuple(totals))
+
+    def _lengths(self) -> list[int]:
+        """The number of features in each family."""
+        probe = Encoded(self.encoder, np.zeros((1, len(self.encoder.scales)), np.float32))
+        return [family.features(probe).shape[1] for family in self.families]
+
+    def _fused_particles(self) -> dict[int, np.ndarray]:
+        """By family, the frequencies that share one fused loop, which writes out no features."""
+        particles, width = {}, len(self.encoder.sources)
+        for k, (features, _, _) in enumerate(self.families):
+            if isinstance(features, joint.Cloud):
+                particles[k] = features.frequencies
+            elif isinstance(features, marginal.AxisWaves) and width <= _FUSED_AXES:
+                particles[k] = features.particles(width)
+        return particles
+
+    def _chunk_sums(
         self,
         rows: Encoded,
         blocks: np.ndarray,
-        n_blocks: int,
         weights: np.ndarray,
-        order: np.ndarray,
-    ) -> BlockSums:
-        probe = Encoded(self.encoder, np.zeros((1, len(self.encoder.scales)), np.float32))
-        totals = [np.zeros((n_blocks, f.features(probe).shape[1])) for f in self.families]
-        fusible = joint.Cloud | marginal.AxisWaves if rows.width <= _FUSED_AXES else joint.Cloud
-        for own in chunk_slices(len(order), min(_CHUNK_CELLS // (rows.width + 1) + 1, _CHUNK_ROWS)):
-            chunk, row_weights = rows[order[own]], weights[order[own]].astype(np.float32)
-            touched, places = np.unique(blocks[order[own]], return_inverse=True)
-            summing = sparse.csr_array((row_weights, (places, np.arange(len(places)))))
-            summing = summing.toarray() if len(touched) <= _DENSE_BLOCKS else summing
-            for total, (features, _, _) in zip(totals, self.families, strict=True):
-                if isinstance(features, fusible):
-                    total[touched] += features.block_sums(chunk, places, row_weights)
-                else:
-                    total[touched] += summing @ features(chunk)
-        blocks, weights = blocks[order], weights[order]
-        squares = np.bincount(blocks, weights**2, n_blocks)
-        return BlockSums(np.bincount(blocks, weights, n_blocks), squares, tuple(totals))
+        particles: dict[int, np.ndarray],
+    ) -> list[np.ndarray]:
+        """Each family's sums, for rows whose `blocks` are sorted and count from 0 up."""
+        by_cloud = fused.block_sums(rows.matrix, list(particles.values()), blocks, weights)
+        waves, sums = dict(zip(particles, by_cloud, strict=True)), []
+        edges = np.searchsorted(blocks, np.arange(blocks[-1] + 2))
+        for k, (features, _, _) in enumerate(self.families):
+            if isinstance(features, joint.Cloud):
+                sums.append(features.with_density(waves[k] / math.sqrt(len(particles[k]))))
+            else:
+                sums.append(waves[k] if k in waves else _run_sums(features(rows), edges, weights))
+        return sums
+
+
+def _run_sums(z: np.ndarray, edges: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted sums of the rows of `z` between each edge and the next."""
+    if len(edges) > _FEW_BLOCKS:
+        return sparse.csr_array((weights, np.arange(len(z)), edges)) @ z
+    return np.array([weights[start:stop] @ z[start:stop] for start, stop in pairwise(edges)])
 
 
 def _families(sample: Encoded, each: int, rng: np.random.Generator) -> list[Family]:

@@ -1,7 +1,7 @@
 """The `Backend` for NumPy input, on compiled loops and threads."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -41,19 +41,23 @@ def embed(x: np.ndarray, frequencies: Array, origin: Array = 0.0) -> np.ndarray:
 
 
 def block_sums(
-    x: np.ndarray, frequencies: Array, blocks: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """The weighted sums of the features by block, from 0 up. It is fastest if they are sorted.
+    x: np.ndarray, clouds: Sequence[np.ndarray], blocks: np.ndarray, weights: np.ndarray
+) -> list[np.ndarray]:
+    """For each cloud of frequencies, the weighted sums of its cosines and sines by block.
 
-    The sines are right to 0.015, which is all that a test needs: any fixed function is a feature.
+    Blocks count from 0 up, and it is fastest if they are sorted. The sines are right to 0.015,
+    which is all that a test needs: any fixed function is a feature.
     """
-    angles, out = _Angles(frequencies, 0.0), np.zeros((blocks.max() + 1, 2, len(frequencies)))
+    if not clouds:
+        return []
+    ends = np.cumsum(list(map(len, clouds)))
+    out = np.zeros((blocks.max() + 1, 2, ends[-1]))
+    rows, waves, phase, _ = _Angles(np.vstack(clouds), 0.0).arguments(x)
     with serial_blas():
-        for own in chunk_slices(len(x), _CHUNK_ROWS):
-            rows, waves, phase, _ = angles.arguments(x[own])
-            own_weights = _dense(weights[own], rows.dtype)
-            loops.add_to_blocks(rows, waves, phase, loops.ROUGH, blocks[own], own_weights, out)
-    return out.reshape(len(out), -1) / math.sqrt(len(frequencies))
+        loops.add_to_blocks(
+            rows, waves, phase, loops.ROUGH, blocks, _dense(weights, rows.dtype), out
+        )
+    return [own.reshape(len(out), -1) for own in np.split(out, ends[:-1], axis=2)]
 
 
 def pull_back(x: np.ndarray, z: np.ndarray, gradient: np.ndarray) -> np.ndarray:

@@ -30,13 +30,10 @@ class Cloud:
     embedding: np.ndarray | None = None
 
     def __call__(self, rows: Encoded) -> np.ndarray:
-        return self._with_density(fused.features(rows.matrix, self.frequencies))
+        return self.with_density(fused.features(rows.matrix, self.frequencies))
 
-    def block_sums(self, rows: Encoded, blocks: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Summed inside the fused loop, which never writes out a row's features."""
-        return self._with_density(fused.block_sums(rows.matrix, self.frequencies, blocks, weights))
-
-    def _with_density(self, z: np.ndarray) -> np.ndarray:
+    def with_density(self, z: np.ndarray) -> np.ndarray:
+        """The density is linear in the features, so `z` may hold their sums."""
         return z if self.embedding is None else np.hstack([z, z @ self.embedding[:, None]])
 
 

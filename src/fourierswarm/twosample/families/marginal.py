@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve
 
-from fourierswarm.core.backends import fused
 from fourierswarm.twosample.encoder import Encoded, Encoder
 from fourierswarm.twosample.families.base import FEW, Family, Part, Projection, waves
 
@@ -24,10 +23,9 @@ class AxisWaves:
     def __call__(self, rows: Encoded) -> np.ndarray:
         return waves(rows.matrix[:, self.columns], self.frequencies)
 
-    def block_sums(self, rows: Encoded, blocks: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """In a few columns, a product with mostly zeros costs less than writing the features."""
-        frequencies = np.kron(np.c_[list(self.frequencies)], np.eye(rows.width)[self.columns])
-        return fused.block_sums(rows.matrix, frequencies, blocks, weights) * len(frequencies) ** 0.5
+    def particles(self, width: int) -> np.ndarray:
+        """The frequencies as vectors over all the columns, mostly zeros."""
+        return np.kron(np.c_[list(self.frequencies)], np.eye(width)[self.columns])
 
 
 def axes(
