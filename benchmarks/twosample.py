@@ -32,13 +32,12 @@ from benchmarks.peers import PEERS, goodpoints_rff, prepare
 from fourierswarm.twosample.culprits import attribute
 from fourierswarm.twosample.steps import run_steps
 from fourierswarm.twosample.study import prepare as prepare_study
-from fourierswarm.twosample.witness import moved_share
+from fourierswarm.twosample.witness import moved_share, moved_test
 
 LEVEL = 0.05
 QUICK = {"n_permutations": 99, "max_particles": 48}  # for false alarms
 TABLES = ("wine_quality", "abalone", "hypothyroid")  # the defaults were tuned on none of these
 FAULTY_TABLES = ("california_housing", "cpu_act", "higgs_7500", "wine_quality", "hypothyroid")
-HARDEST = studies.unequal_groups, studies.returning_groups, studies.daily_cycle, studies.stations
 LABELLED_TABLES = ("california_housing", "wine_quality", "hypothyroid")
 
 
@@ -80,6 +79,11 @@ def ours(n_permutations=999, max_particles=2048, **options):
     return test
 
 
+def moved_alone(a, b, rng):
+    """The p-value of the moved particles, as if they had the whole level."""
+    return [moved_test(prepare_study(a, b, rng, []).tested, QUICK["n_permutations"], rng).pvalue]
+
+
 def peer_powers(name, problem, repeats):
     def power(peer):
         def test(a, b, rng):
@@ -97,9 +101,9 @@ def cells(values):
 def power(data):
     rows = []
     for name, problem in (problems.standard(data) | {"Parity": problems.parity}).items():
-        repeats = 25 if name in ("HDGM", "Parity") else 100
+        repeats, peer_repeats = (50, 25) if name in ("HDGM", "Parity") else (200, 100)
         own = rejections(name, problem, ours(), repeats)
-        rows.append([name, *cells([*own, *peer_powers(name, problem, repeats)])])
+        rows.append([name, *cells([*own, *peer_powers(name, problem, peer_repeats)])])
     return table(["problem", "fourierswarm", "fixed particles alone", *PEERS], rows)
 
 
@@ -129,10 +133,11 @@ def alarms(data):
         return rng.exponential(size=(2, 1500, 3))
 
     rows = [
-        _alarm_row(name, problem, ours(**QUICK), 2000 if name == "ties" else 400)
+        _alarm_row(name, problem, ours(**QUICK), 4000 if name == "ties" else 500)
         for name, problem in problems.NULLS.items()
     ]
     rows.append(_alarm_row("1,500 rows a side, with moved particles", large, ours(**QUICK), 200))
+    rows.append(_alarm_row("the same, by the moved particles alone", large, moved_alone, 500))
     name = "any of five columns that correlate with one that changed"
     rows.append(_alarm_row(name, studies.one_of_correlated, innocent, 1000))
     return table(["nothing to find in", "draws", "false alarms"], rows)
@@ -142,8 +147,7 @@ def dependence(data):
     """False alarms on grouped, serial, weighted and confounded rows."""
     rows = []
     for name, (problem, options) in studies.nulls(data).items():
-        repeats = 1000 if problem in HARDEST else 300
-        rows.append(_alarm_row(name, problem, ours(**QUICK, **options), repeats))
+        rows.append(_alarm_row(name, problem, ours(**QUICK, **options), 1000))
     return table(["nothing to find in", "draws", "false alarms"], rows)
 
 

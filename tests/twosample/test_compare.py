@@ -8,7 +8,7 @@ from scipy.stats import kstest, norm
 
 import fourierswarm as fs
 from benchmarks import problems
-from benchmarks.twosample import ours
+from benchmarks.twosample import moved_alone, ours
 from fourierswarm._notes import Notice
 
 QUICK = {"n_permutations": 99, "max_particles": 48}
@@ -192,11 +192,13 @@ def test_false_alarms_stay_at_the_level(rng, name):
 
 
 def test_the_moved_particles_keep_their_level_where_they_have_a_share_of_it(rng):
-    results = [
-        fs.compare(*rng.exponential(size=(2, 560, 3)), **QUICK, random_state=rng) for _ in range(30)
-    ]
-    assert results[0].moved_share > 0
-    assert kstest([result.moved_pvalue for result in results], "uniform").pvalue > 0.01
+    draws = rng.exponential(size=(80, 2, 1000, 3))
+    result = compare(*draws[0], **QUICK)
+    assert result.moved_share == pytest.approx(1 / 12)
+    assert result.pvalue == pytest.approx(
+        min(result.pool_pvalue * 12 / 11, result.moved_pvalue * 12, 1)
+    )
+    assert kstest([moved_alone(*draw, rng)[0] for draw in draws], "uniform").pvalue > 0.01
 
 
 FRAME = pd.DataFrame(
