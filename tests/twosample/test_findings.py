@@ -34,6 +34,13 @@ FAULTS = {
         x.index % 3 + 2.0,
         3 - every(3, y) * 1.0 * (-1) ** y.index,
     ),
+    "scaled: about × 1.61 (": lambda x, y: (
+        (x + 2).round(1),
+        (1.6 * (y + 2)).round(1),
+    ),  # same grid
+    "the value 2: 0.0% → 100.0%": lambda x, y: (0 * x + 1, 0 * y + 2),
+    "the value 7: 0.0% → 100.0%": lambda x, y: (pd.Series(x.index % 6 + 1.0), 0 * y + 7),
+    "a default filled in? The value 0: 0.0% → 100.0%": lambda x, y: (x, 0 * y),
     "values from": lambda x, y: (x, y.mask(y > 7, 50 * y)),
     "unit changed: × 1.8 + 32": lambda x, y: (5 * x, 9 * y + 32),
     "sign flipped": lambda x, y: (x, -y),
@@ -100,6 +107,17 @@ def test_columns_that_differ_only_through_another_are_not_culprits(rng):
     assert result.columns.change.drop("x").str.endswith("explained by x").all()
     for fault in (b.v + 0.7, b.v.round(1), b.v * 100):  # a fault of its own is never explained
         assert set(fs.compare(a, b.assign(v=fault), **QUICK).culprits) == {"v", "x"}
+
+
+def test_a_new_kind_of_row_is_the_one_culprit(rng):
+    def rides(share):
+        green = rng.random(1000) < share
+        return {"green": green, "tip": rng.normal(3 - 2 * green), "km": rng.normal(9 + 2 * green)}
+
+    result = fs.compare(rides(0), rides(0.3), **QUICK)
+    assert result.culprits == ["green"]
+    assert not result.columns.change.str.contains("relation").any()
+    assert repr(result).count(f"≤ {result.min_pvalue:.2g}") == 4  # one floor, wherever it is shown
 
 
 def test_one_quantity_in_two_columns_is_one_culprit_with_an_alternative(rng):

@@ -4,6 +4,7 @@ A known fault is named if it fits. Otherwise each candidate description has a si
 a shift in standard deviations, roughly, and the largest is the one that is told.
 """
 
+import operator
 import warnings
 
 import numpy as np
@@ -103,10 +104,8 @@ def _has_many_numbers(a: Observed, b: Observed) -> bool:
 def _tail_change(column: Column, a: Observed, b: Observed) -> str | None:
     """The share of the rows beyond some number, where that changed most, if it did clearly."""
     cuts = np.nanquantile(np.append(a.values, b.values), _TAILS, method="nearest")
-    tails = [(f"up to {_shown(column, cut)}", np.less_equal, cut) for cut in cuts[_TAILS < 0.5]]
-    tails += [
-        (f"from {_shown(column, cut)} up", np.greater_equal, cut) for cut in cuts[_TAILS > 0.5]
-    ]
+    tails = [(f"up to {_shown(column, cut)}", operator.le, cut) for cut in cuts[_TAILS < 0.5]]
+    tails += [(f"from {_shown(column, cut)} up", operator.ge, cut) for cut in cuts[_TAILS > 0.5]]
     shares = np.array([[s.share(is_in(s.values, cut)) for s in (a, b)] for _, is_in, cut in tails])
     sizes = _cohens_h(*shares.T)
     if not _is_clear(sizes.max(), a, b):
@@ -129,13 +128,20 @@ def _value_changes(column: Column, a: Observed, b: Observed) -> list[Candidate]:
     best = np.argmax(sizes * np.where(after > before, 1.001, 1))  # of two labels, the rising one
     label, change = _shown(column, common[best]), _shares(before[best], after[best])
     chi_squared = _cohens_h(before[best], after[best]) ** 2 / (1 / a.size + 1 / b.size)
-    if is_number and after[best] > _DEFAULT_RISE * before[best] and chi_squared > _BEYOND_CHANCE:
-        others = [side[side.values.notna() & (side.values != common[best])] for side in (a, b)]
-        if others[1].size < 1 or (others[0].size >= 1 and faults.are_alike(*others)):
-            return [(np.inf, f"a default filled in? The value {label}: {change}")]
+    has_risen = after[best] > _DEFAULT_RISE * before[best] and chi_squared > _BEYOND_CHANCE
+    if is_number and has_risen and _replaced_others(common[best], a, b):
+        return [(np.inf, f"a default filled in? The value {label}: {change}")]
     if is_number:
         return [(sizes[best], f"the value {label}: {change}")]
     return [(sizes[best], f"{'new label ' if before[best] == 0 else ''}{label}: {change}")]
+
+
+def _replaced_others(value: float, a: Observed, b: Observed) -> bool:
+    """Whether it took the place of varied numbers at random. A flag or a month just moves on."""
+    before, after = (side[side.values.notna() & (side.values != value)] for side in (a, b))
+    if before.size < 1 or len(before.shares) < faults.MIN_VALUES:
+        return False
+    return len(before.shares) > _FEW_VALUES if after.size < 1 else faults.are_alike(before, after)
 
 
 def _moves(column: Column, a: Observed, b: Observed) -> list[Candidate]:

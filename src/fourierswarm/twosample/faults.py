@@ -22,10 +22,11 @@ _UNITS = {
 _MIN_FACTOR = 1.4  # a smaller one is more often growth than a unit
 _NEAR = 0.3  # in the logarithm: a factor further from the estimated one is not tried
 _CLOSE = 0.04  # one that is this near may be guessed
+_MAX_UNCONVERTED = 0.05  # if more rows keep values of the old grid, the quantity merely grew
 _CRITICAL_KS = 1.63  # over √n: two samples of one distribution are closer 99 times in 100
 _ON_GRID = 0.98  # of a rounded column's values; a few may have escaped the rounding
 _MIN_SHARE = 0.01  # of the rows, for a value that comes or goes
-_MIN_VALUES = 4  # fewer distinct numbers are codes
+MIN_VALUES = 4  # fewer distinct numbers are codes
 
 
 def filled_gaps(a: Observed, b: Observed, show: str) -> str | None:
@@ -66,7 +67,7 @@ def changed_unit(a: Observed, b: Observed) -> str | None:
         if is_offset and are_alike(Observed(before.values * 1.8 + 32, before.weights), after):
             return f"unit changed: × 1.8 + 32 between them, as from {words}"
     a, b = a[a.values != 0], b[b.values != 0]  # zero is zero in any unit
-    if min(a.size, b.size) < 2 or min(len(a.shares), len(b.shares)) < _MIN_VALUES:
+    if min(a.size, b.size) < 2 or min(len(a.shares), len(b.shares)) < MIN_VALUES:
         return None
     if are_alike(a, b):
         return None
@@ -83,9 +84,11 @@ def changed_unit(a: Observed, b: Observed) -> str | None:
         if factor not in _UNITS:
             return f"unit changed: {sign} {factor:,.15g}"
         # Growth is often near one of these factors, so they need more evidence.
-        if _share_among(b, converted) > max(0.5, 2 * _share_among(b, a)):
+        unconverted = _share_among(b, a)
+        if _share_among(b, converted) > max(0.5, 2 * unconverted):
             return f"unit changed: {sign} {factor:,.4g}, as between {_UNITS[factor]}"
-        if error < _CLOSE and min(_share_on(a, 1), _share_on(b, 1)) < _ON_GRID:  # not counts
+        are_counts = min(_share_on(a, 1), _share_on(b, 1)) >= _ON_GRID
+        if error < _CLOSE and unconverted < _MAX_UNCONVERTED and not are_counts:
             return f"scaled: about {sign} {factor:,.4g}, perhaps between {_UNITS[factor]}"
     return f"scaled: about {sign} {size:,.3g}" if are_alike(_scaled(a, ratio), b) else None
 

@@ -119,7 +119,10 @@ def _notable_partners(found: Attribution, sides: Sides) -> dict[int, int]:
     paired = [k for k in np.argsort(-found.scores) if found.partners[k] != NO_PARTNER]
     notable = [k for k in paired if not found.changed[k]]
     for k in [k for k in paired if found.changed[k]][:_DESCRIBED_COLUMNS]:
-        _, before, after = relation_change(sides(k), sides(found.partners[k]))
+        own, other = sides(k), sides(found.partners[k])
+        if any(side.values.nunique(dropna=False) == 1 for side in (*own, *other)):
+            continue  # a constant has no relations, so there is none to compare
+        _, before, after = relation_change(own, other)
         notable += [k] if abs(after - before) > _NOTABLE_RELATION else []
     return {int(k): int(found.partners[k]) for k in notable}
 

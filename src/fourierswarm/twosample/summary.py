@@ -49,14 +49,18 @@ def describe(result: "Comparison", names: tuple[str, str] = ("a", "b"), notes: b
 
 
 def column_pvalue(result: "Comparison", pvalue: float) -> str:
-    """A column's p-value, with "≤" if the permutations could give none smaller."""
-    return f"{'≤ ' if pvalue * (result.n_permutations + 1) < 1.5 else ''}{pvalue:.2g}"
+    """A column's p-value; at its floor, the same bound as the headline would give."""
+    return f"≤ {result.min_pvalue:.2g}" if _is_at_floor(result, pvalue) else f"{pvalue:.2g}"
+
+
+def _is_at_floor(result: "Comparison", pvalue: float) -> bool:
+    return pvalue <= result.min_pvalue * (1 + 1e-9) < 1
 
 
 def _headline(result: "Comparison", names: tuple[str, str]) -> str:
     both = "{} and {}".format(*names)
-    is_at_floor = result.pvalue <= result.min_pvalue * (1 + 1e-9) < 1
-    evidence = f"p {'≤' if is_at_floor else '='} {result.pvalue:.2g}, level {result.level:g}"
+    sign = "≤" if _is_at_floor(result, result.pvalue) else "="
+    evidence = f"p {sign} {result.pvalue:.2g}, level {result.level:g}"
     alike = f" among rows alike in {_names(result.adjusted_for)}" if result.adjusted_for else ""
     is_large = result.min_effect is None or result.effect >= result.min_effect
     if result.pvalue <= result.level and (is_large or not result.reject):
