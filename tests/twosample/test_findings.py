@@ -236,3 +236,11 @@ def test_the_figure_draws_a_pair_of_categories_as_a_heat_map(rng):
     (mesh,) = figure.axes[0].findobj(QuadMesh)
     np.testing.assert_allclose(np.abs(mesh.get_array()), 25, atol=4)
     assert figure.get_suptitle().startswith("old and new differ")
+
+
+@pytest.mark.parametrize("unit", [1, 0.02, 5])
+def test_an_even_spread_of_rounded_values_is_drawn_flat(unit):
+    a = np.arange(4100) % 41 * unit
+    figure = fs.compare(a, np.sort(a)[:2000], **QUICK).plot()
+    shares = figure.axes[0].patches[0].get_data().values
+    np.testing.assert_allclose(shares[:-1], 200 / 41)

@@ -23,6 +23,7 @@ COLOURS = ("#0072b2", "#e69f00")
 SIZE = (4.2, 2.6)  # of one plot, in inches
 _BARS = 8  # a column with no more values than this is drawn as categories
 _POINTS = 400  # of each side in a scatter plot; more hide each other
+_GRID_SLACK = 0.05  # of a step, since a grid's values may have been rounded
 _LABEL = 24  # characters
 # The browser draws the text, in any script, and "$" starts no formula.
 _STYLE: Any = {
@@ -108,13 +109,25 @@ def _span(sides: Sequence[pd.Series]) -> tuple[float, float]:
     return (low, high) if low < high else (values.min() - 0.5, values.max() + 0.5)
 
 
+def _grid_unit(sides: Sequence[pd.Series], low: float, high: float) -> float | None:
+    """The spacing of the values between `low` and `high`, if they lie on a grid."""
+    values = np.unique(np.concatenate([side.to_numpy(np.float64) for side in sides]))
+    values = values[(low <= values) & (values <= high)]
+    if len(values) > _BARS:
+        steps = np.diff(values) / np.median(np.diff(values))
+        if np.allclose(steps, np.maximum(steps.round(), 1), atol=_GRID_SLACK):
+            return float(np.ptp(values) / steps.round().sum())
+    return None if (values % 1).any() else 1.0
+
+
 def _histograms(axes: Axes, sides: Sequence[pd.Series]) -> None:
     low, high = _span(sides)
     count = int(np.clip(min(map(len, sides)) ** 0.5, 8, 30))
     edges = np.linspace(low, high, count + 1)
-    if not any((side.dropna() % 1).any() for side in sides):  # whole numbers get whole bins
-        step = np.ceil((high - low + 1) / count)
-        edges = low - 0.5 + step * np.arange(np.ceil((high - low + 1) / step) + 1)
+    if unit := _grid_unit(sides, low, high):  # bins with unequal numbers of points make a comb
+        n_points = round((high - low) / unit) + 1
+        step = np.ceil(n_points / count)
+        edges = low + unit * (step * np.arange(np.ceil(n_points / step) + 1) - 0.5)
     for side, colour in zip(sides, COLOURS, strict=True):
         shares = np.histogram(side.dropna().clip(low, high), edges)[0] * 100 / max(len(side), 1)
         axes.stairs(shares, edges, fill=True, color=colour, alpha=0.3)
