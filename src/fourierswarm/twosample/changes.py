@@ -161,7 +161,7 @@ def _moves(column: Column, a: Observed, b: Observed) -> list[Candidate]:
     location, spread = 5 * np.ptp(medians) / widths.sum(), 3 * np.ptp(widths) / widths.sum()
     if 3 * location > spread:  # a skewed column widens as it rises, and its median says more
         return [(max(location, spread), f"median {moved}")]
-    return [(spread, f"width of the middle 80% {widened}")]
+    return [(spread, f"width of the middle 80%: {widened}")]
 
 
 def _text_changes(column: Column, a: Observed, b: Observed) -> list[Candidate]:

@@ -75,7 +75,7 @@ class FeatureMap:
         self, rows: Encoded, blocks: np.ndarray, n_blocks: int, weights: np.ndarray | None = None
     ) -> BlockSums:
         """Sum the features of `rows` by their `blocks`, in memory that does not grow with n."""
-        weights = np.ones(len(rows)) if weights is None else weights
+        row_weights = np.ones(len(rows)) if weights is None else weights
         (kept,) = np.nonzero(blocks != LEFT_OUT)
         kept = kept[np.argsort(blocks[kept], kind="stable")]  # a chunk then touches few blocks
         chunks = chunk_slices(len(kept), min(_CHUNK_CELLS // (rows.width + 1) + 1, _CHUNK_ROWS))
@@ -84,15 +84,15 @@ class FeatureMap:
         def work(own: slice) -> tuple[np.ndarray, list[np.ndarray]]:
             chunk = kept[own]
             touched, places = np.unique(blocks[chunk], return_inverse=True)
-            row_weights = weights[chunk].astype(np.float32)
-            return touched, self._chunk_sums(rows[chunk], places, row_weights, particles)
+            own_weights = row_weights[chunk].astype(np.float32)
+            return touched, self._chunk_sums(rows[chunk], places, own_weights, particles)
 
         totals = [np.zeros((n_blocks, length)) for length in self._lengths()]
         for start in range(0, len(chunks), _CHUNKS_AT_ONCE):
             for touched, parts in ordered_map(work, chunks[start : start + _CHUNKS_AT_ONCE]):
                 for total, part in zip(totals, parts, strict=True):
                     total[touched] += part
-        blocks, weights = blocks[kept], weights[kept]
+        blocks, weights = blocks[kept], row_weights[kept]
         squares = np.bincount(blocks, weights**2, n_blocks)
         return BlockSums(np.bincount(blocks, weights, n_blocks), squares, tuple(totals))
 
