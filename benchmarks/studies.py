@@ -116,6 +116,12 @@ def cohorts(rng, n=1000, shift=0.0, cut_off=False):
     return a, b.assign(pressure=b.pressure + shift * pressure.std())
 
 
+def derived(rng):
+    """Cohorts with two more columns that follow exactly from the age."""
+    sides = cohorts(rng, 300)
+    return tuple(side.assign(born=2020 - side.age, decade=side.age // 10) for side in sides)
+
+
 def real_cohorts(rng, data, table, covariates, n=1000, shifted=None):
     """Two cohorts of a real table, selected on the covariates' ranks alone."""
     rows, _ = read(data, table)
@@ -165,6 +171,7 @@ def nulls(data):
         ),
         "`adjust`: cohorts by age and sex": (partial(cohorts, n=300), adjusted),
         "`adjust`: b has nobody under 46": (partial(cohorts, n=300, cut_off=True), adjusted),
+        "`adjust`: columns that follow from the age": (derived, adjusted),
         "`adjust` with `groups`: households": (households, adjusted | grouped),
         "`adjust`: cohorts of california_housing": (housing, {"adjust": place}),
     }

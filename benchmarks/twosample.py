@@ -147,7 +147,8 @@ def dependence(data):
     """False alarms on grouped, serial, weighted and confounded rows."""
     rows = []
     for name, (problem, options) in studies.nulls(data).items():
-        rows.append(_alarm_row(name, problem, ours(**QUICK, **options), 1000))
+        repeats = 400 if options.keys() & {"adjust", "weights"} else 1000
+        rows.append(_alarm_row(name, problem, ours(**QUICK, **options), repeats))
     return table(["nothing to find in", "draws", "false alarms"], rows)
 
 

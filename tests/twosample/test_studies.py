@@ -150,3 +150,15 @@ def test_cohorts_that_hardly_overlap_are_said_to(rng):
     assert "overlap little" in some.notes[1]
     assert "overlap too little" in none.notes[1]
     assert repr(none).startswith("Cannot tell")
+
+
+@pytest.mark.parametrize("b_has", [3, 4])  # the fourth town is in b alone
+def test_a_column_that_follows_from_the_covariates_is_no_difference(rng, b_has):
+    def side(chances):
+        town = rng.choice(len(chances), 2000, p=chances / chances.sum())
+        names = np.array(["Oslo", "Lima", "Pune", "Graz"])[town]
+        return {"town": names, "height": town**2.0, "coast": town < 2, "x": rng.random(2000)}
+
+    a, b = side(np.array([3, 2, 1])), side(np.arange(1, b_has + 1))
+    result = fs.compare(a, b, adjust="town", **QUICK)
+    assert (result.columns.pvalue[["height", "coast"]] > 0.5).all()

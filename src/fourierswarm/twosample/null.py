@@ -13,6 +13,7 @@ from fourierswarm.twosample.pooling import Pooled
 _SPARSE_SHARE = 0.05  # with fewer blocks on one side, a sparse product is the faster
 _REFERENCE_ROWS = 4096  # enough to regress the features on the covariates
 _PSEUDO_ROW = 0.5  # its weight, as a share of the heaviest row's; by trial on skewed weights
+_MIN_RESIDUAL = 0.05  # of a feature's range; well above the error of the fused loop's sines
 _MIN_ERROR = 1e-5  # a feature that varies less is constant, but for rounding
 
 
@@ -126,6 +127,9 @@ class SignFlips:
         values = features(self.reference).astype(np.float32)
         coefficients = self.to_coefficients.astype(np.float32) @ values
         extremes = np.abs(values - self.basis @ coefficients).max(axis=0)
+        # A feature that follows from the covariates leaves only numerical errors, which are not
+        # random, and would look significant beside so small a standard error.
+        extremes = np.maximum(extremes, _MIN_RESIDUAL * np.ptp(values, axis=0))
         sums = sums - self.basis_sums @ coefficients
         residuals = self.contrast @ (sums - np.outer(self.weights, self.to_mean @ sums))
         residuals = np.vstack([residuals, self.pseudo_share * extremes])
