@@ -1,7 +1,5 @@
 """`TableGenerator`: its settings, training and sampling."""
 
-import hashlib
-import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -13,26 +11,24 @@ from fourierswarm import storage
 from fourierswarm._files import PathLike
 from fourierswarm._limits import check_memory
 from fourierswarm._notes import Note, notify
-from fourierswarm.columns.frames import TableLike, as_frame
-from fourierswarm.columns.rules.types import Rule
+from fourierswarm.columns.frames import TableLike
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.generators.base import Generator
 from fourierswarm.generators.tables.bounds import Bound, find_bounds
 from fourierswarm.generators.tables.given import parse_given
-from fourierswarm.generators.tables.preparation import MAX_COLUMNS, encode_table, fit_table
+from fourierswarm.generators.tables.preparation import encode_table, fit_table
+from fourierswarm.generators.tables.recipe import TableRecipe, usual_steps
 from fourierswarm.generators.tables.sampling import Sampler
+from fourierswarm.generators.tables.source import digest, open_table, truth_words
 from fourierswarm.generators.tables.table import TableCodec
-from fourierswarm.generators.tables.trainer import TableRecipe, TableTrainer, TrainingData
+from fourierswarm.generators.tables.trainer import TableTrainer, TrainingData
 from fourierswarm.generators.training import Progress
-from fourierswarm.io.tables import Table, load_table
 from fourierswarm.io.writing import as_written
 from fourierswarm.nn import parallel
 
-_FEWEST_ROWS = 20  # two of them are kept for validation
 _MAX_ROWS = 1_000_000  # a longer table is sampled: no default budget visits many more
-_NOTED_RULES = 20  # more would bury the other notes
 
 
 class TableGenerator(Generator[TableTrainer]):
@@ -134,23 +130,21 @@ class TableGenerator(Generator[TableTrainer]):
         `checkpoint`, `resume` and `callback` are as in `ImageGenerator.fit`.
         """
         self._check_settings(checkpoint, resume)
-        table = _as_table(table)
+        table = open_table(table)
         frame = table.frame
-        notify(*table.notes)
-        _check_size(frame)
         parallel.join(self.device)
         if resume and checkpoint is not None:
-            self._resume(checkpoint, _digest(frame))
+            self._resume(checkpoint, digest(frame))
         else:
             self._trainer, notes = None, list[Note]()
             recipe = self._recipe()
             self._table = fit_table(
                 frame, recipe.rules or [], recipe.find_rules, recipe.protect or 0, notes
             )
-            self._truths = _truth_words(table)
-            notify(*notes, *_rule_notes(self._table.rules))
-            n_steps = _usual_steps(len(frame), len(self._table.columns))
-            self._begin(_digest(frame), Progress(None, n_steps))
+            self._truths = truth_words(table)
+            notify(*notes)
+            n_steps = usual_steps(len(frame), len(self._table.columns))
+            self._begin(digest(frame), Progress(None, n_steps))
         data = self._training_data(frame)
         self._train(data, checkpoint, callback)
         self._fitted().finish(data)
@@ -244,51 +238,3 @@ class TableGenerator(Generator[TableTrainer]):
         self._truths = dict(metadata["truths"])
         recipe = TableRecipe(**metadata["recipe"])
         return partial(TableTrainer, self._table.codecs, recipe, self._seed)
-
-
-def _as_table(table: TableLike | PathLike) -> Table:
-    if isinstance(table, str | os.PathLike):
-        table = load_table(table)
-    return table if isinstance(table, Table) else Table(as_frame(table, "the table"), {}, [])
-
-
-def _truth_words(table: Table) -> dict[str, list[str]]:
-    """How the table's file spelled false and true, by column."""
-    booleans = {name: spec for name, spec in table.specs.items() if spec.kind == "boolean"}
-    return {name: spec.format.split("/") for name, spec in booleans.items() if spec.format}
-
-
-def _rule_notes(rules: Sequence[Rule]) -> list[Note]:
-    texts = [f"rule: {rule.text}" for rule in rules[:_NOTED_RULES]]
-    if len(rules) > _NOTED_RULES:
-        texts.append(f"and {len(rules) - _NOTED_RULES:,} more rules: the model's rules_ has all")
-    return [Note("rule", text) for text in texts]
-
-
-def _check_size(frame: pd.DataFrame) -> None:
-    if len(frame) < _FEWEST_ROWS:
-        raise ValueError(
-            f"training needs at least {_FEWEST_ROWS} rows, and the table has {len(frame)}: "
-            "a generator could only repeat so few"
-        )
-    if not 0 < frame.shape[1] <= MAX_COLUMNS:
-        raise ValueError(
-            f"a generator takes from 1 to {MAX_COLUMNS:,} columns, and the table has "
-            f"{frame.shape[1]:,}"
-        )
-
-
-def _usual_steps(n_rows: int, n_columns: int) -> int:
-    """More rows repay more steps, but a step's time grows with the columns."""
-    return int(np.clip(min(50 * n_rows**0.5, 200_000 / n_columns), 500, 12_000))
-
-
-def _digest(frame: pd.DataFrame) -> str:
-    digest = hashlib.sha256(repr(list(frame)).encode())
-    for _, column in frame.items():
-        is_nested = isinstance(column.dtype, pd.ArrowDtype) and column.dtype.type is list
-        if is_nested or pd.api.types.infer_dtype(column) == "bytes":
-            column = column.astype(object).map(str)
-        cells = column.astype(str) if column.dtype == object else column
-        digest.update(pd.util.hash_pandas_object(cells, index=False).to_numpy().data)
-    return digest.hexdigest()

@@ -24,6 +24,7 @@ _FEW_VALUES = 20  # a column with no more distinct numbers may hold classes, so 
 _FEWER_VALUES = 10  # the limit instead, in a table of ordinal scales
 _FEW_SCALES = 4  # more columns between those two limits make it such a table
 _COARSE_ORIGIN = 10**12  # under `protect`, huge integers count from a multiple of this
+_NOTED_RULES = 20  # more would bury the other notes
 
 
 class _Source(NamedTuple):
@@ -71,6 +72,7 @@ def fit_table(
     ]
     if not protect:
         notes += _privacy_notes(columns, learned)
+    notes += _rule_notes(found)
     return TableCodec(columns, found, derivations, list(frame.columns.names))
 
 
@@ -211,3 +213,10 @@ def _privacy_notes(columns: Sequence[Column], learned: Sequence[np.ndarray]) -> 
         text = f"a few isolated extremes are not learned, in {listed(outlying)}"
         notes.append(Note("outliers", text))
     return notes
+
+
+def _rule_notes(rules: Sequence[Rule]) -> list[Note]:
+    texts = [f"rule: {rule.text}" for rule in rules[:_NOTED_RULES]]
+    if len(rules) > _NOTED_RULES:
+        texts.append(f"and {len(rules) - _NOTED_RULES:,} more rules: the model's rules_ has all")
+    return [Note("rule", text) for text in texts]

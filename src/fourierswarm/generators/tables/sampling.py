@@ -17,10 +17,10 @@ from fourierswarm.core.arrays import chunk_slices, to_numpy
 from fourierswarm.generators.tables.bounds import Bound, limits
 from fourierswarm.generators.tables.given import Given
 from fourierswarm.generators.tables.mixtures import MAX_SCORE
+from fourierswarm.generators.tables.model import RowModel
 from fourierswarm.generators.tables.reweighting import Reweighting
 from fourierswarm.generators.tables.rows import Rows, marginals
 from fourierswarm.generators.tables.table import Encoded, TableCodec
-from fourierswarm.generators.tables.trainer import TableTrainer
 
 _BATCH = 4096  # rows drawn at once, which bounds the memory
 _REDRAWS = 4  # of a row that is out of bounds, before it is clipped
@@ -45,23 +45,23 @@ class Proposals(NamedTuple):
 
 
 class Sampler:
-    """Draws rows from a trainer as it stands."""
+    """Draws rows from a model as it stands."""
 
-    def __init__(self, trainer: TableTrainer, table: TableCodec, bounds: Sequence[Bound]) -> None:
-        self.trainer, self.table, self.bounds = trainer, table, bounds
+    def __init__(self, model: RowModel, table: TableCodec, bounds: Sequence[Bound]) -> None:
+        self.model, self.table, self.bounds = model, table, bounds
 
     def sample(self, n: int, given: Sequence[Given], rng: np.random.Generator) -> pd.DataFrame:
         is_weighted = any(self._weighs(each) for each in given)
-        cap = None if is_weighted else self.trainer.log_weight_cap
-        is_selective = is_weighted or self.trainer.is_reweighted or bool(self.table.rules)
+        cap = None if is_weighted else self.model.log_weight_cap
+        is_selective = is_weighted or self.model.is_reweighted or bool(self.table.rules)
         parts, n_kept, n_proposed = [], 0, 0
         while n_kept < n:
             rate = (n_kept + 1) / (n_proposed + 1)
             size = self._round_size(n - n_kept, rate, cap is None) if is_selective else n
             rows = self.propose(size, given, rng)
             log_weights = rows.log_weights
-            if self.trainer.is_reweighted and len(log_weights):
-                log_weights = log_weights + self.trainer.log_ratios(
+            if self.model.is_reweighted and len(log_weights):
+                log_weights = log_weights + self.model.log_ratios(
                     self.as_rows(rows.encoded, rows.cells), rng
                 )
             if cap is None and len(log_weights):
@@ -74,7 +74,7 @@ class Sampler:
 
     def propose(self, n: int, given: Sequence[Given], rng: np.random.Generator) -> Proposals:
         """Those of `n` rows from the networks that obey the rules and what is `given`."""
-        coded, scored = self.trainer.coded, self.trainer.scored
+        coded, scored = self.model.coded, self.model.scored
         allowed, narrow = {}, {}
         for each in given:
             if each.codes is not None and each.place in coded:
@@ -84,7 +84,7 @@ class Sampler:
         shape = len(self.table.columns), n
         rows, log_weights = Encoded(np.zeros(shape, int), np.full(shape, np.nan)), np.zeros(n)
         for part in chunk_slices(n, _BATCH):
-            codes, of_codes = self.trainer.draw_codes(len(log_weights[part]), allowed, rng)
+            codes, of_codes = self.model.draw_codes(len(log_weights[part]), allowed, rng)
             positions, of_numbers = self._bounded_positions(codes, narrow, rng)
             rows.codes[coded, part], rows.positions[scored, part] = to_numpy(codes).T, positions.T
             log_weights[part] = of_codes + of_numbers
@@ -98,7 +98,7 @@ class Sampler:
         rng = np.random.default_rng(0)
         encoded, cells, _ = self.propose(_CHECKED_ROWS, [], rng)
         self.table.write(cells)
-        if isinstance(correction := self.trainer.correction, Reweighting):
+        if isinstance(correction := self.model.correction, Reweighting):
             correction.trees.check(self.as_rows(encoded, cells).features.shape[1])
 
     def draw_rows(self, n: int, rng: np.random.Generator) -> Rows:
@@ -114,7 +114,7 @@ class Sampler:
         for each in self.table.derivations:
             features += [encoded.codes[each.target], encoded.positions[each.target]]
         finite = np.nan_to_num(np.column_stack(features).astype(float), nan=-_FAR).clip(-_FAR, _FAR)
-        return Rows(self.table.codecs, encoded, finite.astype(np.float32), self.trainer.device)
+        return Rows(self.table.codecs, encoded, finite.astype(np.float32), self.model.device)
 
     def _round_size(self, n_missing: int, rate: float, is_pilot: bool) -> int:
         fewest = _PILOT_ROWS if is_pilot else _FEWEST_PROPOSALS
@@ -156,7 +156,7 @@ class Sampler:
             shares[column] = rng.uniform(edges.min(), edges.max(), len(codes))
             log_widths[column] = math.log(max(np.ptp(edges), 1e-12))
         fixed = {at: ndtri(own).clip(-MAX_SCORE, MAX_SCORE) for at, own in shares.items()}
-        scores, log_weights = self.trainer.draw_scores(codes, fixed, rng)
+        scores, log_weights = self.model.draw_scores(codes, fixed, rng)
         positions = scores.astype(np.float64)
         for column, (own, cdf) in enumerate(zip(positions.T, cdfs, strict=True)):
             observed = ~np.isnan(own)

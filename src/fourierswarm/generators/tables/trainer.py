@@ -1,28 +1,23 @@
-"""The networks that make a row, and their stages of training."""
+"""The stages in which a `RowModel` is trained."""
 
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from fourierswarm.core.arrays import check_choice, check_count, check_positive, to_numpy
-from fourierswarm.generators.steps import draw, noise, schedule, seeded
+from fourierswarm.generators.steps import draw, schedule
 from fourierswarm.generators.tables.codec import ColumnCodec
 from fourierswarm.generators.tables.codes import CodeModel
-from fourierswarm.generators.tables.early_stopping import EarlyStopping
 from fourierswarm.generators.tables.mixtures import ScoreModel
+from fourierswarm.generators.tables.model import RowModel
+from fourierswarm.generators.tables.recipe import TableRecipe
 from fourierswarm.generators.tables.reweighting import Reweighting
-from fourierswarm.generators.tables.rows import Batch, Rows, places
+from fourierswarm.generators.tables.rows import Rows
 from fourierswarm.generators.tables.shift import Draft, Shift
-from fourierswarm.generators.tables.witness import Witness
 from fourierswarm.nn import parallel
-from fourierswarm.nn.loss import MMDLoss
 
-CORRECTIONS = ("reweight", "particles", "trees", "shift", "none")
 # Each stage's share of the budget, where all three run, and its rate in units of the learning rate.
 _SHARES = {"codes": 0.35, "scores": 0.55, "witness": 0.1}
 _SHARES_WITH_SHIFT = {"codes": 0.35, "scores": 0.45, "correction": 0.2}
@@ -41,33 +36,6 @@ _DRAWS_PER_STEP = 25  # nor more than this, so that drawing them is a small part
 _FEWEST_DRAWS = 2000  # a run that is too short for these is not reweighted
 
 
-@dataclass(frozen=True)
-class TableRecipe:
-    """Every setting of a run. A model file keeps it, so new defaults never change an old model."""
-
-    kernel: str = "learned"
-    guess: str = "learned"
-    n_particles: int = 512
-    width: int = 192
-    batch_size: int = 256
-    learning_rate: float = 1e-3
-    correction: str = "shift"  # format 1 has no other
-    protect: int | None = None
-    rules: list[str] | None = None
-    find_rules: bool = True
-
-    def __post_init__(self) -> None:
-        check_choice(self.kernel, "kernel", ("learned", "fixed"))
-        check_choice(self.guess, "guess", ("learned", "linear"))
-        check_choice(self.correction, "correction", CORRECTIONS)
-        if self.protect is not None:
-            check_count(self.protect, "protect", minimum=0)
-        for name in ("n_particles", "width"):
-            check_count(getattr(self, name), name)
-        check_count(self.batch_size, "batch_size", minimum=2)
-        check_positive(self.learning_rate, "learning_rate")
-
-
 class TrainingData(NamedTuple):
     """The real `rows`, and a way to `draw` about n from the networks, as `sample` would."""
 
@@ -75,29 +43,11 @@ class TrainingData(NamedTuple):
     draw: Callable[[int, np.random.Generator], Rows]
 
 
-class TableTrainer(nn.Module):
-    """Draws a row's codes, then its scores, and corrects those. The three train in turn."""
-
-    SAVED_NAMES: ClassVar[Mapping[str, str]] = {
-        "scores": "guess",
-        "ema": "mean",
-        "best_loss": "least_surprise",
-        "forbidden": "clashes",
-    }
+class TableTrainer(RowModel):
+    """Trains the code model, the score model and the correction, in turn."""
 
     def __init__(self, codecs: Sequence[ColumnCodec], recipe: TableRecipe, seed: int) -> None:
-        super().__init__()
-        self.recipe, self.seed = recipe, seed
-        self.coded, self.scored = places(codecs)
-        sizes, size = [codecs[place].n_codes for place in self.coded], len(self.scored)
-        # A score is observed only where its column has its last code: the one for "no level".
-        ends = dict(zip(self.coded, np.cumsum(sizes).tolist(), strict=True))
-        self.switches = [ends.get(place, 0) for place in self.scored]
-        # A table with no numbers, or no codes, has empty layers, and torch warns of those.
-        with seeded(seed), warnings.catch_warnings(action="ignore"):
-            self.codes = EarlyStopping(CodeModel(sizes, recipe.width))
-            self.scores = EarlyStopping(ScoreModel(size, sum(sizes)), n_parts=size)
-            self.correction = self._new_correction(size, sum(sizes))
+        super().__init__(codecs, recipe, seed)
         self.optimisers = {
             "codes": self.codes.optimiser,
             "scores": self.scores.optimiser,
@@ -105,30 +55,6 @@ class TableTrainer(nn.Module):
         }
         self._drafts: list[Tensor] = []
         self._drawn: Rows | None = None
-
-    @property
-    def mmd2(self) -> MMDLoss | Witness:
-        own = self.correction
-        return own.mmd2 if isinstance(own, Shift) else own.witness
-
-    @property
-    def device(self) -> torch.device:
-        return self.codes.n_updates.device
-
-    @property
-    def corrections(self) -> list[str]:
-        """Those that shape the samples."""
-        if isinstance(self.correction, Shift):
-            return ["shift"] if self.correction.n_updates else []
-        return self.correction.parts_kept
-
-    @property
-    def is_reweighted(self) -> bool:
-        return isinstance(self.correction, Reweighting) and bool(self.corrections)
-
-    @property
-    def log_weight_cap(self) -> float:
-        return float(self.correction.log_cap) if isinstance(self.correction, Reweighting) else 0.0
 
     def initialise(self, rows: Rows, rng: np.random.Generator) -> None:
         """Take in what needs no training: the codes' shares, and the scores' linear regressions."""
@@ -171,45 +97,6 @@ class TableTrainer(nn.Module):
             with_trees = self.recipe.correction != "particles"
             self.correction.finish(sides, self._kernel_input, with_trees)
         self._drawn = None
-
-    @torch.no_grad()
-    def draw_codes(
-        self, n: int, allowed: Mapping[int, np.ndarray], rng: np.random.Generator
-    ) -> tuple[Tensor, np.ndarray]:
-        """Rows of codes among the `allowed`, and their log importance weights."""
-        codes, log_weights = self.codes.best.draw(allowed, self._uniform(n, rng))
-        return codes, to_numpy(log_weights).astype(float)
-
-    @torch.no_grad()
-    def draw_scores(
-        self, codes: Tensor, fixed: Mapping[int, np.ndarray], rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Scores for rows with these codes, NaN where not observed; and their log weights."""
-        draft, log_weights = self._draft(codes, fixed, rng)
-        scores = draft.rows.scores
-        if isinstance(self.correction, Shift):
-            scores = self.correction(draft, self.scores.best.whitening)
-        scores = scores.masked_fill(draft.rows.observed == 0, torch.nan)
-        return to_numpy(scores), to_numpy(log_weights).astype(float)
-
-    def log_ratios(self, rows: Rows, rng: np.random.Generator) -> np.ndarray:
-        """How much likelier these rows are in the table than among the networks' draws."""
-        assert isinstance(self.correction, Reweighting)
-        return self.correction.log_ratios(rows, self._kernel_input, rng)
-
-    def _new_correction(self, size: int, n_levels: int) -> Shift | Reweighting:
-        recipe = self.recipe
-        if recipe.correction != "shift":
-            return Reweighting(2 * size + n_levels, size, recipe.n_particles, self.seed)
-        mmd2 = MMDLoss(
-            recipe.n_particles,
-            radius=3.0,
-            step_size=0.03,
-            n_steps=int(recipe.kernel == "learned"),
-            distributed=True,
-            random_state=self.seed,
-        )
-        return Shift(size, n_levels, recipe.width, mmd2)
 
     def _train_codes(
         self, data: TrainingData, rate: float, rng: np.random.Generator
@@ -272,10 +159,6 @@ class TableTrainer(nn.Module):
             return None
         return self._drawn, data.rows
 
-    def _kernel_input(self, codes: Tensor, scores: Tensor) -> Tensor:
-        batch = self._batch(codes, scores)
-        return torch.cat([self.scores.best.residuals(batch), scores, batch.levels], dim=1)
-
     def _many_drafts(self, rows: Rows) -> list[Tensor]:
         """Draw once from the score model, which is now fixed: codes, scores and spreads."""
         n = min(_DRAFT_CELLS // (len(self.coded) + len(self.scored)), _DRAFTS_PER_ROW * len(rows))
@@ -283,20 +166,3 @@ class TableTrainer(nn.Module):
         drafts = (self._draft(part, {}, rng)[0] for part in codes.split(_CHUNK_ROWS))
         parts = [(draft.rows.scores, draft.spreads) for draft in drafts]
         return [codes, *map(torch.cat, zip(*parts, strict=True))]
-
-    def _draft(
-        self, codes: Tensor, fixed: Mapping[int, np.ndarray], rng: np.random.Generator
-    ) -> tuple[Draft, Tensor]:
-        start = noise((2, len(self.scored), len(codes)), rng, codes.device)
-        blank = self._batch(codes, torch.zeros_like(start[0].T))
-        given = {column: start.new_tensor(scores) for column, scores in fixed.items()}
-        scores, spreads, log_weights = self.scores.best.draw(blank, start, given)
-        return Draft(blank._replace(scores=scores), spreads), log_weights
-
-    def _batch(self, codes: Tensor, scores: Tensor) -> Batch:
-        levels = self.codes.best.one_hot(codes)
-        return Batch(levels, scores, nn.functional.pad(levels, (1, 0), value=1)[:, self.switches])
-
-    def _uniform(self, n: int, rng: np.random.Generator, extra: int = 0) -> Tensor:
-        uniform = rng.random((n, len(self.coded) + extra), np.float32)
-        return torch.from_numpy(uniform).to(self.device)
