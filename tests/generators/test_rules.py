@@ -27,6 +27,7 @@ def amounts(rng):
 FORMULAS = {
     "a + b": lambda t: (t.a + t.b).round(2),
     "a + b + c + n": lambda t: (t.a + t.b + t.c + t.n).round(2),
+    "(a + b + c) / 3": lambda t: ((t.a + t.b + t.c) / 3).round(2),
     "a * n": lambda t: (t.a * t.n).round(2),
     "1.19 * a * n": lambda t: (1.19 * t.a * t.n).round(2),
     "a / b": lambda t: (t.a / t.b).round(3),
@@ -47,6 +48,23 @@ def test_a_formula_is_found_despite_errors_of_entry_and_kept(rng, formula):
         made.y, FORMULAS[formula](made), atol=0.1 if "32" in formula else 0.011
     )
     assert ks_2samp(made.y, table.y).statistic < 0.1
+
+
+@pytest.mark.parametrize("n_items", [4, 6])  # the mean of six is rounded
+def test_a_mean_is_computed_from_its_items_and_not_an_item_from_the_mean(rng, n_items):
+    items = pd.DataFrame(rng.integers(1, 6, (N, n_items))).add_prefix("q")
+    items["q0"] += 1
+    found = rules_in(items.assign(mean=items.mean(axis=1).round(2)))
+    assert found == [f"mean = ({' + '.join(items)}) / {n_items}"]
+
+
+def test_a_label_for_a_missing_date_follows_from_no_part_of_it(rng):
+    delivered = days(rng).mask(rng.random(N) < 0.3)
+    table = pd.DataFrame({"delivered": delivered, "status": np.where(delivered.isna(), "a", "b")})
+    model = fs.TableGenerator(**QUICK).fit(table)
+    made = model.sample(1000)
+    assert model.rules_ == []
+    assert made.delivered.isna().equals(made.status == "a")
 
 
 def test_a_difference_with_gaps_is_kept_with_its_gaps(rng, tmp_path):
@@ -138,7 +156,9 @@ def test_a_users_rules_are_kept_with_the_search_off(rng):
     table = amounts(rng).rename(columns={"a": "list price"})
     table["rest"] = (500 - table["list price"] * 2 - table.b).round(2)
     table["kind"] = np.where(table.c < table.b, rng.choice(["sale", "plain"], N), "plain")
+    table["index"] = (table.b / (table.c / 10) ** 2).round(1)
     rules = [
+        "index = b / (c / 10) ** 2",
         "2 * list price + `b` + rest = 500",
         "if kind = 'sale' then c < b",
         "start >= '2022-01-01'",
@@ -147,6 +167,7 @@ def test_a_users_rules_are_kept_with_the_search_off(rng):
     made = model.sample(1000)
     assert model.rules_ == rules
     np.testing.assert_allclose(2 * made["list price"] + made.b + made.rest, 500)
+    np.testing.assert_allclose(made["index"], made.b / (made.c / 10) ** 2, atol=0.051)
     assert (made.c < made.b)[made.kind == "sale"].all()
     assert fs.TableGenerator(find_rules=False, **QUICK).fit(table).rules_ == []
 

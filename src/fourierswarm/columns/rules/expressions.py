@@ -85,6 +85,7 @@ _OPERATIONS: dict[str, Callable[..., np.ndarray]] = FUNCTIONS | {
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
+    "**": operator.pow,
     "=": _equal,
     "!=": lambda left, right: ~_equal(left, right),
     "<=": lambda left, right: (left < right) | _equal(left, right),
@@ -147,4 +148,6 @@ def spelled(expression: Expression, names: Sequence[Hashable]) -> str:
     if name == "constant":
         return f"{operands[0]:.10g}"
     parts = [spelled(operand, names) for operand in operands]
+    if name in ("*", "/") and operands[0][0] in ("+", "-"):
+        parts[0] = f"({parts[0]})"
     return f"{name}({parts[0]})" if name in FUNCTIONS else f" {name} ".join(parts)

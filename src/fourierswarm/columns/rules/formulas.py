@@ -13,6 +13,7 @@ from fourierswarm.columns.rules.types import Formula
 
 _USUAL_EXCEPTIONS = 0.5  # a sum that holds in half of the rows is still worth learning from
 _USUAL_CHANCE = 0.9  # so long as independent columns would nearly always break it
+_TIGHTER = 0.25  # of a tolerance; errors of rounding often exceed this much of it
 _FLOAT64_ERROR = 1e-14  # relative to the largest value, after a few operations
 _FLOAT32_ERROR = 2e-7  # the same, where the table was once held in float32
 
@@ -84,9 +85,16 @@ def _tested(
 
 
 def _preference(sample: Columns, formula: Formula, n_exceptions: int) -> tuple[float, ...]:
-    """Orders formulas: the exact before the rounded, the short first, and a total before a part."""
+    """Orders formulas: the exact before the rounded, the short first, and a total before a part.
+
+    Of a relation's forms, the one to keep is for the column that was computed. Only that column's
+    errors are as large as its rounding.
+    """
     values = sample.values[formula.target]
     decimals = decimal_places(values)
     slack = 0 if decimals is None else round(formula.tolerance * 10**decimals, 1)
-    simplicity = len(formula.places), -magnitude(values), formula.tolerance, len(formula.text)
-    return not formula.binding, n_exceptions, slack, *simplicity
+    tighter = replace(formula, tolerance=_TIGHTER * formula.tolerance)
+    is_loose = bool(slack) and tighter.broken(sample).mean() <= 2 * MAX_EXCEPTIONS
+    subtracts = " - " in formula.text
+    simplicity = subtracts, -magnitude(values), formula.tolerance, len(formula.text)
+    return not formula.binding, n_exceptions, slack, len(formula.places), is_loose, *simplicity

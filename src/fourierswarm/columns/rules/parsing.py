@@ -25,7 +25,7 @@ from fourierswarm.columns.rules.formulas import ancestors, fitted_formula
 from fourierswarm.columns.rules.types import Condition, Formula, Rule
 
 _MAX_LENGTH = 500  # characters; it bounds the depth of a rule's tree
-_ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
+_ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _COMPARISONS = {ast.Eq: "=", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<="}
 _MIRRORED = {ast.Gt: "<", ast.GtE: "<="}
 _EXAMPLES = "such as 'start <= end', 'total = price * count' or 'if kind = \"a\" then age < 18'"

@@ -33,7 +33,7 @@ _MIN_T = 6.0  # a coefficient's t statistic, for its column to be a term
 
 
 def candidates(sample: Columns, places: Sequence[int]) -> Iterator[Candidate]:
-    """Times between dates, sums, products, ratios and linear maps, among these `places`."""
+    """Times between dates, sums, means, products, ratios and linear maps, among these `places`."""
     numbers = [place for place in places if sample.kinds[place] in ("number", "duration")]
     numbers.sort(key=lambda place: magnitude(sample.values[place]))
     dates = [place for place in places if sample.kinds[place] in ("date", "time")]
@@ -105,7 +105,7 @@ def _additive(values: np.ndarray, tolerances: np.ndarray) -> np.ndarray:
 
 
 def _regressions(sample: Columns, numbers: list[int]) -> Iterator[Candidate]:
-    """Longer sums and linear maps. Each column is regressed on those of smaller magnitude."""
+    """Longer sums, means and linear maps. Each column is regressed on those of less magnitude."""
     complete, basis = np.ones(sample.n_rows, bool), list[int]()
     usable = []
     for place in sorted(numbers, key=lambda place: np.isnan(sample.values[place]).sum()):
@@ -118,6 +118,7 @@ def _regressions(sample: Columns, numbers: list[int]) -> Iterator[Candidate]:
             weights, r2 = _robust_fit(values, target, basis)
             if r2 > _MIN_R2 and weights:
                 yield from _linear_maps(values, [*weights, target])
+                yield from _means(weights | {target: -1.0})
                 if terms := _unit_sum(values, target, weights):
                     yield target, _linear(terms, _offset(values, target, terms))
                     yield target, _linear(terms, 0.0)
@@ -158,6 +159,14 @@ def _linear_maps(values: dict[int, np.ndarray], members: list[int]) -> Iterator[
             terms = {place: float(f"{weight:.{digits}g}") for place, weight in weights.items()}
             yield target, _linear(terms, 0.0)
             yield target, _linear(terms, _offset(values, target, terms))
+
+
+def _means(weights: dict[int, float]) -> Iterator[Candidate]:
+    """Where a weighted sum is zero, the column that outweighs the others may be their mean."""
+    target = max(weights, key=lambda place: abs(weights[place]))
+    parts = [place for place in weights if weights[place] * weights[target] < 0]
+    if len(parts) > 1:
+        yield target, ["/", _linear(dict.fromkeys(parts, 1.0), 0.0), constant(len(parts))]
 
 
 def _unit_sum(

@@ -127,7 +127,8 @@ def _calendar_rules(test: IndependenceTest, sample: Columns) -> Iterator[Calenda
             if _commonest(keys, sample.values[target])[1] < 1 - 2 * MAX_EXCEPTIONS:
                 continue
             rule = _calendar_rule(test.table, target, date, part)
-            if test.accepts(rule, n_fitted=len(rule.keys)):
+            # With one label, it is the date's gaps that decide the column, and no part of it.
+            if len(set(rule.labels)) > 1 and test.accepts(rule, n_fitted=len(rule.keys)):
                 # Each key could hide one exception, so it counts as one.
                 costs.append((test.exceptions(rule)[0] + len(rule.keys), rule))
         if costs:
