@@ -171,7 +171,7 @@ def rules(data):
 def planted(real, fresh, rng):
     """Tables that leak the `real` rows, and last the `fresh` ones, which do not."""
     numbers = real.select_dtypes("number").drop(columns="record")
-    noisy = numbers + 0.02 * numbers.std() * rng.standard_normal(numbers.shape)
+    noisy = numbers + 0.02 * numbers.std().to_numpy() * rng.standard_normal(numbers.shape)
     few = int(0.03 * len(real))
     return {
         "new record numbers": real.assign(record=fresh.record.to_numpy()),

@@ -118,6 +118,20 @@ def test_a_distinct_integer_is_tried_both_as_a_record_number_and_as_a_fact(
     assert result.privacy.leaks == (changed is not None)
 
 
+def test_real_names_beside_fresh_rows_are_a_leak(rng, without_trees):
+    def named(first):
+        return patients(rng, 300).assign(name=[f"Person{first + k}" for k in range(300)])
+
+    real, held_out = named(0), named(300)
+    assert not fs.evaluate_table(real, named(600), held_out=held_out, random_state=0).privacy.leaks
+    result = fs.evaluate_table(real, named(-270), held_out=held_out, random_state=0)
+    assert result.privacy.reasons == [
+        "10.0% of generated rows have a training row's 'name', and 0.0% of held-out ones"
+    ]
+    assert "30 generated rows have one of its real values" in result.notes[0]
+    assert not fs.evaluate_table(real, named(0), held_out=named(0), random_state=0).privacy.leaks
+
+
 def test_a_column_that_is_given_away_is_named_with_its_advantage(rng, without_trees):
     real = patients(rng, 1000)
     result = fs.evaluate_table(

@@ -23,11 +23,13 @@ FEWEST_ROWS = 20  # of each table, for three folds of a detector
 class Aligned(NamedTuple):
     """Frames with the same columns, and each column's kind. A vector is its components.
 
-    Times are in seconds, and zoned dates on the real table's clock.
+    Times are in seconds, and zoned dates on the real table's clock. For each column of text that
+    is set aside, `reused` says which cells of each other table hold one of the real table's values.
     """
 
     frames: list[pd.DataFrame]
     kinds: dict[Hashable, str]
+    reused: dict[Hashable, dict[str, np.ndarray]]
 
     def for_rules(self, rows: pd.DataFrame) -> Columns:
         values = [
@@ -62,11 +64,15 @@ def align(
     ignored = [find_column(name, list(real)) for name in ignore]
     kinds: dict[Hashable, str] = {}
     columns: dict[Hashable, list[np.ndarray]] = {}
+    reused: dict[Hashable, dict[str, np.ndarray]] = {}
     for name, column in real.items():
         if name in ignored:
             continue
         if reason := reason_to_replace(column, infer_spec({"real": column}, [])):
             text = f"column {name!r} is set aside: it holds {reason}"
+            reused[name] = _reused(name, frames)
+            if n_reused := np.sum(reused[name].get("generated", 0)):
+                text += f", and {n_reused:,} generated rows have one of its real values"
             notes.append(Note("set-aside", text, name))
         elif lacking := [label for label, frame in frames.items() if name not in frame]:
             raise ValueError(f"column {name!r} is missing from the {listed(lacking)} rows")
@@ -80,7 +86,19 @@ def align(
         raise ValueError("every column is ignored, or holds identifiers or free text")
     names = pd.Index(list(columns), object, tupleize_cols=False)
     parts = (dict(enumerate(own)) for own in zip(*columns.values(), strict=True))
-    return Aligned([pd.DataFrame(own).set_axis(names, axis=1) for own in parts], kinds)
+    return Aligned([pd.DataFrame(own).set_axis(names, axis=1) for own in parts], kinds, reused)
+
+
+def _reused(name: Hashable, frames: Mapping[str, pd.DataFrame]) -> dict[str, np.ndarray]:
+    """Numbers are left out, since made-up record numbers often meet real ones."""
+    known = frames["real"][name].dropna().astype(object)
+    if pd.api.types.infer_dtype(known) != "string":
+        return {}
+    return {
+        label: frame[name].astype(object).isin(known).to_numpy()
+        for label, frame in frames.items()
+        if label != "real" and name in frame
+    }
 
 
 def _columns(

@@ -3,8 +3,8 @@
 A failed attack proves nothing of a better one, so none of this is a guarantee.
 """
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from fourierswarm.evaluation.distances import RowDistances, nearest
 
 _NEAR_COPY = 1 / 3  # a near copy's distance to one real row, over that to the next
 _RATIOS = (_NEAR_COPY, 1 / 10, 1 / 100)  # all are tested, since in few columns the first is common
-_FALSE_ALARM = 0.001  # for each of the four tests of a leak
+_FALSE_ALARM = 0.001  # for each of the five tests of a leak
 _MIN_EXCESS = 0.005  # of the rows; a significant excess of near copies that is smaller is no leak
 _MAX_AUC = 0.55  # every generator fits its training rows a little better than others
 _MAX_ADVANTAGE = 0.05  # the same allowance, in guessing a column
@@ -113,15 +113,37 @@ def assess(
     )
 
 
+def with_reused_text(
+    evidence: Privacy, reused: Mapping[Hashable, Mapping[str, np.ndarray]]
+) -> Privacy:
+    """Count it as a leak if real names or remarks come out more often than in held-out rows."""
+    reasons = list(evidence.reasons)
+    for name, sides in reused.items():
+        if len(sides) == 2 and (
+            shares := _larger_share(sides["generated"], sides["held_out"], len(reused))
+        ):
+            reasons.append(
+                f"{shares[0]:.1%} of generated rows have a training row's {name!r}, "
+                f"and {shares[1]:.1%} of held-out ones"
+            )
+    return replace(evidence, leaks=bool(reasons), reasons=reasons)
+
+
 def _excess(suspect: np.ndarray, innocent: np.ndarray) -> tuple[float, float] | None:
-    """Both sides' shares of small ratios, if the first is the larger by Fisher's exact test."""
-    for ratio in _RATIOS:
-        hits, others = int((suspect <= ratio).sum()), int((innocent <= ratio).sum())
-        shares = hits / len(suspect), others / len(innocent)
-        pvalue = hypergeom.sf(hits - 1, len(suspect) + len(innocent), hits + others, len(suspect))
-        if pvalue < _FALSE_ALARM / len(_RATIOS) and shares[0] - shares[1] > _MIN_EXCESS:
-            return shares
-    return None
+    """Both sides' shares of small ratios, if at any threshold the first is clearly the larger."""
+    found = (_larger_share(suspect <= ratio, innocent <= ratio, len(_RATIOS)) for ratio in _RATIOS)
+    return next(filter(None, found), None)
+
+
+def _larger_share(
+    suspect: np.ndarray, innocent: np.ndarray, n_tried: int
+) -> tuple[float, float] | None:
+    """Both sides' shares of true values, if the first is the larger by Fisher's exact test."""
+    hits, others = int(suspect.sum()), int(innocent.sum())
+    shares = hits / len(suspect), others / len(innocent)
+    pvalue = hypergeom.sf(hits - 1, len(suspect) + len(innocent), hits + others, len(suspect))
+    is_clear = pvalue < _FALSE_ALARM / n_tried and shares[0] - shares[1] > _MIN_EXCESS
+    return shares if is_clear else None
 
 
 def _auc(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, float]:

@@ -70,7 +70,7 @@ def score_rows(result: "TableEvaluation") -> list[tuple[str, str, str]]:
         rows.append((label, f"{privacy.membership_auc:.3f}", "0.5"))
     if privacy.inference_interval:
         interval = "({:+z.0%} to {:+z.0%})".format(*privacy.inference_interval)
-        label = f"gain in guessing {str(privacy.sensitive)[:20]} {interval}"
+        label = f"gain in guessing {privacy.sensitive} {interval}"
         rows.append((label, f"{privacy.inference_advantage:+z.1%}", "0%"))
     return rows
 

@@ -200,6 +200,7 @@ def evaluate_table(
         )
         if evidence.leaks:
             break
+    evidence = privacy.with_reused_text(evidence, aligned.reused)
     if skipped := [repr(name) for name in training if name not in names]:
         text = f"copies are sought without {listed(skipped)}, which could be record numbers"
         notes.append(Note("record-numbers", text))
