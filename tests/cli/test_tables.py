@@ -118,6 +118,8 @@ def test_train_sample_and_evaluate_recognise_a_table(people):
         .between(900, 950)
         .all()
     )
+    either = run("sample", "--given", "member=no", "--given", "member=yes").stdout
+    assert set(pd.read_csv(io.StringIO(either)).member) == {"no", "yes"}
     assert "broken by" in run("train", "people.csv", "--rule", "cost < size", status=2).stderr
     assert "make a predictor" in run("predict", "model.safetensors", "made.csv", status=2).stderr
 

@@ -104,6 +104,13 @@ def test_dates_agree_with_their_parts_and_heap_on_no_day(rng):
     assert made.when.dt.day.value_counts(normalize=True).max() < 2 / 30
 
 
+def test_a_season_keeps_its_first_day_in_a_leap_year():
+    dates = pd.date_range("2019-01-01", "2020-12-31").repeat(3)
+    table = pd.DataFrame({"day": dates, "season": (dates - pd.Timedelta(days=20)).quarter})
+    made = fs.TableGenerator(**QUICK).fit(table).sample(3000)
+    assert (made.season == (made.day - pd.Timedelta(days=20)).dt.quarter).all()
+
+
 def test_integer_dates_are_dates_and_business_days_stay_so(rng):
     first = pd.Series(rng.choice(pd.bdate_range("2021-01-01", "2023-01-01"), N))
     table = pd.DataFrame(

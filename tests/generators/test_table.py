@@ -142,6 +142,16 @@ def test_given_fixes_a_category_and_the_rest_follows(model):
         model.sample(1, given={"kinds": "rare"})
 
 
+def test_given_takes_a_label_that_is_too_rare_for_a_code_of_its_own():
+    shops = np.repeat([f"shop{k}" for k in range(110)], [20] * 100 + [10] * 10)
+    model = fs.TableGenerator(n_steps=2, **SMALL).fit(pd.DataFrame({"shop": shops}))
+    assert (model.sample(50, given={"shop": "shop105"}).shop == "shop105").all()
+    rows = model.sample(1000, given={"shop": ["shop0", "shop105"]})
+    assert rows.shop.value_counts(normalize=True).to_dict() == pytest.approx(
+        {"shop0": 2 / 3, "shop105": 1 / 3}, abs=0.05
+    )
+
+
 def test_30_000_distinct_strings_take_little_room(rng, tmp_path):
     names = np.repeat([f"k{i}" for i in range(30_000)], 2)
     model = fs.TableGenerator(n_steps=2, **SMALL).fit(

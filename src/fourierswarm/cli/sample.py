@@ -27,7 +27,8 @@ def sample(
     given: Annotated[
         list[str] | None,
         Option(
-            metavar="COLUMN=VALUE", help="A value, or a range LOW..HIGH, for every row; repeatable."
+            metavar="COLUMN=VALUE",
+            help="A value, or a range LOW..HIGH, for every row. Repeat a column to allow several values.",
         ),
     ] = None,
     label: Annotated[
@@ -55,16 +56,24 @@ def _rows(
     from fourierswarm.io.writing import format_of, write_table
 
     is_text = output is None or "sv" in format_of(output)
-    if unclear := [pair for pair in given if "=" not in pair]:
-        raise ValueError(f"--given takes COLUMN=VALUE, not {unclear[0]!r}")
-    chosen = {name: value or None for name, value in (pair.split("=", 1) for pair in given)}
-    rows = generator.sample(n, seed, given=chosen)
+    rows = generator.sample(n, seed, given=_parse_given(given))
     rows = generator.as_written(rows) if is_text else rows
     if output is None:
         say_table(rows)
     else:
         write_table(rows, output)
         say(f"Wrote {n:,} rows to {printable(output)}")
+
+
+def _parse_given(pairs: list[str]) -> dict[str, object]:
+    """A column that is named more than once may hold any of its values. An empty one is a gap."""
+    values: dict[str, list[str | None]] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise ValueError(f"--given takes COLUMN=VALUE, not {pair!r}")
+        values.setdefault(name, []).append(value or None)
+    return {name: own if len(own) > 1 else own[0] for name, own in values.items()}
 
 
 def _pictures(

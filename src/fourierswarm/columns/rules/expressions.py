@@ -28,6 +28,7 @@ _CALENDAR_PARTS: dict[str, Callable[[pd.DatetimeIndex], pd.Index]] = {
     "day": lambda dates: dates.day,
     "week": lambda dates: dates.isocalendar().week,
     "hour": lambda dates: dates.hour,
+    "month_and_day": lambda dates: 100 * dates.month + dates.day,  # the same in a leap year
     "day_of_year": lambda dates: dates.day_of_year,
     "date": lambda dates: dates.asi8 // DAY,
 }

@@ -56,14 +56,16 @@ def parse_given(table: TableCodec, name: Hashable, wanted: object) -> Given:
 
 def _of_labels(column: Column, place: int, wanted: object) -> Given:
     levels = column.codec.levels
-    written = column.format.write(pd.Series(levels, dtype=object).to_numpy(), None)
+    known = [*levels, *(label for label, _ in column.codec.rare if label is not None)]
+    written = column.format.write(pd.Series(known, dtype=object).to_numpy(), None)
     labels = [None if pd.isna(label) else label for label in as_labels(written)]
     choices = list(wanted) if isinstance(wanted, (*_COLLECTIONS, tuple)) else [wanted]
-    codes = level_codes(pd.Series(choices, dtype=object), labels)
-    if not len(codes) or (codes < 0).any():
+    found = level_codes(pd.Series(choices, dtype=object), labels)
+    if not len(found) or (found < 0).any():
         raise ValueError(f"it can be {listed(list(map(repr, labels)), 10)}")
+    codes = found.clip(max=len(levels))  # the rare labels share the last code
     allowed = np.isin(np.arange(column.codec.n_codes), codes)
-    return Given(place, [levels[code] for code in codes], None, allowed)
+    return Given(place, [known[at] for at in found], None, allowed)
 
 
 def _of_numbers(table: TableCodec, place: int, grid: Quantiser, wanted: object) -> Given:

@@ -53,7 +53,7 @@ class Sampler:
     def sample(self, n: int, given: Sequence[Given], rng: np.random.Generator) -> pd.DataFrame:
         is_weighted = any(self._weighs(each) for each in given)
         cap = None if is_weighted else self.model.log_weight_cap
-        is_selective = is_weighted or self.model.is_reweighted or bool(self.table.rules)
+        is_selective = self.model.is_reweighted or bool(given or self.table.rules)
         parts, n_kept, n_proposed = [], 0, 0
         while n_kept < n:
             rate = (n_kept + 1) / (n_proposed + 1)
@@ -174,6 +174,6 @@ def _check_progress(n: int, n_kept: int, n_proposed: int, has_given: bool) -> No
     what = "what is given and the rules" if has_given else "the rules"
     cure = "give a wider range, or fewer columns" if has_given else "train for longer"
     raise ValueError(
-        f"only {n_kept:,} of {n_proposed:,} rows drawn agree with {what}, "
+        f"of {n_proposed:,} rows drawn, {n_kept:,} agree with {what}, "
         f"so {n:,} are out of reach: {cure}"
     )
