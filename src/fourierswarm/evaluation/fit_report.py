@@ -25,7 +25,8 @@ Card = tuple[str, str, str]  # a title, a caption and a picture
 _COLUMNS = 6  # two rows of plots
 _ROWS = 100  # that each curve averages over
 _POINTS = 24  # on a curve
-_LEVELS = 8  # of a category, and classes in one plot: more labels would not be legible
+_LEVELS = 8  # of a category: more labels would not be legible
+_CLASSES = 4  # in one plot, likewise
 _BIN_ROWS = 30  # a share among fewer rows is mostly noise
 _GREY = "#999999"
 
@@ -79,17 +80,20 @@ def _effects(
         elif encoder.spec.kind != "date":  # booleans, times and durations are shown as written
             values = values.iloc[:: -(-len(values) // _LEVELS)]
             yield card(str(column.name), list(values), list(as_labels(values)))
-        elif "week" in encoder.cycles and column.dtype.kind == "M":
-            own = rows[column.name]
-            mondays = own - pd.to_timedelta(own.dt.day_of_week, "D")
-            week = [mondays + pd.Timedelta(days=day) for day in range(7)]
-            yield card(f"{column.name}, by weekday", week, list(calendar.day_abbr))
-            # The weekday and the hour stay each row's own, or they would hide the trend.
-            weeks = [((value - own) / pd.Timedelta(weeks=1)).round() for value in values]
-            moved = [own + pd.to_timedelta(7 * shift, "D") for shift in weeks]
-            yield card(str(column.name), moved, list(numbers.astype("datetime64[s]")))
         else:
-            yield card(str(column.name), list(values), list(numbers.astype("datetime64[s]")))
+            own = rows[column.name]
+            cycles = encoder.cycles if column.dtype.kind == "M" else ()
+            if "day" in cycles:
+                hours = [own + pd.to_timedelta(hour - own.dt.hour, "h") for hour in range(24)]
+                yield card(f"{column.name}, by hour", hours, list(np.arange(24.0)))
+            dates_at = list(values)
+            if "week" in cycles:
+                week = [own + pd.to_timedelta(day - own.dt.day_of_week, "D") for day in range(7)]
+                yield card(f"{column.name}, by weekday", week, list(calendar.day_abbr))
+                # The weekday and the hour stay each row's own, or they would hide the trend.
+                weeks = [((value - own) / pd.Timedelta(weeks=1)).round() for value in values]
+                dates_at = [own + pd.to_timedelta(7 * shift, "D") for shift in weeks]
+            yield card(str(column.name), dates_at, list(numbers.astype("datetime64[s]")))
 
 
 def _grid(column: pd.Series, numbers: np.ndarray) -> tuple[pd.Series, np.ndarray]:
@@ -108,13 +112,15 @@ def _draw_effect(
     style = "o" if is_labelled else ".-"
     means = curves.mean(axis=1)
     if curves.shape[2] > 2:
-        for output in np.argsort(-np.ptp(means, axis=0))[: _LEVELS // 2]:
+        # In the classes' own order, so that a few classes keep their colours from plot to plot.
+        for output in np.sort(np.argsort(-np.ptp(means, axis=0))[:_CLASSES]):
             axes.plot(at, means[:, output], style, label=f" {plots.label(model.classes_[output])}")
-        axes.legend(frameon=False)
+        axes.figure.legend(frameon=False, loc="outside upper center", ncols=2)
         axes.set_ylabel("probability")
     else:
         # Each row's own level is taken out, or the other columns' effects would fill the band.
         centred = curves[..., -1] - curves[..., -1].mean(axis=0) + means[:, -1].mean()
+        centred = centred.clip(curves[..., -1].min(), curves[..., -1].max())
         band = axes.vlines if is_labelled else axes.fill_between
         band(at, *np.quantile(centred, [0.1, 0.9], axis=1), color=plots.COLOURS[0], alpha=0.2)
         axes.plot(at, means[:, -1], style, color=plots.COLOURS[0])
