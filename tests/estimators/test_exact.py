@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
@@ -9,6 +10,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 import fourierswarm as fs
 from fourierswarm.estimators import exact, logistic
 from fourierswarm.estimators.additive import Additive
+from fourierswarm.estimators.levels import Levels, intraclass_correlation
 from fourierswarm.estimators.rough_kernel import RoughKernel
 from fourierswarm.estimators.rows import Batch
 
@@ -20,8 +22,10 @@ def problem(rng):
     x[:, 2] = x[:, 2].round()
     additive = Additive.fit(x, np.array([0.4, 0.0, 0.6]))
     z = additive.features(x)
+    levels, has_level = Levels(np.float32([[0, 0, 1]]), np.float32([0.7])), x[:, 2] >= 1
     gram = np.exp(-cdist(x @ metric, x @ metric)) + 0.5 * z @ z.T + 1
-    return x, RoughKernel(metric, additive, 0.5), gram
+    gram += 0.49 * np.outer(has_level, has_level)
+    return x, RoughKernel(metric, additive, 0.5, levels), gram
 
 
 def test_the_exact_readout_is_kernel_ridge_and_its_scores_leave_one_out(rng, problem):
@@ -64,3 +68,21 @@ def test_repeated_amounts_each_get_an_effect_of_their_own(rng):
     x, y = np.c_[amounts[codes], rng.standard_normal(1600)], effects[codes]
     model = fs.ParticleClassifier(32, n_steps=10, random_state=0).fit(x[:800], y[:800])
     assert model.score(x[800:].astype(np.float32), y[800:]) > 0.98
+
+
+def test_the_intraclass_correlation_is_the_levels_share_of_the_variance(rng):
+    labels = rng.integers(2000, size=10_000)
+    y = rng.normal(0, 1, (2000, 2))[labels] + rng.normal(0, 2, (10_000, 2))
+    assert intraclass_correlation(y, labels) == pytest.approx(1 / 5, abs=0.03)
+    assert intraclass_correlation(y, np.arange(10_000)) == 0
+
+
+def test_each_level_of_a_large_category_gets_an_effect_among_other_columns(rng, tmp_path):
+    codes, effects = rng.integers(150, size=3000), rng.choice([-2, 2], 150)
+    x = pd.DataFrame(rng.standard_normal((3000, 3)), columns=list("abc"))
+    x["shop"], truth = pd.Categorical(codes), expit(effects[codes] + x.a)
+    y = rng.random(3000) < truth
+    model = fs.ParticleClassifier(32, n_steps=10, random_state=0).fit(x[:1500], y[:1500])
+    model.save(tmp_path / "model")
+    found = fs.load(tmp_path / "model").predict_proba(x[1500:])[:, 1]
+    assert np.abs(found - truth[1500:]).mean() < 0.15

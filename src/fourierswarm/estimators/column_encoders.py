@@ -142,6 +142,10 @@ class CategoryEncoder:
     def width(self) -> int:
         return self._table.shape[1] if len(self.levels) > 1 else 0
 
+    @property
+    def is_hashed(self) -> bool:
+        return len(self.levels) > _ONE_HOT_LEVELS
+
     def encode(self, column: pd.Series, first_row: int) -> np.ndarray:
         return self._table[level_codes(column, self.levels)]
 
@@ -149,7 +153,7 @@ class CategoryEncoder:
     def _table(self) -> np.ndarray:
         """A row for each level, and a last one for unknown levels."""
         own, rest = min(len(self.levels), _ONE_HOT_LEVELS), self.levels[_ONE_HOT_LEVELS:]
-        table = np.zeros((len(self.levels) + 1, own + _HASH_BITS * bool(rest)))
+        table = np.zeros((len(self.levels) + 1, own + _HASH_BITS * self.is_hashed))
         table[:own, :own] = np.eye(own)
         for row, level in zip(table[own:], rest, strict=False):
             digest = hashlib.sha256(str(level).encode(errors="replace")).digest()

@@ -76,6 +76,15 @@ class TableEncoder:
         sizes, gains = self.size_views
         return sizes[gains < 1] + 1
 
+    @property
+    def large_categories(self) -> list[np.ndarray]:
+        """For each category that has hashed codes, a mask of its encoded columns."""
+        return [
+            self.owners == place
+            for place, column in enumerate(self.columns)
+            if isinstance(column, CategoryEncoder) and column.is_hashed
+        ]
+
     def open(
         self, path: TableLike, options: ReadOptions | None = None, on_dask: bool = False
     ) -> ChunkedTable:

@@ -12,6 +12,7 @@ from scipy.special import logit
 
 from fourierswarm.core.arrays import triangular_inverse
 from fourierswarm.estimators import logistic, readout
+from fourierswarm.estimators.levels import Levels
 from fourierswarm.estimators.rough_kernel import ExactReadout, RoughKernel
 from fourierswarm.estimators.rows import Batch
 from fourierswarm.estimators.training import Trained
@@ -69,7 +70,9 @@ def fit_logistic(trained: Trained, prior: float) -> Fitted | None:
 
 def _kernel(trained: Trained, variance: float) -> RoughKernel:
     x, shares = trained.split.sample.x[:_MAX_ROWS], trained.column_shares(_LEAST_IMPORTANCE)
-    return RoughKernel.fit(x, trained.cloud.frequencies, shares, variance)
+    learning = trained.split.learning.take(slice(_MAX_ROWS))
+    levels = Levels.fit(learning.x, learning.y, trained.encoder.large_categories)
+    return RoughKernel.fit(x, trained.cloud.frequencies, shares, variance, levels)
 
 
 def _pilot(trained: Trained) -> tuple[RoughKernel, float, np.ndarray]:

@@ -1,0 +1,54 @@
+"""A random effect for each level of a category that has too many for an indicator each.
+
+The particles see such levels through a short hashed code, and a batch has too few rows of any one
+to learn its effect from. A random effect shrinks each level's mean as target encoding does, but it
+is fitted with the rest of the model, so no row's target leaks into its own input.
+"""
+
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+
+from fourierswarm.estimators.parts import Shape
+
+_MAX_LEVELS = 2048  # bounds the cost; among the exact readout's rows, others have too few each
+_VARIANCE = 2.0  # beside the Laplace kernel's 1, if the level settles the target
+_SAME_CODE = 0.97  # codes have length one, and two different ones' product is at most 30/32
+
+
+class Levels(NamedTuple):
+    """Each feature is its `height` in the encoded rows that hold its code, and 0 elsewhere."""
+
+    codes: Annotated[np.ndarray, Shape("levels width")]
+    heights: Annotated[np.ndarray, Shape("levels")]
+
+    @classmethod
+    def fit(cls, x: np.ndarray, y: np.ndarray, categories: list[np.ndarray]) -> Self:
+        """For rows `x` with outputs `y`. Each of the `categories` marks its encoded columns."""
+        codes, variances, counts = [x[:0]], [np.empty(0)], [np.empty(0)]
+        for is_own in categories:
+            is_known = x[:, is_own].any(axis=1)
+            if not is_known.any():
+                continue
+            own, labels = np.unique(x[is_known] * is_own, axis=0, return_inverse=True)
+            codes.append(own)
+            variances.append(np.full(len(own), intraclass_correlation(y[is_known], labels)))
+            counts.append(np.bincount(labels))
+        variance = _VARIANCE * np.concatenate(variances)
+        gains = variance * np.concatenate(counts)
+        kept = np.argsort(-gains, kind="stable")[: min(np.count_nonzero(gains), _MAX_LEVELS)]
+        return cls(np.concatenate(codes)[kept], np.sqrt(variance[kept]).astype(np.float32))
+
+    def features(self, x: np.ndarray) -> np.ndarray:
+        return (x @ self.codes.T > _SAME_CODE) * self.heights
+
+
+def intraclass_correlation(y: np.ndarray, labels: np.ndarray) -> float:
+    """The correlation of the outputs of two rows that have one label; 0 if it is negative."""
+    y = y - y.mean(axis=0, dtype=np.float64)
+    sums = np.array([np.bincount(labels, output) for output in y.T])
+    n_pairs, squares = np.sum(np.bincount(labels) ** 2) - len(y), np.sum(y**2)
+    if n_pairs == 0 or squares == 0:
+        return 0.0
+    covariance = (np.sum(sums**2) - squares) / n_pairs
+    return float(np.clip(covariance / (squares / len(y)), 0, 1))
