@@ -1,6 +1,6 @@
 """The kernel machines' errors and cost, beside other models.
 
-python -m benchmarks.estimators {errors,variants,scaling} DATA [--write]
+python -m benchmarks.estimators {errors,unmoved,variants,scaling} DATA [--write]
 
 Results are kept in results/estimators: delete them after a change. `variants` needs `xrfm`.
 """
@@ -20,7 +20,8 @@ from sklearn.metrics import root_mean_squared_error
 
 import fourierswarm as fs
 from benchmarks import predictors, tabular
-from benchmarks.harness import hardware, part_options, publish, remembered, table
+from benchmarks.harness import part_options, publish, remembered, table
+from benchmarks.uncertainty import shown
 from fourierswarm.io.writing import write_chunks
 
 CHUNK_ROWS = 100_000
@@ -40,17 +41,17 @@ VARIANTS = {
 
 
 def measured(data, method, splits):
-    """Each table's mean test error, and mean seconds to fit and predict: shape (2, tables)."""
+    """Each table's mean test error, and mean CPU seconds to fit and predict: shape (2, tables)."""
     model = getattr(predictors, method, None) or partial(predictors.ours, **VARIANTS[method])
 
     def run(name, seed):
         train, test = tabular.split(data, name, seed)
         y, truth = train.pop("target").to_numpy(), test.pop("target").to_numpy()
-        is_regression, began = name in tabular.REGRESSIONS, time.perf_counter()
+        is_regression, began = name in tabular.REGRESSIONS, time.process_time()
         with warnings.catch_warnings(action="ignore"):
             guess = model(train, y, test, is_regression)
         error = np.sqrt(np.mean((guess - truth) ** 2)) if is_regression else np.mean(guess != truth)
-        return float(error), time.perf_counter() - began
+        return float(error), time.process_time() - began
 
     runs = [
         [
@@ -63,27 +64,21 @@ def measured(data, method, splits):
 
 
 def errors(data):
-    found = [measured(data, method, 3) for method in ("ours", *PEERS.values())]
-    grid = np.array([each[0] for each in found]).T
+    grid = np.transpose([measured(data, method, 3)[0] for method in ("ours", *PEERS.values())])
     rows = [
-        [name, *(f"**{shown}**" if e == row.min() else shown for e in row for shown in [_shown(e)])]
+        [name, *(f"**{shown(e)}**" if e == row.min() else shown(e) for e in row)]
         for name, row in zip(TABLES, grid, strict=True)
     ]
     for label, part in (("first 8", slice(8)), ("last 8", slice(8, None)), ("all", slice(None))):
         ratios = gmean(grid[part, :1] / grid[part, 1:])
         rows.append([f"**our ratio, {label}**", "", *(f"{ratio:.3f}" for ratio in ratios)])
-    rows.append(["**seconds, all 16**", *(f"{each[1].sum():.0f}" for each in found)])
-    return f"{table(['table', 'fourierswarm', *PEERS], rows)}\n\nMachine: {hardware()}."
+    return table(["table", "fourierswarm", *PEERS], rows)
 
 
-def _shown(error):
-    return f"{error:,.0f}" if error > 1000 else f"{error:#.3g}"
-
-
-def variants(data):
+def variants(data, methods=(*VARIANTS, "xrfm")):
     default, rows = measured(data, "ours", 1), []
     labels = {"unmoved": "`n_steps=0`", "xrfm": "`xrfm`"}
-    for method in (*VARIANTS, "xrfm"):
+    for method in methods:
         found = measured(data, method, 1)
         ratios = default[0] / found[0]
         rows.append(
@@ -131,7 +126,8 @@ def _cost(*arguments):
 
 
 def main():
-    parts = {"errors": errors, "variants": variants, "scaling": scaling}
+    unmoved = partial(variants, methods=["unmoved"])
+    parts = {"errors": errors, "unmoved": unmoved, "variants": variants, "scaling": scaling}
     options = part_options(__doc__, parts)
     publish("benchmarks/predict.md", options.part, parts[options.part](options.data), options.write)
 
