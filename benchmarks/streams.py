@@ -158,6 +158,7 @@ def nannyml(reference, chunk=400):
     """Each column's Jensen–Shannon distance, and the reconstruction error, by chunk."""
     import nannyml as nml
 
+    nml.disable_usage_logging()
     names = list(reference)
     by_column = nml.UnivariateDriftCalculator(names, chunk_size=chunk).fit(reference)
     jointly = nml.DataReconstructionDriftCalculator(names, chunk_size=chunk).fit(reference)

@@ -38,6 +38,17 @@ def test_the_image_generators_of_format_2_still_open(kind):
     np.testing.assert_allclose(model.sample(4, label="odd"), expected, atol=1)
 
 
+def test_a_monitor_of_format_2_still_opens_and_goes_on():
+    monitor = fs.load(FIXTURES / "monitor-2.safetensors")
+    assert monitor.history["batch_id"].tolist() == ["first", "second", "third"]
+    assert monitor.history["culprits"].tolist() == [[], ["size"], []]
+    batch = pd.read_csv(FIXTURES / "monitor-2.csv")  # with the score that it got when saved
+    score = batch.pop("score")[0]
+    check = monitor.update(batch)
+    assert check.score == pytest.approx(score, rel=1e-3)
+    assert (check.alarm, check.culprits, check.since) == (True, ["size"], 4)
+
+
 def test_the_table_models_of_format_1_still_open():
     rows = pd.read_csv(FIXTURES / "rows-1.csv")  # with what each model gave when it was saved
     x, kinds = (
