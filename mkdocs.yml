@@ -27,6 +27,7 @@ nav:
   - index.md
   - Guides:
       - compare.md
+      - monitor.md
       - predict.md
       - synthetic.md
       - generate.md
@@ -41,6 +42,7 @@ nav:
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/compare.md
+      - benchmarks/monitor.md
       - benchmarks/predict.md
       - benchmarks/tables.md
       - benchmarks/pictures.md
