@@ -28,7 +28,7 @@ def sample(
         list[str] | None,
         Option(
             metavar="COLUMN=VALUE",
-            help="A value, or a range LOW..HIGH, for every row. Repeat a column to allow several values.",
+            help="A value, or a range LOW..HIGH, for every row. Repeat it to allow several.",
         ),
     ] = None,
     label: Annotated[
