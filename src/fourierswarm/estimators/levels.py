@@ -25,7 +25,9 @@ class Levels(NamedTuple):
     @classmethod
     def fit(cls, x: np.ndarray, y: np.ndarray, categories: list[np.ndarray]) -> Self:
         """For rows `x` with outputs `y`. Each of the `categories` marks its encoded columns."""
-        codes, variances, counts = [x[:0]], [np.empty(0)], [np.empty(0)]
+        codes: list[np.ndarray] = [x[:0]]
+        variances: list[np.ndarray] = [np.empty(0)]
+        counts: list[np.ndarray] = [np.empty(0)]
         for is_own in categories:
             is_known = x[:, is_own].any(axis=1)
             if not is_known.any():
