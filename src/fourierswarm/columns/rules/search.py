@@ -129,10 +129,15 @@ def _calendar_rules(test: IndependenceTest, sample: Columns) -> Iterator[Calenda
             rule = _calendar_rule(test.table, target, date, part)
             # With one label, it is the date's gaps that decide the column, and no part of it.
             if len(set(rule.labels)) > 1 and test.accepts(rule, n_fitted=len(rule.keys)):
-                # Each key could hide one exception, so it counts as one.
-                costs.append((test.exceptions(rule)[0] + len(rule.keys), rule))
+                costs.append((test.exceptions(rule)[0] + _n_lone_keys(test.table, rule), rule))
         if costs:
-            yield min(costs, key=lambda pair: pair[0])[1]
+            yield min(costs, key=lambda pair: (pair[0], len(pair[1].keys)))[1]
+
+
+def _n_lone_keys(table: Columns, rule: CalendarRule) -> int:
+    """The keys that only one row has. Each could hide an exception, so it counts as one."""
+    keys = pd.Series(calendar_part(rule.part, table.values[rule.date]))
+    return int(keys.value_counts().eq(1).sum())
 
 
 def _calendar_rule(table: Columns, target: int, date: int, part: str) -> CalendarRule:
