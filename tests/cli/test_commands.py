@@ -192,7 +192,7 @@ def test_an_error_is_one_line_and_status_2(tables, tmp_path, arguments, message)
 
 def test_the_demo_says_where_its_pictures_are(tmp_path):
     output = run("demo", "--max-minutes", 0.02).stdout
-    assert output.index(" differ (p") < output.index("No difference found")
+    assert output.index("tumours differ in ") < output.index("No difference found")
     assert output.index("Check 3: no alarm") < output.index(
         "Check 4: ALARM: a change in worst area"
     )
@@ -212,7 +212,7 @@ def test_without_torch_the_demo_does_half_and_names_the_extra():
         "from fourierswarm.cli import main; main()"
     )
     output = python(script, "demo")
-    assert " differ (p" in output
+    assert "tumours differ in " in output
     assert "fourierswarm[torch]" in output
     assert output.endswith("False\n")
 
