@@ -77,6 +77,14 @@ def test_periods_own_shifts_are_normal_only_if_the_monitor_is_told_of_periods(rn
     assert false_alarms(draw, 2000, [100]) > 15
 
 
+def test_a_period_that_sets_a_small_new_record_is_no_alarm(rng):
+    def draw(n):  # most of a column sits at its lower bound, so a new low moves most rows
+        sparse = rng.lognormal(0, 1.5, (n, 20)) * (rng.random((n, 20)) < 0.4)
+        return sparse + rng.normal(0, 0.5, 20)
+
+    assert false_alarms(draw, 2000, [100, 100], period=100) <= 1.5 * 100 / 20
+
+
 def test_a_period_of_one_row_does_not_blunt_the_monitor(rng):
     table = pd.DataFrame({"day": np.arange(4800) // 400, "x": rng.standard_normal(4800)})
     with_stub = pd.concat([pd.DataFrame({"day": [-1, 12], "x": [2.0, -2.0]}), table])

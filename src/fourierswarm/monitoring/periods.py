@@ -1,7 +1,7 @@
-"""The reference's own batches, and what they show about normal variation."""
+"""The reference's own batches: which period each of its rows belongs to."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,7 @@ import pandas as pd
 from fourierswarm._notes import Note
 from fourierswarm.columns.inference import infer_spec
 from fourierswarm.columns.labels import as_labels
-from fourierswarm.monitoring.baseline import Baseline, variance_of_mean
-from fourierswarm.monitoring.pool import Pool
 from fourierswarm.twosample.blocks import LEFT_OUT
-from fourierswarm.twosample.families.marginal import Novelties
 from fourierswarm.twosample.sampling import Sample
 
 MIN_PERIODS = 4  # fewer say next to nothing about their variance
@@ -62,40 +59,6 @@ class Periods:
         else:
             numbers = self.labels.get_indexer(as_labels(frame[self.column]))
         return np.where((numbers >= 0) & (numbers < self.count), numbers, LEFT_OUT)
-
-
-def with_periods(baseline: Baseline, pool: Pool, sums: np.ndarray, rows: np.ndarray) -> Baseline:
-    """Add the variation between P periods, given their `sums` of shape (P, M) and their `rows`."""
-    count = len(rows)
-    # Periods count by their rows, as in DerSimonian and Laird's estimate: a stub is mostly noise.
-    shifts = (sums / rows[:, None] - baseline.mean) / baseline.spread * np.sqrt(rows)[:, None]
-    squares = np.sum(shifts**2, axis=0) + 1e-12
-    correlation = np.sum(shifts[1:] * shifts[:-1], axis=0) / squares
-    # The estimate is biased down, and noisy: correct it, and add a standard error to be safe.
-    persistence = np.clip(correlation + (1 + 3 * correlation) / count + count**-0.5, 0, 1)
-    n_independent = rows.sum() ** 2 / np.sum(rows**2)
-    shared = variance_of_mean(n_independent, persistence)
-    excess = np.maximum(squares - (count - 1), (2 * (count - 1)) ** 0.5)  # or its standard error
-    between = excess / (rows.sum() * (1 - 1 / n_independent))
-
-    is_seen = sums.any(axis=0)
-    between[~is_seen] = 0
-    for column in range(len(pool.encoder.columns)):
-        own = pool.owners == column
-        typical = np.median(between[own & is_seen]) if (own & is_seen).any() else 0
-        novel = own & _out_of_range(pool)
-        between[novel] = np.maximum(between[novel], typical)
-    freedom = np.where(is_seen & ~_out_of_range(pool), count - 1, baseline.freedom)
-    error = baseline.error + between * shared
-    return replace(baseline, between=between, persistence=persistence, error=error, freedom=freedom)
-
-
-def _out_of_range(pool: Pool) -> np.ndarray:
-    found = np.zeros(len(pool), bool)
-    for (features, _, _), span in pool.spans:
-        if isinstance(features, Novelties):
-            found[span][len(features.gapless) :] = True
-    return found
 
 
 def _kept(count: int, n_rows: int, source: str, notes: list[Note]) -> int:

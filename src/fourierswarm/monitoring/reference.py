@@ -23,8 +23,9 @@ from fourierswarm.monitoring.batches import Schema
 from fourierswarm.monitoring.impact import Model
 from fourierswarm.monitoring.mean_shift import MeanShift
 from fourierswarm.monitoring.particles import Moments, Whitening
-from fourierswarm.monitoring.periods import Periods, with_periods
+from fourierswarm.monitoring.periods import Periods
 from fourierswarm.monitoring.pool import Pool
+from fourierswarm.monitoring.random_effects import with_periods
 from fourierswarm.monitoring.rows import Rows
 from fourierswarm.twosample.alignment import Names, align, as_list
 from fourierswarm.twosample.dependence import dependence_notes
