@@ -1,6 +1,6 @@
 """The kernel machines' errors and cost, beside other models.
 
-python -m benchmarks.estimators {errors,unmoved,variants,scaling} DATA [--write]
+python -m benchmarks.estimators {errors,variants,scaling} DATA [--write]
 
 Results are kept in results/estimators: delete them after a change. `variants` needs `xrfm`.
 """
@@ -40,12 +40,12 @@ VARIANTS = {
 }
 
 
-def measured(data, method, splits):
-    """Each table's mean test error, and mean CPU seconds to fit and predict: shape (2, tables)."""
+def measured(data, method):
+    """Each table's test error, and CPU seconds to fit and predict: shape (2, tables)."""
     model = getattr(predictors, method, None) or partial(predictors.ours, **VARIANTS[method])
 
-    def run(name, seed):
-        train, test = tabular.split(data, name, seed)
+    def run(name):
+        train, test = tabular.split(data, name, 0)
         y, truth = train.pop("target").to_numpy(), test.pop("target").to_numpy()
         is_regression, began = name in tabular.REGRESSIONS, time.process_time()
         with warnings.catch_warnings(action="ignore"):
@@ -53,18 +53,13 @@ def measured(data, method, splits):
         error = np.sqrt(np.mean((guess - truth) ** 2)) if is_regression else np.mean(guess != truth)
         return float(error), time.process_time() - began
 
-    runs = [
-        [
-            remembered(f"estimators/{method}-{name}-{seed}", partial(run, name, seed))
-            for name in TABLES
-        ]
-        for seed in range(splits)
-    ]
-    return np.mean(runs, axis=0).T
+    runs = [remembered(f"estimators/{method}-{name}", partial(run, name)) for name in TABLES]
+    return np.transpose(runs)
 
 
 def errors(data):
-    grid = np.transpose([measured(data, method, 3)[0] for method in ("ours", *PEERS.values())])
+    found = [measured(data, method) for method in ("ours", *PEERS.values())]
+    grid, seconds = np.transpose(found, (1, 2, 0))
     rows = [
         [name, *(f"**{shown(e)}**" if e == row.min() else shown(e) for e in row)]
         for name, row in zip(TABLES, grid, strict=True)
@@ -72,14 +67,15 @@ def errors(data):
     for label, part in (("first 8", slice(8)), ("last 8", slice(8, None)), ("all", slice(None))):
         ratios = gmean(grid[part, :1] / grid[part, 1:])
         rows.append([f"**our ratio, {label}**", "", *(f"{ratio:.3f}" for ratio in ratios)])
+    rows.append(["**CPU seconds, all 16**", *(f"{total:.0f}" for total in seconds.sum(axis=0))])
     return table(["table", "fourierswarm", *PEERS], rows)
 
 
-def variants(data, methods=(*VARIANTS, "xrfm")):
-    default, rows = measured(data, "ours", 1), []
+def variants(data):
+    default, rows = measured(data, "ours"), []
     labels = {"unmoved": "`n_steps=0`", "xrfm": "`xrfm`"}
-    for method in methods:
-        found = measured(data, method, 1)
+    for method in (*VARIANTS, "xrfm"):
+        found = measured(data, method)
         ratios = default[0] / found[0]
         rows.append(
             [
@@ -126,8 +122,7 @@ def _cost(*arguments):
 
 
 def main():
-    unmoved = partial(variants, methods=["unmoved"])
-    parts = {"errors": errors, "unmoved": unmoved, "variants": variants, "scaling": scaling}
+    parts = {"errors": errors, "variants": variants, "scaling": scaling}
     options = part_options(__doc__, parts)
     publish("benchmarks/predict.md", options.part, parts[options.part](options.data), options.write)
 
