@@ -142,6 +142,7 @@ def test_bad_settings_are_refused(rng):
         (lambda: fs.Monitor().fit(table, period="age"), "about one row to a period"),
         (lambda: fs.Monitor().fit(table, period="dose"), "has gaps"),
         (lambda: fs.Monitor().fit(table, target="agee"), "did you mean 'age'"),
+        (lambda: fs.Monitor().fit(table, target="sur"), "did you mean 'pressure'"),
         (lambda: fs.Monitor().fit(table.assign(y=1), target="y"), "cannot be modelled"),
         (lambda: fs.Monitor().fit(table[["age"]], target="age"), "no column is left"),
     ]:
@@ -238,7 +239,7 @@ def test_a_short_or_unsteady_reference_is_noted(rng):
     drifting = pd.DataFrame({"x": rng.standard_normal(600) + np.arange(600) / 200})
     for table, period, message in [
         (drifting, None, "not steady: column 'x'"),
-        (drifting, 100, "has 6 periods, too few to promise 200"),
+        (drifting, 100, "has 6 periods .*too few to promise 200"),
         (rng.standard_normal((50, 2)), None, "has 50 rows, too few"),
     ]:
         with pytest.warns(fs.Notice, match=message):
@@ -250,3 +251,14 @@ def test_a_constant_table_is_watched():
         monitor = fs.Monitor(random_state=0).fit({"a": [1.5] * 300, "b": ["x"] * 300})
         assert not monitor.update({"a": [1.5] * 40, "b": ["x"] * 40}).alarm
         assert monitor.update({"a": [2.5] * 40, "b": ["x"] * 40}).culprits == ["a"]
+
+
+def test_periods_that_resemble_their_neighbours_count_for_less(rng):
+    def notes(shifts):
+        table = shifts.repeat(50, axis=0) + rng.standard_normal((1500, 3))
+        return fs.Monitor(100, random_state=0).fit(table, period=50).notes
+
+    shifts = rng.standard_normal((30, 3))
+    assert notes(shifts) == []
+    with pytest.warns(fs.Notice, match="30 periods that resemble their neighbours, too few"):
+        notes(shifts.cumsum(axis=0))

@@ -48,6 +48,12 @@ FAULTS = {
     "rounded to whole numbers": lambda x, y: (9 * x, np.floor(9 * y)),
     "no longer rounded to multiples of 0.1": lambda x, y: (x.round(1), y),
     "a default filled in? The value -1: 0.0% → 10.0%": lambda x, y: (x, y.mask(every(10, y), -1)),
+    # In these two b is from a narrower range, as one week is beside a year.
+    "perhaps a change of unit: × 10 (": lambda x, y: (1 + x % 3, 30 + y % 3),
+    "a default filled in? The value 0: 0.0% → 20.0%": lambda x, y: (
+        1 + x % 3,
+        (3 + y % 1).mask(every(5, y), 0),
+    ),
     "gaps filled in with 0 (missing: 25.0% → 0.0%": lambda x, y: (
         x.mask(every(4, x)),
         y.mask(every(4, y), 0),

@@ -20,7 +20,9 @@ def find_column(name: Hashable, names: Collection[Hashable]) -> Hashable:
     found = [name] if name in names else [each for each in names if folded(each) == folded(name)]
     if len(found) == 1:
         return found[0]
-    if nearest := get_close_matches(str(name), list(map(str, names)), 1):
+    spelled = list(map(str, names))
+    longer = [each for each in spelled if folded(name) and folded(name) in folded(each)]
+    if nearest := get_close_matches(str(name), spelled, 1) or longer:
         raise ValueError(f"there is no column {name!r}; did you mean {nearest[0]!r}?")
     raise ValueError(f"there is no column {name!r}; there are {listed(list(map(repr, names)), 8)}")
 

@@ -23,6 +23,7 @@ from fourierswarm.monitoring import saving
 from fourierswarm.monitoring.batches import Batch, open_batch, read_batch
 from fourierswarm.monitoring.check import Check, title
 from fourierswarm.monitoring.diagnosis import Diagnosis, column_scores, diagnose
+from fourierswarm.monitoring.random_effects import effective_periods
 from fourierswarm.monitoring.reference import Reference, summarise
 from fourierswarm.monitoring.stream import Stream, score
 from fourierswarm.twosample.alignment import Names
@@ -304,10 +305,15 @@ def lock(path: PathLike) -> FileLock:
 def _length_notes(reference: Reference, run_length: float) -> list[Note]:
     """A note, if the reference is too short to promise the run length."""
     has, wanted, unit = reference.n_rows, max(_AMPLE_ROWS, run_length), "rows"
+    alike = ""
     if reference.n_periods:
+        worth = effective_periods(reference.baseline, reference.n_periods)
         has, wanted, unit = reference.n_periods, run_length / _CHECKS_PER_PERIOD, "periods"
+        if worth < has:
+            wanted, alike = wanted * has / worth, " that resemble their neighbours"
     text = (
-        f"the reference has {has:,} {unit}, too few to promise {run_length:g} checks between false "
-        f"alarms, since it may lack rarer {unit}: that takes about {math.ceil(wanted):,}"
+        f"the reference has {has:,} {unit}{alike}, too few to promise {run_length:g} checks "
+        f"between false alarms, since it may lack rarer {unit}: that takes about "
+        f"{math.ceil(wanted):,}"
     )
     return [Note("short-reference", text)] if has < wanted else []

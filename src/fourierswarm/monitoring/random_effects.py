@@ -26,7 +26,7 @@ def with_periods(baseline: Baseline, pool: Pool, sums: np.ndarray, rows: np.ndar
     # Periods count by their rows, as in DerSimonian and Laird's estimate: a stub is mostly noise.
     shifts = (sums / rows[:, None] - baseline.mean) / baseline.spread * np.sqrt(rows)[:, None]
     correlation = _lag_one_correlation(shifts, pool.weights * is_seen)
-    persistence = np.clip(correlation + count**-0.5, 0, 1)  # a standard error more, to be safe
+    persistence = np.clip(correlation + _correlation_error(count), 0, 1)  # to be safe
     rho = np.clip(correlation, 0, _MAX_CORRELATION)
 
     standard_error = (2 * (count - 1)) ** 0.5
@@ -43,6 +43,18 @@ def with_periods(baseline: Baseline, pool: Pool, sums: np.ndarray, rows: np.ndar
         error=baseline.error + between * variance_of_mean(n_independent, persistence),
         freedom=np.where(between > 0, np.maximum(freedom, 1), baseline.freedom),
     )
+
+
+def effective_periods(baseline: Baseline, count: int) -> float:
+    """How many independent periods `count` of them are worth, if their shifts plainly last."""
+    pooled = baseline.persistence.min() - _correlation_error(count)
+    is_plain = pooled > _correlation_error(count)
+    return float(1 / variance_of_mean(count, pooled)) if is_plain else count
+
+
+def _correlation_error(count: int) -> float:
+    """The standard error of a lag-one correlation."""
+    return count**-0.5
 
 
 def _lag_one_correlation(shifts: np.ndarray, weights: np.ndarray) -> np.ndarray:

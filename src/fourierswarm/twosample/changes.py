@@ -21,6 +21,7 @@ Candidate = tuple[float, str]  # a size, and words
 _MIN_REPEATS = 8  # a number seen less often than this is no finding
 _BEYOND_CHANCE = 12  # size² × rows, which is about a chi-squared statistic
 _DEFAULT_RISE = 3  # a number whose share grows this many times over is a default value
+_APART = 1.5  # in widest gaps; the next value of a grid is just one away
 _BROKEN_JOIN = 0.75  # a dependence that falls to this share of itself is broken
 _SHOWN_RELATION = 0.03  # a measure of dependence that moves less is not quoted
 _CLEAR_CORRELATION = 0.1  # a correlation that moves more is quoted, as it is the better known
@@ -91,7 +92,7 @@ def _numeric_fault(column: Column, a: Observed, b: Observed) -> str | None:
     a, b = a[np.isfinite(a.values)], b[np.isfinite(b.values)]
     if column.spec.kind not in ("number", "duration") or min(a.size, b.size) < _MIN_REPEATS:
         return None
-    if fault := faults.changed_unit(a, b):
+    if fault := faults.changed_unit(a, b) or faults.out_of_scale(a, b):
         before, after = (side.quantiles([0.5])[0] for side in (a, b))
         return f"{fault} (median {_from_to(before, after)})" if before != after else fault
     return faults.rounding(a, b)
@@ -141,7 +142,16 @@ def _replaced_others(value: float, a: Observed, b: Observed) -> bool:
     before, after = (side[side.values.notna() & (side.values != value)] for side in (a, b))
     if before.size < 1 or len(before.shares) < faults.MIN_VALUES:
         return False
-    return len(before.shares) > _FEW_VALUES if after.size < 1 else faults.are_alike(before, after)
+    if after.size < 1:
+        return len(before.shares) > _FEW_VALUES
+    others = before.shares.index.union(after.shares.index).to_numpy(float)
+    return faults.are_alike(before, after) or _stands_apart(value, others)
+
+
+def _stands_apart(value: float, others: np.ndarray) -> bool:
+    """Whether it lies beyond these sorted, distinct numbers by more than any gap between them."""
+    distance = max(others[0] - value, value - others[-1])
+    return len(others) > _FEW_VALUES and distance > _APART * np.diff(others).max()
 
 
 def _moves(column: Column, a: Observed, b: Observed) -> list[Candidate]:

@@ -9,7 +9,7 @@ from fourierswarm.twosample.observed import Observed
 
 # Factors between units, each with what it turns into what.
 _UNITS = {
-    60: "minutes and seconds",
+    60: "hours, minutes or seconds",
     3600: "hours and seconds",
     24: "days and hours",
     12: "years and months",
@@ -26,6 +26,7 @@ _MAX_UNCONVERTED = 0.05  # if more rows keep values of the old grid, the quantit
 _CRITICAL_KS = 1.63  # over √n: two samples of one distribution are closer 99 times in 100
 _ON_GRID = 0.98  # of a rounded column's values; a few may have escaped the rounding
 _MIN_SHARE = 0.01  # of the rows, for a value that comes or goes
+_MAX_LOG = 690.0  # of a factor that a float can hold
 MIN_VALUES = 4  # fewer distinct numbers are codes
 
 
@@ -93,6 +94,22 @@ def changed_unit(a: Observed, b: Observed) -> str | None:
     return f"scaled: about {sign} {size:,.3g}" if are_alike(_scaled(a, ratio), b) else None
 
 
+def out_of_scale(a: Observed, b: Observed) -> str | None:
+    """Finite numbers that left their range, and that a power of ten would bring back into it.
+
+    This needs no likeness of the two distributions, which one week and a whole year lack.
+    """
+    a, b = a[a.values != 0], b[b.values != 0]
+    if min(len(a.shares), len(b.shares)) < MIN_VALUES:
+        return None
+    power = round(math.log10(_ratio(a, b)))
+    low, high = a.values.min(), a.values.max()
+    inside, converted = (b.share(b.values.between(low * f, high * f)) for f in (1, 10.0**power))
+    if inside > _MAX_UNCONVERTED or converted < 1 - _MAX_UNCONVERTED:
+        return None
+    return f"perhaps a change of unit: {'×' if power > 0 else '÷'} {10.0 ** abs(power):,.15g}"
+
+
 def rounding(a: Observed, b: Observed) -> str | None:
     """Finite numbers that lie on a grid on one side, and would match if the other were rounded."""
     for coarse, fine, words in ((b, a, "rounded to"), (a, b, "no longer rounded to")):
@@ -126,7 +143,8 @@ def _ratio(a: Observed, b: Observed) -> float:
     levels = list(np.arange(1, 10) / 10)
     low, high = (Observed(side.values.abs(), side.weights).quantiles(levels) for side in (a, b))
     both = (low > 0) & (high > 0)
-    return float(np.exp(np.median(np.log(high[both]) - np.log(low[both])))) if both.any() else 1.0
+    logs = np.log(high[both]) - np.log(low[both])
+    return math.exp(np.median(logs).clip(-_MAX_LOG, _MAX_LOG)) if both.any() else 1.0
 
 
 def _scaled(side: Observed, factor: float) -> Observed:
