@@ -114,6 +114,6 @@ def test_foreign_and_cut_files_are_refused(tmp_path, content):
 def test_newer_and_incomplete_files_are_refused(tmp_path, monkeypatch, version, kind, message):
     with monkeypatch.context() as patch:
         patch.setattr(storage, "FORMAT_VERSION", version)
-        storage.write(tmp_path / "model", storage.Saved(kind, {}, {}))
+        storage.write(tmp_path / "model", storage.Saved(kind, {"other": np.ones(1)}, {}))
     with pytest.raises(ValueError, match=message):
         fs.load(tmp_path / "model")

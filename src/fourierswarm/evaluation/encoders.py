@@ -50,7 +50,7 @@ def hub_encoder(name: str, device: str = "cpu") -> Encoder:
     if model.main_input_name != "pixel_values" and not has_text_too:
         raise ValueError(f"the encoder {name!r} is not a model of pictures")
     untrained = sorted(loading["missing_keys"])  # a classifier's file has no pooler
-    if lacking := [key for key in untrained if not key.startswith("pooler.")]:
+    if lacking := [key for key in untrained if "pooler" not in key.split(".")]:
         raise ValueError(f"the encoder {name!r} lacks the weights {listed(lacking)}")
     model.eval().to(device)
     config = getattr(model.config, "vision_config", model.config)

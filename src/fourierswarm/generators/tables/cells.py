@@ -51,7 +51,7 @@ class CellFormat:
     Attributes
     ----------
     form : str
-        The type of a cell. "text" is a number or a time that is written out.
+        The type of a cell. "text" is a number, a time or a vector that is written out.
     detail : str or None
         The ``strftime`` pattern of text, a period's frequency, or the dtype in a vector.
     zone : str or None
@@ -87,6 +87,7 @@ class CellFormat:
         if spec.kind == "vector":
             inner = np.result_type(*(np.asarray(cell).dtype for cell in probe))
             form: Form = "array" if isinstance(first, np.ndarray) else "list"
+            form = "text" if isinstance(first, str) else form
             return cls(spec, dtype, form, str(inner) if inner.kind in "iuf" else "float64")
         form = _FORMS.get(held) or _FORMS_OF_KINDS[spec.kind]
         if form == "date" and isinstance(first, pd.Timestamp):
@@ -157,6 +158,8 @@ class CellFormat:
         for row in np.flatnonzero(~np.isnan(rows[:, 0])):
             vector = rows[row].astype(self.detail)
             cells[row] = vector if self.form == "array" else vector.tolist()
+            if self.form == "text":
+                cells[row] = str(cells[row])
         return self._in_dtype(pd.Series(cells))
 
     def _numbers(self, positions: np.ndarray, quantiser: Quantiser) -> pd.Series:
