@@ -39,6 +39,7 @@ nav:
       - api.md
       - commands.md
       - limits.md
+      - CHANGELOG.md
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/compare.md

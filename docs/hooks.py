@@ -1,4 +1,4 @@
-"""Fills the manual's pages from the README and from the commands' own help."""
+"""Fills the manual's pages from the README, the changelog and the commands' own help."""
 
 import re
 from pathlib import Path
@@ -8,12 +8,13 @@ from typer.testing import CliRunner
 
 from fourierswarm.cli import app
 
-README = Path(__file__).parent.parent / "README.md"
+ROOT = Path(__file__).parent.parent
 
 
 def on_files(files, config):
-    text = README.read_text(encoding="utf-8").replace("](docs/", "](")
-    files.append(File.generated(config, "index.md", content=text))
+    for source, page in (("README.md", "index.md"), ("CHANGELOG.md", "CHANGELOG.md")):
+        text = (ROOT / source).read_text(encoding="utf-8").replace("](docs/", "](")
+        files.append(File.generated(config, page, content=text))
     return files
 
 
