@@ -12,7 +12,7 @@ import safetensors.numpy
 
 from fourierswarm._files import PathLike, replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KEY = "fourierswarm"
 _CHECKSUM = "sha256"
 
@@ -24,6 +24,7 @@ class Saved:
     kind: str
     arrays: Mapping[str, np.ndarray]
     metadata: Mapping[str, Any]
+    format: int = FORMAT_VERSION  # of the file that it was read from
 
 
 def write(path: PathLike, saved: Saved) -> None:
@@ -45,7 +46,7 @@ def read(path: PathLike) -> Saved:
             header = json.loads(text)
             is_known = header["format"] <= FORMAT_VERSION
             arrays = {name: file.get_tensor(name) for name in file.keys() if is_known}  # noqa: SIM118
-            saved = Saved(header["kind"], arrays, header["metadata"])
+            saved = Saved(header["kind"], arrays, header["metadata"], header["format"])
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is not a fourierswarm model, or it is cut short") from error
     if not is_known:
@@ -53,7 +54,8 @@ def read(path: PathLike) -> Saved:
             f"{path} has format {header['format']}, and this version reads formats up to "
             f"{FORMAT_VERSION}: upgrade fourierswarm"
         )
-    if checksum not in (None, _checksum(text, arrays)):  # format 1 has none
+    may_lack_checksum = checksum is None and header["format"] < 3
+    if not may_lack_checksum and checksum != _checksum(text, arrays):
         raise ValueError(f"{path} is damaged: its contents do not match its checksum")
     for name, array in arrays.items():
         if not np.isfinite(array).all():

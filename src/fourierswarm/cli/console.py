@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Device = Annotated[str, typer.Option(help="A torch device, such as cpu or cuda.")]
+Size = Annotated[
+    int | None,
+    typer.Option(help="For pictures: the longer side, up to 256; by default their own, up to 64."),
+]
 
 
 def say(text: str) -> None:

@@ -4,13 +4,22 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 import fourierswarm as fs
 from fourierswarm._progress import progress_bar
-from fourierswarm.cli.console import Device, Json, Seed, check_output, collected_notes, note, say
+from fourierswarm.cli.console import (
+    Device,
+    Json,
+    Seed,
+    Size,
+    check_output,
+    collected_notes,
+    note,
+    say,
+)
 from fourierswarm.cli.reading import (
     Kind,
     Reading,
@@ -24,7 +33,6 @@ from fourierswarm.evaluation import table_summary
 from fourierswarm.render.text import to_json
 
 if TYPE_CHECKING:
-    import numpy as np
     import pandas as pd
 
 
@@ -34,7 +42,10 @@ def evaluate(
     generated: Annotated[Path, Argument(help="Generated ones, or a .safetensors model.")],
     n: Annotated[
         int | None,
-        Option("-n", help="The most to score; by default 10,000 rows or 1,000 pictures."),
+        Option(
+            "-n",
+            help="The most to score; by default 10,000 rows, or 1,000 pictures (2,000 with --fid).",
+        ),
     ] = None,
     held_out: Annotated[
         Path | None, Option(help="For tables: real rows that the generator never saw.")
@@ -59,8 +70,12 @@ def evaluate(
         str | None,
         Option(help="A Hugging Face vision model, or its folder; by default DINOv2-small."),
     ] = None,
+    fid: Annotated[
+        bool, Option("--fid", help="For pictures: also give the FID and the Inception Score.")
+    ] = False,
+    size: Size = None,
     inception_weights: Annotated[
-        Path | None, Option(help="torch-fidelity's weights, for the true FID and Inception Score.")
+        Path | None, Option(help="torch-fidelity's 2015 weights, to give the FID in those.")
     ] = None,
     nearest: Annotated[
         Path | None, Option(help="Draw samples above their nearest real pictures, in this .png.")
@@ -74,8 +89,8 @@ def evaluate(
 ) -> None:
     """Score generated rows or pictures, and look for copies and leaks."""
     if holds_a_table(real, kind):
-        if encoder or inception_weights or nearest:
-            flags = "--encoder, --inception-weights and --nearest"
+        if encoder or fid or size or inception_weights or nearest:
+            flags = "--encoder, --fid, --size, --inception-weights and --nearest"
             raise ValueError(f"{flags} are for pictures, and {real} is a table")
         if report is not None:
             check_output(report, *filter(None, (real, generated, held_out)))
@@ -103,11 +118,13 @@ def evaluate(
         if ignore or sensitive or rule or exit_code:
             flags = "--ignore, --sensitive, --rule and --exit-code"
             raise ValueError(f"{flags} are for tables, not for {real}")
-        from fourierswarm.evaluation.images import describe
+        from fourierswarm.evaluation.images import describe, number_to_score
 
-        score = partial(fs.evaluate_images, inception_weights=inception_weights, device=device)
+        score = partial(
+            fs.evaluate_images, fid=fid, inception_weights=inception_weights, device=device
+        )
         score = partial(score, encoder=encoder) if encoder else score
-        scores = _pictures(real, generated, nearest, 1000 if n is None else n, seed, score)
+        scores = _pictures(real, generated, nearest, number_to_score(n, fid), size, seed, score)
         say(to_json(scores) if json else describe(scores))
 
 
@@ -122,7 +139,7 @@ def _tables(
 ) -> tuple["pd.DataFrame", "pd.DataFrame", "pd.DataFrame | None"]:
     training = reading.table(real, ignore)
     if generated.suffix == ".safetensors":
-        made = _from_model(generated, "TableGenerator", min(n, len(training)), seed)
+        made = _generator(generated, "TableGenerator").sample(min(n, len(training)), seed)
     else:  # what `sample` wrote is plain, whatever the dialect of the real file
         made = Reading(na=reading.na, text=reading.text).table(generated, ignore)
     return training, made, None if held_out is None else reading.table(held_out, ignore)
@@ -143,25 +160,30 @@ def _pictures(
     generated: Path,
     nearest: Path | None,
     n: int,
+    size: int | None,
     seed: int,
     score: Callable[..., "fs.ImageEvaluation"],
 ) -> "fs.ImageEvaluation":
+    from fourierswarm.io.pixels import as_images
     from fourierswarm.render import pictures
 
     if nearest is not None:
         if nearest.suffix.lower() not in pictures.GRID_FORMATS:
             raise ValueError(f"cannot write {nearest}: use .png or .jpg")
         check_output(nearest, real, generated)
-    originals = fs.read_images(real)
     if generated.suffix == ".safetensors":
-        samples = _from_model(generated, "ImageGenerator", n, seed)
+        model = _generator(generated, "ImageGenerator")
+        size = size or model.size
+        samples = as_images(model.sample(n, random_state=seed), size)
     else:
-        samples = fs.read_images(generated)
+        samples = fs.read_images(generated, size=size)
+    originals = fs.read_images(real, size=size)
     with progress_bar("encoding") as update:
         result = score(
             originals,
             samples,
             n=n,
+            size=size,
             callback=lambda done, total: update(done / total, f"{done:,} of {total:,} pictures"),
             random_state=seed,
         )
@@ -172,8 +194,8 @@ def _pictures(
     return result
 
 
-def _from_model(path: Path, kind: str, n: int, seed: int) -> "pd.DataFrame | np.ndarray":
+def _generator(path: Path, kind: str) -> Any:
     model = load_generator(path)
     if type(model).__name__ != kind:
         raise ValueError(f"{path} holds a {type(model).__name__}, and this data needs a {kind}")
-    return model.sample(n, random_state=seed)
+    return model

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import fourierswarm as fs
 from fourierswarm._progress import progress_bar
-from fourierswarm.cli.console import Device, Seed, check_output, note, say
+from fourierswarm.cli.console import Device, Seed, Size, check_output, note, say
 from fourierswarm.cli.reading import Kind, Reading, holds_a_table, split_names, with_reading
 from fourierswarm.render.text import printable
 
@@ -48,6 +48,7 @@ def train(
     kernel: Annotated[
         str | None, Option(help="learned; for tables fixed; for pictures gaussian or mixture.")
     ] = None,
+    size: Size = None,
     preset: Annotated[str | None, Option(help="For pictures: default or paper.")] = None,
     encoder: Annotated[
         str | None, Option(help="For pictures: pretrained, frozen, adversarial or none.")
@@ -83,8 +84,10 @@ def train(
         from fourierswarm.io.options import ReadOptions
         from fourierswarm.io.tables import load_table
 
-        if preset or encoder:
-            raise ValueError(f"--preset and --encoder are for pictures, and {data} is a table")
+        if size or preset or encoder:
+            raise ValueError(
+                f"--size, --preset and --encoder are for pictures, and {data} is a table"
+            )
         if labels or encoder_weights:
             raise ValueError(
                 f"--labels and --encoder-weights are for pictures, and {data} is a table"
@@ -97,20 +100,13 @@ def train(
         examples = replace(
             examples, frame=examples.frame.astype(dict.fromkeys(as_labels, "category"))
         )
-        what, count = "rows", len(examples.frame)
     else:
-        from fourierswarm.io.images import read_labelled_images
-
         if any(value is not None for value in for_tables.values()):
             flags = "--rule, --find-rules, --protect and --correction"
             raise ValueError(f"{flags} are for tables, and {data} holds pictures")
         settings |= {"preset": preset, "encoder": encoder, "encoder_weights": encoder_weights}
-        model, what = fs.ImageGenerator(max_minutes, **settings), "pictures"
-        if labels:
-            examples, options["labels"] = read_labelled_images(data)
-        else:
-            examples = fs.read_images(data)
-        count = len(examples)
+        model = fs.ImageGenerator(max_minutes, size=size, **settings)
+        examples, options["labels"] = data, labels or None
     from fourierswarm.nn import parallel
 
     if output.exists() and not resume:
@@ -118,6 +114,10 @@ def train(
     previews = fit_with_progress(model, examples, output, **options)
     if parallel.is_leader():
         steps, seconds = model.progress_.step, model.progress_.seconds
+        if isinstance(model, fs.ImageGenerator):
+            what, count = "pictures", model.n_pictures_
+        else:
+            what, count = "rows", len(examples.frame)
         say(f"Trained on {count:,} {what}: {steps:,} steps in {seconds:.0f} s.")
         if labels and isinstance(model, fs.ImageGenerator):
             from fourierswarm._notes import listed

@@ -8,6 +8,7 @@ laplacian   independent Cauchy      exp(−‖Δ‖₁ / σ)
 matern      Student-t, 2ν degrees   Matérn of smoothness ν and length σ
 uniform     uniform on ±1/σ         Π_j sin(Δ_j/σ) / (Δ_j/σ)
 multiscale  normal, a ladder of σ   a mixture of Gaussian kernels
+sparse      a wider ladder          the same, half of it on a few columns
 ==========  ======================  =====================================
 """
 
@@ -20,8 +21,11 @@ from scipy.spatial.distance import pdist
 from fourierswarm._limits import check_memory
 from fourierswarm.core.arrays import check_choice, check_count, check_positive
 
-BASES = ("multiscale", "gaussian", "laplacian", "matern", "uniform")
+BASES = ("multiscale", "gaussian", "laplacian", "matern", "uniform", "sparse")
 _PROBE_ROWS = 256  # enough rows to see the typical distances
+# The lengths of "sparse", over a Gaussian's. Finer particles make the loss too rough to descend.
+_SPARSE_LENGTHS = (0.4, 14.0)
+_SPARSE_COLUMNS = 3  # the most that a sparse particle starts on
 
 
 class BaseMeasure(NamedTuple):
@@ -38,7 +42,11 @@ class BaseMeasure(NamedTuple):
     def draw(self, places: np.ndarray, width: int, rng: np.random.Generator) -> np.ndarray:
         """One frequency for each of the `places` among the cloud's `strata`."""
         shape = (len(places), width)
-        if self.name == "laplacian":
+        if self.name == "sparse":
+            shortest, longest = _SPARSE_LENGTHS
+            lengths = shortest * (longest / shortest) ** places[:, None]
+            unit = math.sqrt(width) * lengths * _sparse_directions(shape, rng)
+        elif self.name == "laplacian":
             unit = rng.standard_cauchy(shape)
         elif self.name == "uniform":
             unit = rng.uniform(-1, 1, shape)
@@ -59,8 +67,17 @@ class BaseMeasure(NamedTuple):
         return self.draw(strata(n_particles), width, rng)
 
 
+def _sparse_directions(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    """Unit vectors, half of them on a few columns: dense ones hardly see a column's own shape."""
+    n, width = shape
+    n_columns = np.where(rng.random(n) < 0.5, rng.integers(1, _SPARSE_COLUMNS + 1, n), width)
+    is_used = rng.permuted(np.arange(width) < n_columns[:, None], axis=1)
+    directions = is_used * rng.standard_normal(shape)
+    return directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+
 def strata(n_particles: int) -> np.ndarray:
-    """Evenly spaced points of (0, 1), by which ``"multiscale"`` stratifies its bandwidths."""
+    """Evenly spaced points of (0, 1), by which a ladder of bandwidths is stratified."""
     return (np.arange(n_particles) + 0.5) / n_particles
 
 

@@ -29,22 +29,11 @@ class Renewal(NamedTuple):
     rng: np.random.Generator
 
     def apply(self, state: FlowState, n_steps: int) -> FlowState:
-        """Renew the cloud for `n_steps` steps. A new particle is at rest, and is its own start."""
+        """Renew the cloud for `n_steps` steps."""
         if self.chance == 0:
             return state
-        frequencies, velocity, power, steps_taken, ball = state
-        chosen = self.rng.random(len(frequencies)) >= (1 - self.chance) ** n_steps
-        fresh = like(self.draw(strata(len(frequencies))[chosen], self.rng), frequencies)
-
-        def replaced(old: Array, new: Array) -> Array:
-            result = 1 * old  # a copy, in either array library
-            result[np.flatnonzero(chosen)] = new
-            return result
-
-        if ball is not None:
-            ball = ball._replace(centre=replaced(ball.centre, fresh))
-        frequencies, velocity = replaced(frequencies, fresh), replaced(velocity, 0)
-        return FlowState(frequencies, velocity, power, steps_taken, ball)
+        chosen = self.rng.random(len(state.frequencies)) >= (1 - self.chance) ** n_steps
+        return replaced(state, chosen, self.draw(strata(len(chosen))[chosen], self.rng))
 
     def blocks(self, batch: Batch) -> Iterator[Batch]:
         """Split a `batch` into the blocks that run between two renewals."""
@@ -56,7 +45,22 @@ class Renewal(NamedTuple):
                 yield Pairs(batch.differences[block], batch.agreements[block], batch.step_size)
 
 
-def check_chance(value: float) -> None:
+def replaced(state: FlowState, chosen: np.ndarray, fresh: np.ndarray) -> FlowState:
+    """The cloud with `fresh` particles where `chosen`. Each is at rest, and is its own start."""
+    frequencies, velocity, power, steps_taken, ball = state
+    fresh = like(fresh, frequencies)
+
+    def written(old: Array, new: Array) -> Array:
+        result = 1 * old  # a copy, in either array library
+        result[np.flatnonzero(chosen)] = new
+        return result
+
+    if ball is not None:
+        ball = ball._replace(centre=written(ball.centre, fresh))
+    return FlowState(written(frequencies, fresh), written(velocity, 0), power, steps_taken, ball)
+
+
+def check_chance(value: float, name: str = "renewal") -> None:
     """Raise ``ValueError`` unless `value` can be the chance of renewal."""
     if not isinstance(value, Real) or not 0 <= value <= 1:
-        raise ValueError(f"renewal must be a chance from 0 to 1, not {value!r}")
+        raise ValueError(f"{name} must be a chance from 0 to 1, not {value!r}")

@@ -1,29 +1,57 @@
 """Pretrained networks in whose features pictures are scored."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from fourierswarm._downloads import WEIGHTS_FILE, HubModel, download
 from fourierswarm._extras import require
 from fourierswarm._files import PathLike
 from fourierswarm._notes import listed, notify
 from fourierswarm.core.arrays import on_device, to_numpy
 from fourierswarm.io.pixels import for_display
 
-DEFAULT_ENCODER = "facebook/dinov2-small"
+DINOV2 = HubModel(
+    "facebook/dinov2-small",
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    88,
+    {
+        "config.json": "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
+        "preprocessor_config.json": (
+            "14e780d86fa1861f8751f868d7f45425b5feb55c38ca26f152ca5097ab30f828"
+        ),
+        WEIGHTS_FILE: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    },
+)
+INCEPTION = HubModel(
+    "timm/inception_v3.tv_in1k",
+    "393d84cc85c467d8fbc0dc81a65c04e87a32572c",
+    96,
+    {WEIGHTS_FILE: "9c452c63a67fd03a38a78c401ba12d4be0e926df63c93403de3a29f6df20fefb"},
+)
+DEFAULT_ENCODER = DINOV2.name
 _SIDE = 70  # five of DINOv2's patches: more than any input has, at a tenth of the cost of 224
+_INCEPTION_BATCH = 4  # at 299 pixels, larger batches fall out of a CPU's cache
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)  # by channel
 _IMAGENET_STD = (0.229, 0.224, 0.225)
 
+Encoded = tuple[np.ndarray, np.ndarray | None]  # features, and class logits or None
+
 
 class Encoder(NamedTuple):
-    """`encode` maps uint8 pictures to their features, and to class logits or None."""
+    """A network by name. `encode` takes uint8 pictures."""
 
     name: str
-    encode: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | None]]
+    encode: Callable[[np.ndarray], Encoded]
+
+
+def joined(batches: Iterable[Encoded]) -> Encoded:
+    """What an encoder gave for several batches, as one."""
+    features, logits = zip(*batches, strict=True)
+    return np.concatenate(features), None if logits[0] is None else np.concatenate(logits)
 
 
 def hub_encoder(name: str, device: str = "cpu") -> Encoder:
@@ -34,12 +62,15 @@ def hub_encoder(name: str, device: str = "cpu") -> Encoder:
     import transformers
 
     on_device(np.empty(0), device)
+    source = name
+    if name == DEFAULT_ENCODER:
+        source = str(download(DINOV2, "name a folder that holds that model as the encoder"))
     transformers.logging.disable_progress_bar()
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # it would report each weight of an unused head
     try:
         model, loading = transformers.AutoModel.from_pretrained(
-            name, trust_remote_code=False, output_loading_info=True
+            source, trust_remote_code=False, output_loading_info=True
         )
     except (OSError, ValueError) as error:
         reason = str(error).splitlines()[0]
@@ -56,7 +87,9 @@ def hub_encoder(name: str, device: str = "cpu") -> Encoder:
     config = getattr(model.config, "vision_config", model.config)
     # Other transformers insist on the size that they were trained at.
     side = _SIDE if "dinov2" in config.model_type else getattr(config, "image_size", _SIDE)
-    mean, std = _normalisation(name)
+    if getattr(config, "mask_ratio", 0):  # a masked auto-encoder hides patches even in eval mode
+        config.mask_ratio = 0.0
+    mean, std = _normalisation(source)
 
     @torch.no_grad()
     def encode(images: np.ndarray) -> tuple[np.ndarray, None]:
@@ -89,11 +122,35 @@ def _normalisation(name: str) -> tuple[np.ndarray, np.ndarray]:
     return np.array(mean), np.array(std)
 
 
-def inception_encoder(weights: PathLike, device: str = "cpu") -> Encoder:
-    """The 2015 Inception network of ``torch-fidelity``, the only one whose distance is the FID."""
+def inception_encoder(device: str = "cpu") -> Encoder:
+    """Inception-v3 in torchvision's weights, a close relative of the one in published FIDs."""
+    require("torch", "torch", "The FID")
+    import safetensors.torch
+    import torch
+
+    from fourierswarm.evaluation.inception import Inception
+
+    on_device(np.empty(0), device)
+    folder = download(INCEPTION, "connect to huggingface.co once, or copy its cache to HF_HOME")
+    model = Inception(safetensors.torch.load_file(folder / WEIGHTS_FILE)).to(device)
+
+    @torch.no_grad()
+    def encode(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        planes = torch.tensor(for_display(images), device=device).permute(0, 3, 1, 2)
+        pixels = planes.float() / 127.5 - 1
+        features, logits = zip(*map(model, pixels.split(_INCEPTION_BATCH)), strict=True)
+        return to_numpy(torch.cat(features)).astype(float), to_numpy(torch.cat(logits)).astype(
+            float
+        )
+
+    return Encoder(f"torchvision's Inception-v3 ({INCEPTION.name})", encode)
+
+
+def inception_2015_encoder(weights: PathLike, device: str = "cpu") -> Encoder:
+    """The 2015 Inception network of ``torch-fidelity``, in which FIDs are published."""
     if not Path(weights).is_file():
         raise FileNotFoundError(f"{weights}: no such file of Inception weights")
-    require("torch_fidelity", "fid", "The true FID")
+    require("torch_fidelity", "fid", "The FID in the 2015 weights")
     import torch
     from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 

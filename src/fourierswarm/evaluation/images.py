@@ -8,23 +8,28 @@ from numpy.typing import ArrayLike
 from sklearn.neighbors import NearestNeighbors
 
 from fourierswarm._files import PathLike
-from fourierswarm.core.arrays import Seed, check_count
+from fourierswarm.core.arrays import Seed, check_count, chunk_slices
 from fourierswarm.evaluation import encoders, scores
 from fourierswarm.io.pixels import as_images, conform
 from fourierswarm.render.text import printable
 
 _MIN_PICTURES = scores.NEIGHBOURS + 1
+_DEFAULT_N = 1000
+_DEFAULT_N_FOR_FID = 2000  # with fewer, the FID's bias is not yet linear in 1/n
 _BATCH = 50  # pictures encoded at once, which bounds the memory
 _COPY_RATIO = 1 / 3  # a copy's distance to the nearest real picture, over that to the next
 _SCORE_NAMES = {
     "frechet": "Fréchet distance (lower is better)",
-    "fid": "FID (lower is better)",
-    "inception_score": "Inception Score",
     "kid": "KID (lower is better)",
     "precision": "precision",
     "recall": "recall",
     "nearest_distance": "distance to the nearest real picture",
     "copies": "share of copies",
+}
+_INCEPTION_SCORE_NAMES = {
+    "fid": "FID (lower is better)",
+    "fid_extrapolated": "FID, extrapolated to endless n",
+    "inception_score": "Inception Score (higher is better)",
 }
 
 
@@ -43,8 +48,9 @@ class ImageScores:
         from the nearest real picture.
     copies : float
         The share that are three times as near to one real picture as to any other.
-    fid, inception_score : float or None
-        Only with the Inception weights; `fid` is then `frechet`.
+    fid, fid_extrapolated, inception_score : float or None
+        Only when asked for. `fid` is at the `n` that was used, and so biased upwards;
+        `fid_extrapolated` estimates its value at endless `n`.
 
     Examples
     --------
@@ -64,6 +70,7 @@ class ImageScores:
     copies: float
     fid: float | None
     inception_score: float | None
+    fid_extrapolated: float | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +87,8 @@ class ImageEvaluation:
     nearest, distances : arrays of shape (n,)
         For each of the first `n` generated pictures, the index of the nearest real one, and the
         distance to it.
+    fid_weights : str or None
+        The Inception weights that the FID and the Inception Score are in.
 
     Examples
     --------
@@ -97,32 +106,49 @@ class ImageEvaluation:
     floor: ImageScores
     nearest: np.ndarray = field(repr=False)
     distances: np.ndarray = field(repr=False)
+    fid_weights: str | None = None
 
 
 def describe(result: ImageEvaluation) -> str:
     """The generated pictures' scores beside the floor."""
-    lines = [
-        f"{result.n:,} pictures a set, in the features of {printable(result.encoder)}",
-        "",
-        f"{'':38}{'generated':>11}{'real (floor)':>14}",
-    ]
-    for name, label in _SCORE_NAMES.items():
-        made, floor = getattr(result.generated, name), getattr(result.floor, name)
-        if made is not None and not (name == "frechet" and result.generated.fid is not None):
-            lines.append(f"{label:38}{made:>11.4g}{floor:>14.4g}")
-    if result.generated.fid is None:
-        lines += [
-            "",
-            "This is not the FID: compare it only at the same encoder and number of pictures.",
-        ]
+
+    def table(names: dict[str, str]) -> list[str]:
+        rows = [f"{'':38}{'generated':>11}{'real (floor)':>14}"]
+        for name, label in names.items():
+            made, floor = getattr(result.generated, name), getattr(result.floor, name)
+            rows.append(f"{label:38}{made:>11.4g}{floor:>14.4g}")
+        return ["", *rows, ""]
+
+    lines = [f"{result.n:,} pictures a set, in the features of {printable(result.encoder)}"]
+    lines += table(_SCORE_NAMES)
+    if result.fid_weights is None:
+        lines.append(
+            "This is not the FID: compare it only at the same encoder and number of pictures."
+        )
+    else:
+        lines += [f"In {result.fid_weights}", *table(_INCEPTION_SCORE_NAMES)]
+        lines.append(
+            "Compare FIDs only in the same weights. Training on an ImageNet network's features, "
+            "as fourierswarm does for photographs, flatters both scores."
+        )
     return "\n".join(lines)
+
+
+def number_to_score(n: int | None, fid: bool) -> int:
+    """`n`, or its default."""
+    if n is None:
+        return _DEFAULT_N_FOR_FID if fid else _DEFAULT_N
+    check_count(n, "n", minimum=_MIN_PICTURES)
+    return n
 
 
 def evaluate_images(
     real: ArrayLike,
     generated: ArrayLike,
     *,
-    n: int = 1000,
+    n: int | None = None,
+    fid: bool = False,
+    size: int | None = None,
     encoder: str | Callable[[np.ndarray], np.ndarray] = encoders.DEFAULT_ENCODER,
     inception_weights: PathLike | None = None,
     device: str = "cpu",
@@ -134,14 +160,20 @@ def evaluate_images(
     Parameters
     ----------
     real, generated : arrays of pictures
-    n : int
+    n : int, optional
         The most pictures to score: the first `n` generated ones, against `n` real ones, with `n`
         other real ones for the floor. Nearest pictures are sought among all the real ones.
+        By default 1,000, and with `fid` 2,000.
+    fid : bool
+        Also give the FID and the Inception Score, in torchvision's Inception-v3. Its 96 MB of
+        weights are downloaded once. Published figures are in the 2015 weights, which differ.
+    size : int, optional
+        The longer side at which pictures are scored; by default their own, up to 64.
     encoder : str or callable
         A vision model on the Hugging Face hub, or its folder; or a function from uint8 pictures
         to an array of features. Never score with the encoder that the generator trained in.
     inception_weights : path, optional
-        ``torch-fidelity``'s weights. They replace `encoder`, and give the FID and Inception Score.
+        ``torch-fidelity``'s 2015 weights. They replace `encoder`, and the FID is then in them.
     device : str
     callback : callable, optional
         Called with the number of pictures encoded so far, and the total.
@@ -159,66 +191,81 @@ def evaluate_images(
     >>> result.generated.frechet > 10 * result.floor.frechet
     True
     """
-    check_count(n, "n", minimum=_MIN_PICTURES)
-    real = as_images(real)
-    generated = conform(as_images(generated), real)
+    n = number_to_score(n, fid)
+    real = as_images(real, size)
+    generated = conform(as_images(generated, size), real)
     n = min(n, len(generated), len(real) // 2)
     if n < _MIN_PICTURES:
         raise ValueError(
             f"scoring needs at least {2 * _MIN_PICTURES} real and {_MIN_PICTURES} generated "
             f"pictures, and there are {len(real)} and {len(generated)}"
         )
-    network = _load_encoder(encoder, inception_weights, device)
+    networks = _load_encoders(encoder, fid, inception_weights, device)
     chosen, others = np.random.default_rng(random_state).choice(len(real), (2, n), replace=False)
-    features, logits = _encode_in_batches(
-        network, np.concatenate([real[chosen], generated[:n], real[others]]), callback
+    encoded = _encode_in_batches(
+        networks, np.concatenate([real[chosen], generated[:n], real[others]]), callback
     )
+    (features, _), (inception_features, logits) = encoded[0], encoded[-1]
     index = _PixelIndex(real)
     nearest, distances = index.nearest(generated[:n], 2)
 
     def score(rows: slice, distances: np.ndarray) -> ImageScores:
         these, reference = features[rows], features[:n]
-        frechet = scores.frechet(these, reference)
+        at_n = extrapolated = inception_score = None
+        if logits is not None:
+            sides = inception_features[rows], inception_features[:n]
+            at_n = scores.frechet(*sides)
+            extrapolated = scores.extrapolated_frechet(*sides, at_n)
+            inception_score = scores.inception_score(logits[rows])
         return ImageScores(
-            frechet=frechet,
+            frechet=scores.frechet(these, reference),
             kid=scores.kid(these, reference),
             precision=scores.coverage(these, by=reference),
             recall=scores.coverage(reference, by=these),
             nearest_distance=float(np.median(distances[:, 0])),
             copies=float(np.mean(distances[:, 0] <= _COPY_RATIO * distances[:, 1])),
-            fid=None if logits is None else frechet,
-            inception_score=None if logits is None else scores.inception_score(logits[rows]),
+            fid=at_n,
+            fid_extrapolated=extrapolated,
+            inception_score=inception_score,
         )
 
     from_others = index.nearest(real[others], 3)[1][:, 1:]  # a real picture's nearest is itself
     made, floor = score(slice(n, 2 * n), distances), score(slice(2 * n, None), from_others)
-    return ImageEvaluation(network.name, n, made, floor, nearest[:, 0], distances[:, 0])
+    fid_weights = None if logits is None else networks[-1].name
+    return ImageEvaluation(
+        networks[0].name, n, made, floor, nearest[:, 0], distances[:, 0], fid_weights
+    )
 
 
-def _load_encoder(
+def _load_encoders(
     encoder: str | Callable[[np.ndarray], np.ndarray],
+    fid: bool,
     inception_weights: PathLike | None,
     device: str,
-) -> encoders.Encoder:
+) -> list[encoders.Encoder]:
+    """The first gives the features; the last is Inception, if the FID is wanted."""
     if inception_weights is not None:
-        return encoders.inception_encoder(inception_weights, device)
-    if not callable(encoder):
-        return encoders.hub_encoder(str(encoder), device)
-    name = getattr(encoder, "__name__", type(encoder).__name__)
-    return encoders.Encoder(name, lambda images: (np.asarray(encoder(images), np.float64), None))
+        return [encoders.inception_2015_encoder(inception_weights, device)]
+    if callable(encoder):
+        name = getattr(encoder, "__name__", type(encoder).__name__)
+        first = encoders.Encoder(name, lambda images: (np.asarray(encoder(images), float), None))
+    else:
+        first = encoders.hub_encoder(str(encoder), device)
+    return [first, encoders.inception_encoder(device)] if fid else [first]
 
 
 def _encode_in_batches(
-    network: encoders.Encoder, images: np.ndarray, callback: Callable[[int, int], None] | None
-) -> tuple[np.ndarray, np.ndarray | None]:
-    features, logits = [], []
-    for start in range(0, len(images), _BATCH):
-        encoded, classified = network.encode(images[start : start + _BATCH])
-        features.append(encoded)
-        logits += [] if classified is None else [classified]
+    networks: list[encoders.Encoder],
+    images: np.ndarray,
+    callback: Callable[[int, int], None] | None,
+) -> list[encoders.Encoded]:
+    """Each network's features, and its logits if it has any."""
+    batches = []
+    for rows in chunk_slices(len(images), _BATCH):
+        batches.append([network.encode(images[rows]) for network in networks])
         if callback is not None:
-            callback(start + len(encoded), len(images))
-    return np.concatenate(features), np.concatenate(logits) if logits else None
+            callback(min(rows.stop, len(images)), len(images))
+    return [encoders.joined(own) for own in zip(*batches, strict=True)]
 
 
 class _PixelIndex:

@@ -26,6 +26,16 @@ def frechet(x: np.ndarray, y: np.ndarray) -> float:
     return max(float(shift + np.sum(root_x**2) + np.sum(root_y**2) - 2 * overlap), 0.0)
 
 
+def extrapolated_frechet(x: np.ndarray, y: np.ndarray, at_n: float) -> float:
+    """The Fréchet distance at endless n, from `at_n`, its value on all of `x` and `y`.
+
+    The bias is linear in 1/n (Chong and Forsyth 2020), so halves of the rows have twice as much.
+    Alternate rows make the halves, since the pictures may be sorted by class.
+    """
+    at_half = np.mean([frechet(x[start::2], y[start::2]) for start in (0, 1)])
+    return max(float(2 * at_n - at_half), 0.0)
+
+
 def kid(x: np.ndarray, y: np.ndarray) -> float:
     """The unbiased squared MMD under ``(x·y/d + 1)³`` (Bińkowski et al. 2018)."""
 

@@ -13,6 +13,7 @@ from fourierswarm._files import PathLike, check_writable
 from fourierswarm.core.arrays import Seed, check_count, check_positive, on_device
 from fourierswarm.core.kernel import ParticleKernel
 from fourierswarm.generators import checkpoint as checkpoints
+from fourierswarm.generators.steps import in_float32
 from fourierswarm.generators.training import Progress, Trainer, train
 from fourierswarm.nn import parallel
 
@@ -140,6 +141,7 @@ class Generator(Generic[TrainerT]):
         model._unpack(saved)
         return model
 
+    @in_float32()
     def _unpack(self, saved: storage.Saved) -> None:
         self._digest, self._seed = saved.metadata[self._DIGEST], saved.metadata["seed"]
         self.progress_ = Progress(**saved.metadata["progress"])

@@ -17,7 +17,7 @@ _TITLES = {
     "codes": "Categories: log loss",
     "guess": "Numbers: negative log-likelihood",
     "witness": "Real against drawn rows: log loss",
-    "perceptual": "Reconstructions: perceptual loss",
+    "content": "Pictures against their codes: cosine distance",
     "mmd2": "Generator: MMD²",
 }
 

@@ -1,6 +1,6 @@
 """The pieces of a training step that the generators share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -23,18 +23,41 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def in_float32() -> Iterator[None]:
+    """Set aside the caller's default dtype and autocast: the generators are built for float32."""
+    usual = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+            yield
+    finally:
+        torch.set_default_dtype(usual)
+
+
 def descend(
     optimiser: torch.optim.Optimizer, loss: Tensor, rate: float, max_norm: float | None = None
 ) -> None:
     """Take one step at `rate`, computing gradients for this optimiser's weights alone."""
-    (group,) = optimiser.param_groups
-    group["lr"] = rate
-    optimiser.zero_grad()
-    loss.backward(inputs=group["params"])
-    parallel.average_gradients(group["params"])
+    descend_together({optimiser: rate}, loss, max_norm)
+
+
+def descend_together(
+    rates: Mapping[torch.optim.Optimizer, float], loss: Tensor, max_norm: float | None = None
+) -> None:
+    """`descend`, for several optimisers that each have a rate and a part of the weights."""
+    weights = []
+    for optimiser, rate in rates.items():
+        (group,) = optimiser.param_groups
+        group["lr"] = rate
+        weights += group["params"]
+        optimiser.zero_grad()
+    loss.backward(inputs=weights)
+    parallel.average_gradients(weights)
     if max_norm is not None:
-        nn.utils.clip_grad_norm_(group["params"], max_norm)
-    optimiser.step()
+        nn.utils.clip_grad_norm_(weights, max_norm)
+    for optimiser in rates:
+        optimiser.step()
 
 
 def draw(rows: Tensor, size: int, rng: np.random.Generator) -> Tensor:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fourierswarm._files import PathLike
+from fourierswarm._limits import check_memory
 from fourierswarm._notes import notify
 from fourierswarm.io.arrays import read_array
 from fourierswarm.io.folders import SUFFIXES, folder_labels, read_folder
@@ -20,8 +21,8 @@ _NPZ_LABEL_NAMES = ("y_train", "Y_train", "train_labels", "labels", "y", "Y")
 _TRAINING_FILES = ("data_batch_*.bin", "train-images*ubyte", "train-images*ubyte.gz")
 
 
-def read_images(path: PathLike) -> np.ndarray:
-    """Read pictures as one uint8 array, scaled down to at most 64 × 64.
+def read_images(path: PathLike, *, size: int | None = None) -> np.ndarray:
+    """Read pictures as one uint8 array.
 
     Parameters
     ----------
@@ -29,6 +30,8 @@ def read_images(path: PathLike) -> np.ndarray:
         A folder of pictures; a ``.npy`` file; a ``.npz`` file (its ``x_train``, or its only
         array of pictures); an IDX file, as MNIST's, gzipped or not; a CIFAR-10 ``.bin`` file;
         or a folder with MNIST's or CIFAR-10's files, of which the training ones are read.
+    size : int, optional
+        The longer side, in pixels, up to 256. By default the pictures' own, up to 64.
 
     Notes
     -----
@@ -42,24 +45,27 @@ def read_images(path: PathLike) -> np.ndarray:
     >>> fs.read_images("pictures.npz").shape
     (10, 28, 28)
     """
-    path = Path(path)
-    if files := _data_files(path):
-        return _read_files(files)
-    return read_folder(path)[0]
+    images, _ = open_images(path, size)
+    if not isinstance(images, np.memmap):
+        return images
+    check_memory(images.nbytes, f"{len(images):,} pictures", "ImageGenerator.fit takes the folder")
+    return np.array(images)
 
 
-def read_labelled_images(path: PathLike) -> tuple[np.ndarray, np.ndarray]:
-    """The pictures of `read_images`, and their labels.
+def open_images(
+    path: PathLike, side: int | None = None, labelled: bool = False
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The pictures of `read_images`, with a folder's left on disk; and if `labelled`, their labels.
 
     Labels are the subfolders' names, an ``.npz`` file's ``y_train``, those in CIFAR-10's records,
     or those in the IDX file of labels that lies beside one of pictures.
     """
     path = Path(path)
     if files := _data_files(path):
-        labels = np.concatenate([_read_labels(file) for file in files])
-        return _read_files(files), labels
-    images, paths = read_folder(path)
-    return images, folder_labels(path, paths)
+        labels = np.concatenate([_read_labels(file) for file in files]) if labelled else None
+        return _read_files(files, side), labels
+    images, paths = read_folder(path, side)
+    return images, folder_labels(path, paths) if labelled else None
 
 
 def _data_files(path: Path) -> list[Path]:
@@ -75,19 +81,19 @@ def _data_files(path: Path) -> list[Path]:
     return []
 
 
-def _read_files(files: list[Path]) -> np.ndarray:
-    parts = [_read_file(file) for file in files]
+def _read_files(files: list[Path], side: int | None) -> np.ndarray:
+    parts = [_read_file(file, side) for file in files]
     return parts[0] if len(parts) == 1 else np.concatenate(parts)  # which would copy a lone one
 
 
-def _read_file(path: Path) -> np.ndarray:
+def _read_file(path: Path, side: int | None) -> np.ndarray:
     with naming(str(path)):
         suffix = path.suffix.lower()
         if suffix in SUFFIXES:
             raise ValueError("this is one picture; give the folder that holds them all")
         if suffix in (".npy", ".npz"):
-            return as_images(_read_numpy(path, _NPZ_NAMES, ranks=(3, 4)))
-        return as_images(_read_binary(path))
+            return as_images(_read_numpy(path, _NPZ_NAMES, ranks=(3, 4)), side)
+        return as_images(_read_binary(path), side)
 
 
 def _read_labels(path: Path) -> np.ndarray:

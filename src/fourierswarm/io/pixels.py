@@ -7,9 +7,10 @@ import numpy as np
 from PIL import Image
 
 from fourierswarm._notes import notify
-from fourierswarm.core.arrays import to_numpy
+from fourierswarm.core.arrays import check_count, to_numpy
 
-MAX_SIDE = 64
+DEFAULT_SIDE = 64  # larger pictures are scaled down, unless a size is asked for
+MAX_SIDE = 256  # the generator's cost grows with the area
 _CHANNELS = (1, 3, 4)
 _SLACK = 1e-3  # resampling overshoots a range by a little
 
@@ -58,8 +59,8 @@ class Layout:
         )
 
 
-def as_images(images: Any) -> np.ndarray:
-    """Return `images` as bytes in the same layout, scaled down to at most 64 × 64."""
+def as_images(images: Any, side: int | None = None) -> np.ndarray:
+    """Return `images` as bytes in the same layout, at the size that `fitting_size` gives."""
     try:
         images = to_numpy(images)
     except ValueError as error:
@@ -69,22 +70,32 @@ def as_images(images: Any) -> np.ndarray:
     layout = Layout.of(images)
     images = to_bytes(images)
     size = layout.width, layout.height
-    if (smaller := fitting_size(size)) == size:
+    if (wanted := fitting_size(size, side)) == size:
         return images
     planes = layout.to_channels_first(images)
     resized = [
-        [np.asarray(resize(Image.fromarray(plane), smaller)) for plane in picture]
+        [np.asarray(resize(Image.fromarray(plane), wanted)) for plane in picture]
         for picture in planes
     ]
     return layout.from_channels_first(np.array(resized))
 
 
-def fitting_size(size: tuple[int, int]) -> tuple[int, int]:
-    """A width and height, scaled down with a notice if either is over the limit."""
-    if max(size) <= MAX_SIDE:
-        return size
-    width, height = (max(round(side * MAX_SIDE / max(size)), 1) for side in size)
-    notify(f"pictures of {size[0]} × {size[1]} are scaled down to {width} × {height}")
+def check_side(side: int | None) -> None:
+    """Raise ``ValueError`` unless `side` can be the longer side of pictures, or is None."""
+    if side is not None:
+        check_count(side, "size")
+        if side > MAX_SIDE:
+            raise ValueError(f"size is {side:,}, and the limit is {MAX_SIDE} pixels")
+
+
+def fitting_size(size: tuple[int, int], side: int | None) -> tuple[int, int]:
+    """A width and height, scaled with a notice so that the longer is `side`, or at most 64."""
+    check_side(side)
+    side = side or min(max(size), DEFAULT_SIDE)
+    width, height = (max(round(each * side / max(size)), 1) for each in size)
+    if side != max(size):
+        way = "down" if side < max(size) else "up"
+        notify(f"pictures of {size[0]} × {size[1]} are scaled {way} to {width} × {height}")
     return width, height
 
 

@@ -9,17 +9,31 @@ from fourierswarm.core.targets import class_coupling
 from fourierswarm.nn import parallel
 from fourierswarm.nn.features import two_sides
 
+KERNELS = ("learned", "gaussian", "mixture")
+
+
+def fixed_bandwidths(kernel: str, widest: float) -> list[float]:
+    """One Gaussian's, or for the mixture five that halve."""
+    return [widest / 2**halving for halving in range(5 if kernel == "mixture" else 1)]
+
 
 class GaussianMMDLoss(torch.nn.Module):
-    """The unbiased squared MMD under ``Σ_σ exp(−‖x − x'‖² / 2σ²)``. `local` is as in `MMDLoss`."""
+    """The unbiased squared MMD under ``Σ_σ exp(−‖x − x'‖² / 2σ²)``.
 
-    def __init__(self, bandwidths: Sequence[float], local: bool = False) -> None:
+    `local` and `distributed` are as in `MMDLoss`.
+    """
+
+    def __init__(
+        self, bandwidths: Sequence[float], local: bool = False, distributed: bool = True
+    ) -> None:
         super().__init__()
-        self.bandwidths, self.local = tuple(bandwidths), local
+        self.bandwidths, self.local, self.distributed = tuple(bandwidths), local, distributed
 
     def forward(self, generated: Tensor, real: Tensor) -> Tensor:
         """The loss, for two batches of shape (n, ...) with the same trailing size."""
-        generated, real = map(parallel.gathered, two_sides(generated, real, self.local))
+        generated, real = two_sides(generated, real, self.local)
+        if self.distributed:
+            generated, real = parallel.gathered(generated), parallel.gathered(real)
         if not self.local:
             generated, real = generated[:, None], real[:, None]
         centre = real.detach().mean(dim=(0, 1))

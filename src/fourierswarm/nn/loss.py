@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from fourierswarm.core import bases, engine, flow, objectives
+from fourierswarm.core import selection as selecting
 from fourierswarm.core.arrays import (
     Array,
     check_choice,
@@ -18,10 +19,11 @@ from fourierswarm.core.arrays import (
     like,
     to_numpy,
 )
+from fourierswarm.core.backends import backend_for
 from fourierswarm.core.ball import Ball
 from fourierswarm.core.kernel import ParticleKernel
 from fourierswarm.core.renewal import Renewal, check_chance
-from fourierswarm.core.targets import ClassLabels, class_targets
+from fourierswarm.core.targets import ClassLabels, Targets, class_targets
 from fourierswarm.nn import parallel
 from fourierswarm.nn.features import embed, engine_view, some_positions, two_sides
 
@@ -30,8 +32,9 @@ class MMDLoss(torch.nn.Module):
     """The unbiased squared MMD between generated and real rows, under a learned kernel.
 
     The first call draws the particles, to suit the real rows. In training mode, each call then
-    moves them towards the frequencies at which the two batches differ most. They move after the
-    loss is computed, so they are never fitted to the batch that they judge.
+    moves them towards the frequencies at which the two batches differ most, and replaces those
+    that see no difference. So the kernel finds the scale at which a generator is still wrong.
+    They move after the loss is computed, so they are never fitted to the batch that they judge.
 
     The particles are buffers: they follow ``state_dict`` and ``.to()``, and no optimiser sees them.
 
@@ -49,6 +52,9 @@ class MMDLoss(torch.nn.Module):
         How far the particles may go from their start, as a root mean square.
     renewal : float
         Each particle's chance, after each step, of being replaced by a fresh draw from `base`.
+    selection : float
+        The share of the particles that is replaced in the same way after each step, but chosen as
+        those that see the least difference. It has no effect with ``method="pair"``.
     step_size : float
         About how far a particle moves in a step. With ``method="pair"``, the paper's η.
     method : {"minibatch", "pair"}
@@ -88,19 +94,21 @@ class MMDLoss(torch.nn.Module):
     velocity: Tensor
     power: Tensor
     scale: Tensor
-    bandwidths: Tensor  # with renewal: the base measure's bandwidth, and its finest share of that
+    bandwidths: Tensor  # the base measure's bandwidth, and its finest share of that
+    evidence: Tensor  # a moving average of each particle's own MMD²
     clock: Tensor  # the seed, and the number of steps taken
 
     def __init__(
         self,
-        n_particles: int = 512,
+        n_particles: int = 256,
         *,
         objective: str = "alignment",
         alpha: float = 1.0,
-        base: str = "multiscale",
+        base: str = "sparse",
         bandwidth: float | None = None,
         radius: float | None = 2.0,
         renewal: float = 0.0,
+        selection: float = 0.01,
         step_size: float = 0.02,
         method: str = "minibatch",
         n_steps: int = 1,
@@ -114,18 +122,21 @@ class MMDLoss(torch.nn.Module):
         check_choice(base, "base", bases.BASES)
         check_positive(step_size, "step_size")
         check_chance(renewal)
+        check_chance(selection, "selection")
         if radius is not None:
             check_positive(radius, "radius", or_zero=True)
         self.objective = objectives.objective_named(objective, alpha, method)
         self.base, self.bandwidth, self.radius = base, bandwidth, radius
         self.step_size, self.method, self.n_steps = step_size, method, n_steps
         self.renewal, self.local, self.distributed = renewal, local, distributed
+        self.selection = selection if method == "minibatch" else 0.0
         for name in ("frequencies", "start", "velocity"):
             self.register_buffer(name, torch.empty(n_particles, 0))
         self.register_buffer("power", torch.zeros(n_particles, 1))
         self.register_buffer("scale", torch.ones(()))
-        # Only renewal reads it, so without renewal a state_dict need not hold it.
-        self.register_buffer("bandwidths", torch.ones(2), persistent=renewal > 0)
+        # A state_dict holds these only where they are read.
+        self.register_buffer("bandwidths", torch.ones(2), persistent=renewal + self.selection > 0)
+        self.register_buffer("evidence", torch.zeros(n_particles), persistent=self.selection > 0)
         seed = int(torch.randint(2**62, ())) if random_state is None else random_state
         self.register_buffer("clock", torch.tensor([seed, 0]))
 
@@ -228,20 +239,32 @@ class MMDLoss(torch.nn.Module):
         ball = None if self.radius is None else Ball(start, self.radius)
         state = flow.FlowState(frequencies, velocity, power, int(self.clock[1]), ball)
         measure = bases.BaseMeasure(self.base, *self.bandwidths.tolist())
-        renewal = Renewal(self.renewal, lambda at, rng: measure.draw(at, x.shape[-1], rng), rng)
+
+        def draw(places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+            return measure.draw(places, x.shape[-1], rng)
+
+        renewal = Renewal(self.renewal, draw, rng)
         counts = [len(side) for side in sides]
         if self.method == "pair":
             pairs = [self._pairs(x, counts, rng)]
             records = engine.run(flow.pair_steps, state, pairs, self.objective, renewal)
         else:
-            batch = flow.Minibatch(x, class_targets(counts), self.step_size)
-            first = batch if features is None else batch._replace(features=view(features))
-            batches = [first] + [batch] * (self.n_steps - 1)
+            batch = flow.Minibatch(x, _targets(*counts), self.step_size)
+            flat = x.reshape(-1, x.shape[-1])
+            z = backend_for(x).features(flat, frequencies) if features is None else view(features)
+            batches = [batch._replace(features=z)] + [batch] * (self.n_steps - 1)
             records = engine.run(flow.step, state, batches, self.objective, renewal)
         ((state, _),) = deque(records, maxlen=1)
+        if self.selection:
+            by_example = z.reshape(len(x), -1, z.shape[1]).mean(1) if self.local else z
+            latest = selecting.evidence_of(by_example, counts[0])
+            state, evidence = selecting.select(
+                state, to_numpy(self.evidence), latest, self.selection, draw, rng
+            )
+            self.evidence.copy_(torch.as_tensor(evidence))
         for buffer, array in zip(buffers, state[:3], strict=True):
             buffer.copy_(torch.as_tensor(array))
-        if state.ball is not None and self.renewal:
+        if state.ball is not None and (self.renewal or self.selection):
             self.start.copy_(torch.as_tensor(state.ball.centre))
         self.clock[1] += self.n_steps
         self._synchronise()
@@ -257,7 +280,20 @@ class MMDLoss(torch.nn.Module):
         self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kw: Any
     ) -> None:
         # The particles' width is unknown before the first call, so it comes from the saved state.
-        for name in ("frequencies", "start", "velocity", "power"):
+        frequencies = state_dict.get(prefix + "frequencies")
+        if frequencies is not None and self.renewal + self.selection > 0:
+            # A loss that never replaced particles has saved neither of these.
+            median_distance = math.sqrt(2 * frequencies.shape[1])  # between standardised rows
+            bandwidths = self.bandwidths.new_tensor([self.bandwidth or median_distance, 1 / 4])
+            state_dict.setdefault(prefix + "bandwidths", bandwidths)
+            if self.selection:
+                state_dict.setdefault(prefix + "evidence", torch.zeros(len(frequencies)))
+        for name in ("frequencies", "start", "velocity", "power", "evidence"):
             if prefix + name in state_dict:
                 setattr(self, name, getattr(self, name).new_empty(state_dict[prefix + name].shape))
         super()._load_from_state_dict(state_dict, prefix, *args, **kw)
+
+
+@lru_cache(maxsize=16)
+def _targets(n_generated: int, n_real: int) -> Targets:
+    return class_targets([n_generated, n_real])

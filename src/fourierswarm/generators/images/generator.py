@@ -9,31 +9,40 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
+from fourierswarm import storage
 from fourierswarm._files import PathLike
 from fourierswarm._limits import check_memory
-from fourierswarm._notes import notify
 from fourierswarm.core.arrays import Seed, check_count, to_numpy
 from fourierswarm.generators.base import Generator
-from fourierswarm.generators.images.features import FeatureBank
-from fourierswarm.generators.images.labels import Label, Pictures, class_of, number_labels
+from fourierswarm.generators.checkpoint import latest_path
+from fourierswarm.generators.images.drawings import DrawingTrainer
+from fourierswarm.generators.images.labels import (
+    Label,
+    Pictures,
+    check_label_sizes,
+    class_of,
+    number_labels,
+)
+from fourierswarm.generators.images.paper import PaperTrainer
 from fourierswarm.generators.images.photographs import PhotographTrainer
-from fourierswarm.generators.images.pretrained import WeightsUnavailableError, load_network
 from fourierswarm.generators.images.recipe import Recipe, recipe_for
-from fourierswarm.generators.images.resnet import ResNet18
-from fourierswarm.generators.images.trainer import ImageTrainer
+from fourierswarm.generators.images.refiner import RefinerTrainer
+from fourierswarm.generators.images.upgrade import upgraded
+from fourierswarm.generators.steps import in_float32
 from fourierswarm.generators.training import Progress
-from fourierswarm.io.images import read_images
+from fourierswarm.io.images import open_images
 from fourierswarm.io.pixels import Layout, as_images
 from fourierswarm.nn import parallel
 
 _DEFAULT_MINUTES = 5.0  # enough for sharp digits on two cores
 _SAMPLE_BATCH = 256  # pictures made at once, which bounds the memory
 
+_Trainer = DrawingTrainer | PaperTrainer | PhotographTrainer
 
-class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
+
+class ImageGenerator(Generator[_Trainer]):
     """Learns to make pictures like the ones that it is shown.
 
     Parameters
@@ -41,6 +50,8 @@ class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
     max_minutes, n_steps : optional
         The budget; training ends at whichever comes first. With neither, five minutes. Only a
         budget in steps alone makes a seed give the same model twice.
+    size : int, optional
+        The longer side at which to train, up to 256 pixels. By default the pictures' own, up to 64.
     preset : {"default", "paper"}
         ``"paper"`` is Algorithm 1 with its published settings, and wants a GPU.
     kernel : {"learned", "gaussian", "mixture"}
@@ -54,12 +65,12 @@ class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
         file is downloaded once. Only training needs it.
     bandwidth : float, optional
         The widest Gaussian of a baseline, or of the particles' start. With the pretrained
-        encoder it is in units of a feature vector's typical length.
+        or the frozen encoder it is in units of a feature vector's typical length.
     n_particles, latent_size, width, batch_size, learning_rate : optional
         `width` is the number of channels in the networks' outermost layer.
     n_modes : int, optional
         With the pretrained or frozen encoder, the most Gaussians in the mixture that the
-        generator starts from (256 and 128). Every label has at least one.
+        generator starts from (2,048 and 128). Every label has at least one.
     encoder_steps : int, optional
         Steps of the adversarial encoder for each one of the generator (5).
     device : str
@@ -74,6 +85,8 @@ class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
         The learned kernel, on the encoder's codes or its deepest features.
     labels_ : list
         The distinct labels that `sample` takes; empty if `fit` had none.
+    n_pictures_ : int
+        The number that `fit` was given.
 
     Examples
     --------
@@ -98,6 +111,7 @@ class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
         max_minutes: float | None = None,
         *,
         n_steps: int | None = None,
+        size: int | None = None,
         preset: str | None = None,
         kernel: str | None = None,
         encoder: str | None = None,
@@ -117,8 +131,9 @@ class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
         self.preset, self.kernel, self.encoder, self.bandwidth = preset, kernel, encoder, bandwidth
         self.n_particles, self.latent_size, self.width = n_particles, latent_size, width
         self.batch_size, self.learning_rate, self.n_modes = batch_size, learning_rate, n_modes
-        self.encoder_steps, self.encoder_weights = encoder_steps, encoder_weights
+        self.encoder_steps, self.encoder_weights, self.size = encoder_steps, encoder_weights, size
 
+    @in_float32()
     def fit(
         self,
         images: ArrayLike | PathLike,
@@ -133,9 +148,11 @@ class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
         Parameters
         ----------
         images : array of shape (n, h, w), (n, h, w, channels) or (n, channels, h, w), or a path
-            Bytes, or floats in [0, 1] or [−1, 1]. A path goes to `fourierswarm.read_images`.
-        labels : array of shape (n,), optional
-            Numbers or strings, one for each picture, among which `sample` can then choose.
+            Bytes, or floats in [0, 1] or [−1, 1]. A path is read as by
+            `fourierswarm.read_images`, but a folder need not fit in memory.
+        labels : array of shape (n,), or True, optional
+            Numbers or strings, one for each picture, among which `sample` can then choose. Each
+            label needs five pictures. True takes them from the path, such as its subfolders.
         checkpoint : path, optional
             The whole model is saved there every 20 seconds, on Ctrl-C and at the end.
         resume : bool
@@ -146,13 +163,16 @@ class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
 
         Raises
         ------
+        OSError
+            If the pretrained network's weights are needed, and cannot be downloaded.
         FloatingPointError
             If the loss becomes NaN. The last good checkpoint stays as it was.
         """
         self._check_settings(checkpoint, resume)
-        images = read_images(images) if isinstance(images, str | os.PathLike) else as_images(images)
-        if len(images) < 2:
-            raise ValueError("training needs at least 2 pictures, and there is 1")
+        size = self.size
+        if resume and checkpoint is not None and size is None:
+            size = storage.read(latest_path(checkpoint)).metadata.get("recipe", {}).get("size")
+        images, labels = _read(images, labels, size)
         names, classes = number_labels(labels, len(images))
         layout = Layout.of(images)
         planes = layout.to_channels_first(images)
@@ -161,24 +181,20 @@ class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
         if resume and checkpoint is not None:
             self._resume(checkpoint, digest)
             self._check_resumed_labels(checkpoint, _labels_digest(names, classes))
-            pretrained = isinstance(self._trainer, PhotographTrainer)
-            network = load_network(self.encoder_weights) if pretrained else None
         else:
-            recipe, network = self._plan(planes, labelled=bool(names))
+            check_label_sizes(names, classes)
+            recipe = self._plan(planes, labelled=bool(names))
             self._begin(digest, Progress(_DEFAULT_MINUTES, None))
             self._layout, self.labels_ = layout, names
             self._labels_digest = _labels_digest(names, classes)
-            self._trainer = self._new_trainer(recipe)
-        pictures = Pictures(torch.tensor(planes, device=self.device), classes)
-        if network is None:
-            self._train(pictures, checkpoint, callback)
-        else:
-            bank = FeatureBank(pictures, network.to(self.device), self._seed)
-            assert isinstance(self._trainer, PhotographTrainer)
-            bank.fill(int(self._trainer.n_entries))  # a checkpoint holds no features
-            self._train(bank, checkpoint, callback)
+            self._trainer = self._new_trainer(recipe, PhotographTrainer)
+        if isinstance(self._trainer, PhotographTrainer):
+            self._trainer.loss._network()  # a download must not use up the budget
+        self.n_pictures_ = len(images)
+        self._train(Pictures(planes, classes, self.device), checkpoint, callback)
         return self
 
+    @in_float32()
     def sample(
         self, n: int, random_state: Seed = None, *, label: Label | None = None
     ) -> np.ndarray:
@@ -199,8 +215,8 @@ class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
             part[:] = to_numpy(trainer.sample(len(part), rng, of_class))
         return self._layout.from_channels_first(pictures)
 
-    def _plan(self, planes: np.ndarray, labelled: bool) -> tuple[Recipe, ResNet18 | None]:
-        """The recipe for a new run, and the pretrained network if it uses one."""
+    def _plan(self, planes: np.ndarray, labelled: bool) -> Recipe:
+        """The recipe for a new run."""
         given = self._settings()
         if self.encoder_weights is not None:
             given.setdefault("encoder", "pretrained")
@@ -211,15 +227,7 @@ class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
             raise ValueError(
                 f"labels need the pretrained or the frozen encoder, not {recipe.encoder!r}"
             )
-        if recipe.encoder != "pretrained":
-            return recipe, None
-        try:
-            return recipe, load_network(self.encoder_weights)
-        except WeightsUnavailableError as error:
-            if self.encoder is not None:
-                raise
-            notify(f"{error}. Training goes on without them, and photographs will be blurred")
-            return recipe_for(planes, given | {"encoder": "frozen"}), None
+        return recipe
 
     def _check_resumed_labels(self, checkpoint: PathLike, digest: str | None) -> None:
         if digest == self._labels_digest:
@@ -230,22 +238,49 @@ class ImageGenerator(Generator[ImageTrainer | PhotographTrainer]):
             raise ValueError(f"cannot resume {checkpoint} without its labels: give them again")
         raise ValueError(f"cannot resume {checkpoint}: it was trained with other labels")
 
-    def _new_trainer(self, recipe: Recipe) -> ImageTrainer | PhotographTrainer:
-        kind = PhotographTrainer if recipe.encoder == "pretrained" else ImageTrainer
-        return kind(self._layout.shape, recipe, max(len(self.labels_), 1), self._seed)
+    def _new_trainer(self, recipe: Recipe, for_photographs: type[PhotographTrainer]) -> _Trainer:
+        settings = self._layout.shape, recipe, max(len(self.labels_), 1), self._seed
+        if recipe.encoder == "pretrained":
+            return for_photographs(*settings, self.encoder_weights)
+        if recipe.encoder == "frozen":
+            return DrawingTrainer(*settings)
+        return PaperTrainer(self._layout.shape, recipe, self._seed)
 
     def _metadata(self) -> dict[str, object]:
-        labels = {"labels": self.labels_, "labels_sha256": self._labels_digest}
-        return {"layout": asdict(self._layout), **labels}
+        metadata: dict[str, object] = {"layout": asdict(self._layout)}
+        if isinstance(self._trainer, PhotographTrainer):
+            metadata["decoder"] = self._trainer.DECODER_NAME
+        return metadata | {"labels": self.labels_, "labels_sha256": self._labels_digest}
 
-    def _builder(
-        self, metadata: Mapping[str, Any]
-    ) -> Callable[[], ImageTrainer | PhotographTrainer]:
+    def _unpack(self, saved: storage.Saved) -> None:
+        super()._unpack(upgraded(saved) if saved.format < 3 else saved)
+
+    def _builder(self, metadata: Mapping[str, Any]) -> Callable[[], _Trainer]:
         self._layout = Layout(**metadata["layout"])
         # Format 1 has no labels.
         self.labels_ = metadata.get("labels", [])
         self._labels_digest = metadata.get("labels_sha256")
-        return partial(self._new_trainer, Recipe(**metadata["recipe"]))
+        kind = (
+            RefinerTrainer
+            if metadata.get("decoder") == RefinerTrainer.DECODER_NAME
+            else PhotographTrainer
+        )
+        return partial(self._new_trainer, Recipe(**metadata["recipe"]), kind)
+
+
+def _read(
+    images: ArrayLike | PathLike, labels: ArrayLike | None, size: int | None
+) -> tuple[np.ndarray, ArrayLike | None]:
+    if isinstance(images, str | os.PathLike):
+        pixels, own_labels = open_images(images, size, labelled=labels is True)
+        labels = own_labels if labels is True else labels
+    elif labels is True:
+        raise ValueError("labels=True needs the path of the pictures, where the labels are")
+    else:
+        pixels = as_images(images, size)
+    if len(pixels) < 2:
+        raise ValueError("training needs at least 2 pictures, and there is 1")
+    return pixels, labels
 
 
 def _labels_digest(names: list[Label], classes: np.ndarray) -> str | None:

@@ -1,13 +1,8 @@
-"""Algorithm 1 for photographs: the MMD between local features of a frozen pretrained network.
-
-A picture's code has two parts: principal components of its pixels, and of its features. A Gaussian
-mixture draws codes, the first part decodes linearly to a blurred draft, and the refiner adds all
-the rest. Each depth of the network, and the pixel patches, has its own particles.
-"""
+"""Algorithm 1 for photographs: a mixture of codes and a decoder, trained by `ImageMMDLoss`."""
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -15,85 +10,98 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fourierswarm._files import PathLike
 from fourierswarm.core.arrays import to_numpy
-from fourierswarm.generators.images import features, resnet
-from fourierswarm.generators.images.depth import Depth
-from fourierswarm.generators.images.features import FeatureBank
+from fourierswarm.generators.images.codes import CodeCollector, Coder
+from fourierswarm.generators.images.decoder import Decoder
+from fourierswarm.generators.images.labels import Pictures
 from fourierswarm.generators.images.mixture import GaussianMixture
 from fourierswarm.generators.images.networks import Shape, to_uint8
-from fourierswarm.generators.images.projections import PrincipalComponents
-from fourierswarm.generators.images.recipe import Distance, Recipe
-from fourierswarm.generators.images.refiner import Refiner
-from fourierswarm.generators.steps import descend, noise, seeded, update_ema
-from fourierswarm.nn import parallel
-from fourierswarm.nn.features import some_positions
+from fourierswarm.generators.images.recipe import Recipe
+from fourierswarm.generators.muon import Muon
+from fourierswarm.generators.steps import descend_together, noise, seeded, update_ema
+from fourierswarm.nn import image_loss, parallel, resnet
+from fourierswarm.nn.image_features import as_rgb, network_input
+from fourierswarm.nn.whitened import Distance
 
-_BANK_SHARE = 0.1  # the most of the budget that goes to the real pictures' features
-_FIT_PICTURES = 4096  # enough for the principal components
-_WHITENING_PICTURES = 1024  # the last stage then has eight rows for each channel
-_ENTRIES_PER_RECONSTRUCTION = 64  # the first steps, in pixels alone, grow in number with the bank
-_PIXEL_SHARE = 5 / 8  # of a code
-_PIXEL_WEIGHT = 0.5  # in k-means, beside 1 for the content: modes are kinds of object first
-_CODES_PER_MODE = 48  # smaller modes give clearer objects, but come nearer to copying
-_GENERATED_POSITIONS = 64  # of each map
-_REAL_POSITIONS = 32  # more pictures steady the real side better than more positions do
-_REAL_PER_GENERATED = 2  # real pictures are cheap, since their features are stored
-_RECONSTRUCTED_EVERY = 4  # one picture in four is made from a real picture's code
-_COLOUR_SIDE = 8  # a reconstruction's pixels count on this coarse grid only, since finer would blur
-_LAYOUT_SIDE = 4  # every picture keeps its draft's colours on this grid
-# The losses' weights, chosen on CIFAR-10. With the MMD alone, a few motifs repeat in every picture.
-_MMD_WEIGHT = 0.3
-_PERCEPTUAL_WEIGHT = 1.0
-_RECONSTRUCTION_WEIGHT = 1.5
-_LAYOUT_WEIGHT = 3.0
-_MAX_GRADIENT_NORM = 1.0  # one wild batch must not upset Adam's moments
-_SAMPLING_NOISE = 0.5  # of the refiner's noise in training; all of it draws hatching on flat areas
-_WARM_UP_STEPS = 15  # the schedule's own warm-up passes while the bank fills
+_CODING_SHARE = 0.15  # the most of the budget that goes to the real pictures' codes
+_BLOCK_SIZE = 64  # real pictures that go through the network together
+_STEPS_PER_BLOCK = 16  # so the loss's memory gains four real pictures for each step
+_CODES_PER_MODE = 25  # smaller modes give clearer objects, but come nearer to copying
+_CODES_PER_RECONSTRUCTION = 128  # the first steps, in pixels alone, grow in number with the codes
+# Beside 1 for the content loss. Without that loss a few motifs fill every picture, and with three
+# times as much of it the pictures are smooth averages.
+_MMD_WEIGHT = 2.0
+_RATE_FACTORS = {"generator": 1.0, "convolutions": 15.0, "modes": 10.0}  # of the learning rate
+_MAX_GRADIENT_NORM = 1.0  # one wild batch must not upset the optimisers' moments
+_SAMPLING_NOISE = 0.5  # of the decoder's noise in training; all of it draws hatching on flat areas
+_WARM_UP_STEPS = 15  # the schedule's own warm-up passes while the codes are computed
 
 
 class PhotographTrainer(nn.Module):
-    """The mixture, the refiner and the particles, and one step of their training."""
+    """The mixture, the decoder and the loss, and one step of their training."""
 
-    SAVED_NAMES: ClassVar[Mapping[str, str]] = {"ema": "average", "depths": "kernels"}
-    n_entries: Tensor  # in the bank
+    SAVED_NAMES: ClassVar[Mapping[str, str]] = {"ema": "average"}
+    CODER: ClassVar[type[Coder]] = Coder
+    DECODER: ClassVar[type] = Decoder
+    DECODER_NAME: ClassVar[str] = "modulated"  # in a model file
+    RANK: ClassVar[int | None] = 4  # of each mode's covariance
+    n_coded: Tensor  # real pictures whose codes have been computed
     n_updates: Tensor
 
-    def __init__(self, shape: Shape, recipe: Recipe, n_classes: int, seed: int) -> None:
+    def __init__(
+        self,
+        shape: Shape,
+        recipe: Recipe,
+        n_classes: int,
+        seed: int,
+        encoder_weights: PathLike | None = None,
+    ) -> None:
         super().__init__()
-        self.shape, self.recipe = shape, recipe
-        size, n_pixel_scores = recipe.latent_size, math.ceil(_PIXEL_SHARE * recipe.latent_size)
-        self.pixel_components = PrincipalComponents(math.prod(shape), n_pixel_scores)
-        self.content_components = PrincipalComponents(resnet.CHANNELS[-1], size - n_pixel_scores)
-        self.mixture = GaussianMixture(size, recipe.n_modes, n_classes)
+        self.recipe, self.seed = recipe, seed
+        self.coder = self.CODER(shape, recipe.latent_size)
+        self.mixture = GaussianMixture(recipe.latent_size, recipe.n_modes, n_classes, self.RANK)
+        self.offsets = nn.Parameter(torch.zeros_like(self.mixture.means))  # of the modes
         with seeded(seed):
-            self.generator = Refiner(shape, size, recipe.width)
-        self.generator.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.generator = self.DECODER(shape, recipe.latent_size, recipe.width)
+        self.generator.to(memory_format=torch.channels_last)
         self.ema = copy.deepcopy(self.generator).requires_grad_(False)
-        widths = [shape[0] * features.PATCH_SIDE**2, *resnet.CHANNELS]
-        self.depths: Sequence[Depth] = nn.ModuleList(  # type: ignore[assignment]
-            Depth(width, recipe.local_loss(width, seed + k)) for k, width in enumerate(widths)
-        )
-        self.optimisers = {"generator": recipe.optimiser(self.generator)}
-        self.register_buffer("n_entries", torch.tensor(0))
+        self.loss = recipe.image_loss(seed, encoder_weights)
+        # Muon's steps are too long for the last layer, which starts at zero.
+        inner, others = [], []
+        for name, weight in self.generator.named_parameters():
+            is_inner = weight.ndim == 4 and not name.startswith("exit.")
+            (inner if is_inner else others).append(weight)
+        self.optimisers = {
+            "generator": recipe.optimiser(others),
+            "convolutions": Muon(inner),
+            "modes": recipe.optimiser([self.offsets]),
+        }
+        self.register_buffer("n_coded", torch.tensor(0))
         self.register_buffer("n_updates", torch.tensor(0))
+        # No file holds single pictures' codes or features, so a resumed run computes them again.
+        self._collector = CodeCollector(self.coder, seed)
+        self._n_blocks_remembered = 0
 
     @property
     def mmd2(self) -> Distance:
-        """The loss in the deepest features."""
-        return self.depths[-1].mmd2
+        """The loss in the deepest local features."""
+        return self.loss.terms[len(resnet.CHANNELS)].mmd2
 
     @torch.enable_grad()
     def step(
-        self, bank: FeatureBank, fraction: float, rng: np.random.Generator
+        self, pictures: Pictures, fraction: float, rng: np.random.Generator
     ) -> dict[str, float]:
         """Take one step, a `fraction` of the way through the budget, and return the losses."""
         if self.n_updates == 0:
-            if fraction < _BANK_SHARE and bank.size < bank.capacity:
-                self._fill(bank, bank.size + 1)
+            # More codes than twice what the modes need would change little.
+            wanted = min(len(pictures), 2 * _CODES_PER_MODE * len(self.mixture.means))
+            if fraction < _CODING_SHARE and self.n_coded < wanted:
+                self._collect_codes(pictures, int(self.n_coded) + 1)
                 return {}
-            self.start(bank, rng)
-            self._learn_to_reconstruct(bank, rng)
-        losses, objective = self._losses(bank, rng)
+            self._start(pictures, rng)
+        self._refresh_memory(pictures)
+        losses, objective = self._losses(rng)
         rate = self.recipe.rate(fraction) * min((int(self.n_updates) + 1) / _WARM_UP_STEPS, 1)
         self._descend(objective, rate)
         self.n_updates += 1
@@ -101,114 +109,80 @@ class PhotographTrainer(nn.Module):
         return losses
 
     @torch.no_grad()
-    def start(self, bank: FeatureBank, rng: np.random.Generator) -> None:
-        """Fit the codes, their mixture and the whitenings to the pictures in the bank."""
-        self._fill(bank, bank.pictures.n_classes)
-        entries = np.arange(min(bank.size, len(bank.pictures.images)))  # each picture once
-        self.pixel_components.fit(bank.pixels(entries[:_FIT_PICTURES]).flatten(1), rng)
-        self.content_components.fit(bank.descriptors(entries[:_FIT_PICTURES]), rng)
-        parts = np.array_split(entries, len(entries) // _FIT_PICTURES + 1)
-        codes = to_numpy(torch.cat([self._encode(bank, part) for part in parts]))
-        weights = [
-            _PIXEL_WEIGHT * self.pixel_components.relative_deviations(),
-            self.content_components.relative_deviations(),
-        ]
-        classes = bank.pictures.classes[bank.numbers[entries]]
-        self.mixture.fit(codes, classes, _CODES_PER_MODE, rng, to_numpy(torch.cat(weights)))
-
-        some = np.arange(min(bank.size, _WHITENING_PICTURES))
-        samples = _local_features(bank.pixels(some), bank.maps(some), _REAL_POSITIONS, rng)
-        for depth, sample in zip(self.depths, samples, strict=True):
-            depth.whitening.fit(sample.flatten(end_dim=1))
-        parallel.follow_the_leader(list(self.buffers()))
-
-    @torch.no_grad()
     def sample(self, n: int, rng: np.random.Generator, of_class: int | None = None) -> Tensor:
         """Pictures as bytes, from the EMA of the weights."""
-        codes = self.mixture(self._noise((n, self.recipe.latent_size + 1), rng), of_class)
-        detail = _SAMPLING_NOISE * self._noise((n, *self.ema.noise_shape), rng)
-        return to_uint8(self.ema(self._draft(codes), codes, detail))
+        _, codes = self._draw_codes(self._noise((n, self.mixture.noise_size), rng), of_class)
+        detail = _SAMPLING_NOISE * self._noise((n, *self.ema.blocks.noise_shape), rng)
+        return to_uint8(self.ema(self.coder.draft(codes), codes, detail))
 
-    def _learn_to_reconstruct(self, bank: FeatureBank, rng: np.random.Generator) -> None:
-        """Start the refiner on the error in pixels, in steps that skip the pretrained network."""
-        n_steps, size = bank.size // _ENTRIES_PER_RECONSTRUCTION, self.recipe.batch_size
+    @torch.no_grad()
+    def _collect_codes(self, pictures: Pictures, count: int) -> None:
+        """Code whole blocks of pictures until there are at least `count` codes."""
+        while (done := self._collector.n_pictures) < min(count, len(pictures)):
+            pixels = pictures.pixels(pictures.order[done : done + _BLOCK_SIZE])
+            inputs = network_input(as_rgb(pixels, np.random.default_rng([self.seed, done, 1])))
+            self._collector.add(pixels, self.loss._network()(inputs))
+        self.n_coded.fill_(self._collector.n_pictures)
+
+    def _start(self, pictures: Pictures, rng: np.random.Generator) -> None:
+        """Fit the mixture, and start the decoder on the error in pixels, which costs little."""
+        self._collect_codes(pictures, max(int(self.n_coded), pictures.n_to_cover_classes))
+        codes = self._collector.codes()
+        self._collector = CodeCollector(self.coder, self.seed)
+        numbers = pictures.order[: len(codes)]
+        classes, metric = pictures.classes[numbers], self.coder.metric()
+        self.mixture.fit(to_numpy(codes), classes, _CODES_PER_MODE, rng, metric)
+        parallel.follow_the_leader([codes, *self.coder.buffers(), *self.mixture.buffers()])
+        n_steps = len(codes) // _CODES_PER_RECONSTRUCTION
         for step in range(n_steps):
-            entries = parallel.shard(rng.integers(bank.size, size=size))
-            codes = self._encode(bank, entries)
-            detail = parallel.shard(self._noise((size, *self.generator.noise_shape), rng))
-            pixels = self.generator(self._draft(codes), codes, detail)
-            error = functional.l1_loss(pixels, bank.pixels(entries))
+            chosen = parallel.shard(rng.integers(len(codes), size=self.recipe.batch_size))
+            pixels = self._decode(codes[chosen], rng)
+            error = functional.l1_loss(pixels, pictures.pixels(numbers[chosen]))
             self._descend(error, self.recipe.rate(step / n_steps))
 
-    def _descend(self, loss: Tensor, rate: float) -> None:
-        descend(self.optimisers["generator"], loss, rate, _MAX_GRADIENT_NORM)
+    def _refresh_memory(self, pictures: Pictures) -> None:
+        """Show the loss the blocks of real pictures that are due, going round all the pictures.
 
-    def _losses(
-        self, bank: FeatureBank, rng: np.random.Generator
-    ) -> tuple[dict[str, float], Tensor]:
-        """The losses to report, and the sum that the refiner descends."""
-        size = self.recipe.batch_size
-        n_paired = parallel.n_ranks() * math.ceil(size / _RECONSTRUCTED_EVERY / parallel.n_ranks())
-        paired = parallel.shard(rng.integers(bank.size, size=n_paired))
-        # The real batch is drawn apart from those: a picture on both sides would bias the MMD.
-        real = parallel.shard(rng.integers(bank.size, size=_REAL_PER_GENERATED * size))
-        drawn = self._noise((size - n_paired, self.recipe.latent_size + 1), rng)
-        codes = torch.cat([self._encode(bank, paired), self.mixture(parallel.shard(drawn))])
-        transforms = parallel.shard(features.random_transforms(size, rng))
-        transforms[: len(paired)] = bank.transforms[paired]
+        A block depends only on the seed and its number, so a resumed run has the same memory.
+        """
+        at_start = math.ceil(min(int(self.n_coded), image_loss.WHITENING_SIZE) / _BLOCK_SIZE)
+        due = at_start + int(self.n_updates) // _STEPS_PER_BLOCK
+        oldest = due - image_loss.MEMORY_SIZE // _BLOCK_SIZE
+        for block in range(max(self._n_blocks_remembered, oldest), due):
+            # From the end of the order, since the mixture has seen its start.
+            places = -1 - np.arange(block * _BLOCK_SIZE, (block + 1) * _BLOCK_SIZE)
+            pixels = pictures.pixels(pictures.order.take(places, mode="wrap"))
+            self.loss._remember(pixels, np.random.default_rng([self.seed, block, 2]))
+        self._n_blocks_remembered = due
 
-        draft = self._draft(codes)
-        detail = parallel.shard(self._noise((size, *self.generator.noise_shape), rng))
-        pixels = self.generator(draft, codes, detail)
-        maps = features.feature_maps(bank.network, pixels, transforms)
-
-        sides = (
-            _local_features(pixels, maps, _GENERATED_POSITIONS, rng),
-            _local_features(bank.pixels(real), bank.maps(real), _REAL_POSITIONS, rng),
-        )
-        values, terms = zip(*map(Depth.mmd_term, self.depths, *sides), strict=True)
-        own = slice(len(paired))
-        perceptual = self._perceptual_loss([each[own] for each in maps], bank.maps(paired))
-        reconstruction = _coarse(pixels[own] - bank.pixels(paired), _COLOUR_SIDE).abs().mean()
-        # The MMD is local, so only this keeps a picture where its code put it.
-        layout = _coarse(pixels - draft, _LAYOUT_SIDE).square().mean()
+    def _losses(self, rng: np.random.Generator) -> tuple[dict[str, float], Tensor]:
+        """The losses to report, and the sum that the generator descends."""
+        start = self._noise((self.recipe.batch_size, self.mixture.noise_size), rng)
+        drawn, codes = self._draw_codes(parallel.shard(start))
+        pixels = self._decode(codes, rng)
+        encoded = self.loss._encode(pixels, rng)
+        mmd2 = self.loss._compare(encoded, rng)
+        # A code says where an object's parts are, which a mirrored picture cannot be held to.
+        upright = pixels.new_tensor(~encoded.flipped)
+        distances = self.coder.content_distances(encoded.maps, drawn)
+        content = (distances * upright).sum() / upright.sum().clamp(min=1)
         out_of_range = (pixels.abs() - 1).relu().mean()
-        objective = (
-            _MMD_WEIGHT * sum(terms)
-            + _PERCEPTUAL_WEIGHT * perceptual
-            + _RECONSTRUCTION_WEIGHT * reconstruction
-            + _LAYOUT_WEIGHT * layout
-            + out_of_range
-        )
-        return {"perceptual": perceptual.item(), "mmd2": float(np.mean(values))}, objective
+        objective = _MMD_WEIGHT * mmd2 + content + out_of_range
+        return {"content": content.item(), "mmd2": mmd2.item()}, objective
 
-    def _perceptual_loss(self, reconstructed: list[Tensor], real: list[Tensor]) -> Tensor:
-        """The sum over the stages but the first, whose stored maps lack most positions."""
-        losses = map(Depth.perceptual_loss, self.depths[2:], reconstructed[1:], real[1:])
-        return torch.stack(list(losses)).sum()
+    def _draw_codes(self, start: Tensor, of_class: int | None = None) -> tuple[Tensor, Tensor]:
+        """Codes from the mixture as it was fitted, and after training has moved its modes."""
+        drawn = self.mixture(start, of_class)
+        return drawn, drawn + self.offsets.index_select(0, self.mixture.modes(start, of_class))
 
-    def _fill(self, bank: FeatureBank, size: int) -> None:
-        bank.fill(size)
-        self.n_entries.fill_(bank.size)
+    def _decode(self, codes: Tensor, rng: np.random.Generator) -> Tensor:
+        """This process's shard of a training batch."""
+        detail = self._noise((self.recipe.batch_size, *self.generator.blocks.noise_shape), rng)
+        return self.generator(self.coder.draft(codes), codes, parallel.shard(detail))
 
-    def _encode(self, bank: FeatureBank, entries: np.ndarray) -> Tensor:
-        pixel_scores = self.pixel_components(bank.pixels(entries).flatten(1))
-        return torch.cat([pixel_scores, self.content_components(bank.descriptors(entries))], dim=1)
-
-    def _draft(self, codes: Tensor) -> Tensor:
-        pixel_scores = codes[:, : len(self.pixel_components.axes)]
-        return self.pixel_components.inverse(pixel_scores).unflatten(1, self.shape)
+    def _descend(self, loss: Tensor, rate: float) -> None:
+        rates = {self.optimisers[name]: factor * rate for name, factor in _RATE_FACTORS.items()}
+        descend_together(rates, loss, _MAX_GRADIENT_NORM)
 
     def _noise(self, shape: tuple[int, ...], rng: np.random.Generator) -> Tensor:
         return noise(shape, rng, self.n_updates.device)
-
-
-def _local_features(
-    pixels: Tensor, maps: list[Tensor], count: int, rng: np.random.Generator
-) -> list[Tensor]:
-    """Patches and each stage's features, at no more than `count` positions of each picture."""
-    return [features.patches(pixels, count, rng), *(some_positions(m, count, rng) for m in maps)]
-
-
-def _coarse(pixels: Tensor, side: int) -> Tensor:
-    return functional.adaptive_avg_pool2d(pixels, side)

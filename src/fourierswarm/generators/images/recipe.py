@@ -1,30 +1,26 @@
 """Every setting of a run, with the defaults and the presets filled in."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 
+from fourierswarm._files import PathLike
 from fourierswarm.core.arrays import check_choice, check_count, check_positive
 from fourierswarm.generators.steps import schedule
-from fourierswarm.nn.exact import GaussianMMDLoss
+from fourierswarm.nn.exact import KERNELS, GaussianMMDLoss, fixed_bandwidths
+from fourierswarm.nn.image_loss import ImageMMDLoss
 from fourierswarm.nn.loss import MMDLoss
+from fourierswarm.nn.whitened import Distance
 
 PRESETS = ("default", "paper")
-KERNELS = ("learned", "gaussian", "mixture")
 ENCODERS = ("pretrained", "frozen", "adversarial", "none")
 
 _MIN_PHOTOGRAPH_SIDE = 16  # the pretrained network finds nothing that it knows in smaller pictures
 _MIN_MID_TONES = 0.5  # of a photograph's pixels; line art and digits have far fewer
-# For local features, whitened to a variance of one in each channel. All were chosen on CIFAR-10.
-_LOCAL_BANDWIDTH = 2.0  # the particles start between this and a quarter of it
-_EXACT_BANDWIDTHS = {"gaussian": 2.0, "mixture": 4.0}
-_LOCAL_RENEWAL = 0.05  # a particle lives for 20 steps on average
-_LOCAL_STEP_SIZE = 0.03  # in that life it can move about its own length
-
-Distance = MMDLoss | GaussianMMDLoss
 
 
 @dataclass(frozen=True)
@@ -42,6 +38,7 @@ class Recipe:
     learning_rate: float
     n_modes: int = 128
     encoder_steps: int = 5
+    size: int | None = None
 
     def __post_init__(self) -> None:
         check_choice(self.preset, "preset", PRESETS)
@@ -55,12 +52,17 @@ class Recipe:
             check_positive(self.bandwidth, "bandwidth")
 
     def loss(self, seed: int) -> Distance:
-        """The MMD under the recipe's kernel."""
+        """The MMD between pixels or the adversarial encoder's codes, under the recipe's kernel."""
         if self.kernel != "learned":
-            return GaussianMMDLoss(self._bandwidths(self.bandwidth or 16.0))
+            return GaussianMMDLoss(fixed_bandwidths(self.kernel, self.bandwidth or 16.0))
         if self.preset == "default":
             return MMDLoss(
-                self.n_particles, bandwidth=self.bandwidth, distributed=True, random_state=seed
+                self.n_particles,
+                base="multiscale",
+                bandwidth=self.bandwidth,
+                selection=0.0,
+                distributed=True,
+                random_state=seed,
             )
         return MMDLoss(
             self.n_particles,
@@ -76,33 +78,22 @@ class Recipe:
             random_state=seed,
         )
 
-    def local_loss(self, width: int, seed: int) -> Distance:
-        """The MMD between whitened feature maps with `width` channels.
-
-        The bandwidth is in units of a feature vector's root mean square length, √width.
-        """
-        if self.kernel != "learned":
-            widest = (self.bandwidth or _EXACT_BANDWIDTHS[self.kernel]) * math.sqrt(width)
-            return GaussianMMDLoss(self._bandwidths(widest), local=True)
-        return MMDLoss(
+    def image_loss(self, seed: int, encoder_weights: PathLike | None = None) -> ImageMMDLoss:
+        """The loss of the pretrained encoder, under the recipe's kernel."""
+        return ImageMMDLoss(
             self.n_particles,
-            bandwidth=(self.bandwidth or _LOCAL_BANDWIDTH) * math.sqrt(width),
-            radius=None,
-            renewal=_LOCAL_RENEWAL,
-            step_size=_LOCAL_STEP_SIZE,
-            local=True,
+            kernel=self.kernel,
+            bandwidth=self.bandwidth,
+            encoder_weights=encoder_weights,
             distributed=True,
             random_state=seed,
         )
 
-    def _bandwidths(self, widest: float) -> list[float]:
-        return [widest / 2**halving for halving in range(5 if self.kernel == "mixture" else 1)]
-
-    def optimiser(self, network: torch.nn.Module) -> torch.optim.Optimizer:
+    def optimiser(self, weights: Iterable[torch.Tensor]) -> torch.optim.Optimizer:
         """The paper's RMSprop, or Adam."""
         if self.preset == "paper":
-            return torch.optim.RMSprop(network.parameters(), self.learning_rate)
-        return torch.optim.Adam(network.parameters(), self.learning_rate, (0.5, 0.99), fused=True)
+            return torch.optim.RMSprop(weights, self.learning_rate)
+        return torch.optim.Adam(weights, self.learning_rate, (0.5, 0.99), fused=True)
 
     def rate(self, fraction: float) -> float:
         """The learning rate, a `fraction` of the way through a phase."""
@@ -115,18 +106,21 @@ def recipe_for(images: np.ndarray, given: dict[str, Any]) -> Recipe:
     usual = "pretrained" if _are_photographs(images) else "frozen"
     encoder = given.get("encoder", "adversarial" if preset == "paper" else usual)
     if encoder == "pretrained":
-        sizes = {"n_particles": 256, "latent_size": 128, "width": 64, "batch_size": 16}
+        sizes = {"n_particles": 256, "latent_size": 224, "width": 64, "batch_size": 32}
         defaults = Recipe(
-            preset, "learned", encoder, None, learning_rate=1e-3, n_modes=256, **sizes
+            preset, "learned", encoder, None, learning_rate=1e-3, n_modes=2048, **sizes
         )
         return replace(defaults, **given)
+    n_particles = 256 if encoder == "frozen" else 512
     if preset == "paper":
         latent_size, width, batch_size, rate = 128 if images.shape[1] > 1 else 10, 64, 64, 5e-5
     elif encoder == "frozen":
-        latent_size, width, batch_size, rate = _latent_size(images), 32, 512, 1e-3
+        latent_size, width, batch_size, rate = _latent_size(images), 32, 96, 1e-3
     else:
         latent_size, width, batch_size, rate = 32, 16, 64, 5e-4
-    defaults = Recipe(preset, "learned", encoder, None, 512, latent_size, width, batch_size, rate)
+    defaults = Recipe(
+        preset, "learned", encoder, None, n_particles, latent_size, width, batch_size, rate
+    )
     return replace(defaults, **given)
 
 

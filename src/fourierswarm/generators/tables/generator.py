@@ -16,6 +16,7 @@ from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.generators.base import Generator
+from fourierswarm.generators.steps import in_float32
 from fourierswarm.generators.tables.bounds import Bound, find_bounds
 from fourierswarm.generators.tables.given import parse_given
 from fourierswarm.generators.tables.preparation import encode_table, fit_table
@@ -117,6 +118,7 @@ class TableGenerator(Generator[TableTrainer]):
         self.kernel, self.guess, self.n_particles = kernel, guess, n_particles
         self.width, self.batch_size, self.learning_rate = width, batch_size, learning_rate
 
+    @in_float32()
     def fit(
         self,
         table: TableLike | PathLike,
@@ -152,6 +154,7 @@ class TableGenerator(Generator[TableTrainer]):
             self.save(checkpoint)
         return self
 
+    @in_float32()
     def sample(
         self, n: int, random_state: Seed = None, *, given: Mapping[Any, object] | None = None
     ) -> pd.DataFrame:

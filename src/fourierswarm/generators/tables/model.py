@@ -101,7 +101,9 @@ class RowModel(nn.Module):
             return Reweighting(2 * size + n_levels, size, recipe.n_particles, self.seed)
         mmd2 = MMDLoss(
             recipe.n_particles,
+            base="multiscale",
             radius=3.0,
+            selection=0.0,
             step_size=0.03,
             n_steps=int(recipe.kernel == "learned"),
             distributed=True,

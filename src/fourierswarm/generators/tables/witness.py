@@ -52,7 +52,7 @@ class Witness(nn.Module):
 
     @property
     def kernel(self) -> ParticleKernel:
-        return ParticleKernel(self.frequencies.detach().double().cpu().numpy())
+        return ParticleKernel(self.frequencies.detach().cpu().numpy())
 
     @torch.no_grad()
     def forward(self, x: Tensor) -> Tensor:

@@ -1,0 +1,98 @@
+"""The MMD between whitened features, with a gradient of fixed length."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from fourierswarm.nn import parallel
+from fourierswarm.nn.exact import GaussianMMDLoss, fixed_bandwidths
+from fourierswarm.nn.loss import MMDLoss
+
+Distance = MMDLoss | GaussianMMDLoss
+
+# The widest Gaussian, in units of a whitened feature vector's root mean square length.
+_BANDWIDTHS = {"learned": 2.0, "gaussian": 2.0, "mixture": 4.0}
+_RENEWAL = 0.05  # a particle lives for 20 steps on average
+_LOCAL_STEP_SIZE = 0.03  # in that life it can move about its own length
+_GLOBAL_STEP_SIZE = 0.01  # with one row a picture, faster particles all gather on one difference
+_MIN_VARIANCE = 1e-8  # a smaller one is rounding error
+_WHITENING_POWER = 0.4  # 0.5 would whiten fully, and amplify the directions that are only noise
+_WHITENING_RIDGE = 0.01  # of the mean eigenvalue
+_TINY = 1e-30  # keeps the direction of a zero gradient finite
+
+
+class WhitenedMMD(nn.Module):
+    """A whitening and a kernel, for features of shape (n, positions, `width`).
+
+    Raw features vary mostly in a few directions, and a kernel on them would see little else.
+    Features that are not local have one position.
+    """
+
+    mean: Tensor
+    matrix: Tensor
+
+    def __init__(
+        self,
+        width: int,
+        is_local: bool,
+        kernel: str,
+        n_particles: int,
+        bandwidth: float | None,
+        distributed: bool,
+        seed: int,
+    ) -> None:
+        super().__init__()
+        self.distributed = distributed
+        widest = (bandwidth or _BANDWIDTHS[kernel]) * math.sqrt(width)
+        self.mmd2: Distance
+        if kernel == "learned":
+            self.mmd2 = MMDLoss(
+                n_particles,
+                base="multiscale",
+                bandwidth=widest,
+                radius=None,
+                renewal=_RENEWAL,
+                selection=0.0,
+                step_size=_LOCAL_STEP_SIZE if is_local else _GLOBAL_STEP_SIZE,
+                local=True,
+                distributed=distributed,
+                random_state=seed,
+            )
+        else:
+            bandwidths = fixed_bandwidths(kernel, widest)
+            self.mmd2 = GaussianMMDLoss(bandwidths, local=True, distributed=distributed)
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("matrix", torch.eye(width))
+
+    def fit(self, real: Tensor) -> None:
+        """Centre and partly whiten, to a mean variance of one.
+
+        The map is symmetric (ZCA), so fitting it again does not rotate the particles' space.
+        """
+        rows = real.flatten(end_dim=1)
+        self.mean.copy_(rows.mean(dim=0))
+        variances, axes = torch.linalg.eigh(torch.cov(rows.T).cpu().double())
+        variances = variances.clamp(min=_MIN_VARIANCE)
+        gains = (variances + _WHITENING_RIDGE * variances.mean()) ** -_WHITENING_POWER
+        self.matrix.copy_((axes * gains) @ axes.T / (gains**2 * variances).mean().sqrt())
+        parallel.follow_the_leader([self.mean, self.matrix] if self.distributed else [])
+
+    def forward(self, generated: Tensor, real: Tensor) -> Tensor:
+        """The squared MMD. Its gradient is rescaled to a root mean square length of one.
+
+        All kinds of feature then count alike, whatever their kernels and however small their
+        MMD gets.
+        """
+        mean, matrix = self.mean.float(), self.matrix.float()
+        generated, real = (generated - mean) @ matrix, (real - mean) @ matrix
+        value = self.mmd2(generated.mT, real.mT)
+        if not generated.requires_grad:
+            return value
+        (gradient,) = torch.autograd.grad(value, generated)
+        squared_length = gradient.square().sum(dim=2).mean()[None]
+        if self.distributed:
+            squared_length, _ = parallel.pooled_mean(squared_length, len(gradient))
+        direction = gradient / (squared_length + _TINY).sqrt()
+        linear = ((generated - generated.detach()) * direction).sum(dim=2).mean()
+        return value.detach() + linear
