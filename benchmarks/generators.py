@@ -5,7 +5,6 @@ python -m benchmarks.generators {mnist,labels,kernels} DATA [--write]
 
 import time
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import torch
@@ -16,11 +15,13 @@ import fourierswarm as fs
 from benchmarks.harness import DOCS, RESULTS, hardware, part_options, publish, table
 from benchmarks.pictures import DigitClassifier, load_mnist, trained
 from fourierswarm.evaluation import scores
+from fourierswarm.generators.images.drawings import AUTOENCODER_SHARE, DrawingTrainer
 from fourierswarm.generators.images.labels import Pictures
-from fourierswarm.generators.images.trainer import ImageTrainer
+from fourierswarm.generators.images.recipe import recipe_for
 from fourierswarm.io.pixels import stretch
 from fourierswarm.render.pictures import grid, write_picture
 
+AUTOENCODER_STEPS = 3000
 KERNEL_SECONDS = 30
 
 
@@ -116,63 +117,41 @@ def asked_digits(data, write):
     )
 
 
-def generator_phase(pretrained, images, seed, *, seconds=KERNEL_SECONDS, moving=True, **changes):
-    """Train a new generator on a finished auto-encoder, so that only the kernel differs."""
-    game = ImageTrainer(pretrained.space.shape, replace(pretrained.recipe, **changes), 1, seed)
-    game.space = pretrained.space
-    game.space.warm_up_share = 0.0
-    if not moving:
-        game.mmd2.n_steps = 0
-    rng = np.random.default_rng(seed)
-    game.step(images, 1.0, rng)  # fits the mixture off the clock, at a learning rate of zero
-    began = time.process_time()  # processor time, which other programs cannot eat into
-    while (spent := time.process_time() - began) < seconds:
-        game.step(images, spent / seconds, rng)
-    return np.concatenate([game.sample(250, rng)[:, 0] for _ in range(40)]), int(game.n_updates) - 1
-
-
 def kernels(data, write):
+    """Each arm goes on from one auto-encoder, for the same time of one core."""
+    torch.set_num_threads(1)
     arrays = load_mnist(data)
     classifier = DigitClassifier(arrays["x_train"], arrays["y_train"], RESULTS / "digits.pt")
-    reference, images = (
-        classifier.features(arrays["x_test"]),
-        Pictures(torch.tensor(arrays["x_train"][:, None]), np.zeros(len(arrays["x_train"]), int)),
-    )
-    pretrained = trained("autoencoder", arrays["x_train"], n_steps=3000)._trainer
+    reference = classifier.features(arrays["x_test"])
+    pictures = Pictures(arrays["x_train"][:, None], np.zeros(len(arrays["x_train"]), int))
+    recipe, rng = recipe_for(pictures.planes, {}), np.random.default_rng(0)
+    first = DrawingTrainer((1, 28, 28), recipe, 1, seed=0)
+    for step in range(AUTOENCODER_STEPS):
+        first.step(pictures, AUTOENCODER_SHARE * step / AUTOENCODER_STEPS, rng)
 
-    @cache
-    def score(seed, **settings):
-        samples, steps = generator_phase(pretrained, images, seed, **settings)
-        distance = scores.frechet(classifier.features(samples), reference)
-        print(f"seed {seed}, {settings}: {distance:.2f} after {steps} steps", flush=True)
-        return distance, steps
+    def distance(seed, seconds, **changes):
+        trainer = DrawingTrainer((1, 28, 28), replace(recipe, **changes), 1, seed)
+        own = {name: each for name, each in trainer.state_dict().items() if "terms." in name}
+        shared = {name: each for name, each in first.state_dict().items() if "terms." not in name}
+        trainer.load_state_dict(own | shared)
+        rng = np.random.default_rng(seed)
+        trainer.step(pictures, 1.0, rng)  # fits the mixture off the clock, at a rate of zero
+        began = time.process_time()  # processor time, which other programs cannot eat into
+        while (spent := time.process_time() - began) < seconds:
+            trainer.step(pictures, np.interp(spent, [0, seconds], [AUTOENCODER_SHARE, 1]), rng)
+        samples = np.concatenate([trainer.sample(250, rng)[:, 0] for _ in range(40)])
+        return scores.frechet(classifier.features(samples), reference)
 
-    def tuned(start, candidates):
-        """The best of the candidates, on a seed that the comparison does not use."""
-        return min(({**start, **each} for each in candidates), key=lambda each: score(99, **each))
-
-    widths = [{"kernel": "gaussian", "bandwidth": sigma} for sigma in (1.5, 2.0, 2.5, 3.5)]
-    best = tuned({"n_modes": 1}, [*widths[1:], {"kernel": "mixture", "bandwidth": 8.0}])
-    exact = tuned(best, [{}, {"learning_rate": 3e-3}, {"batch_size": 256}])
     arms = {
-        ("one Gaussian", "learned"): {"n_modes": 1},
-        ("one Gaussian", "exact, tuned"): exact,
-        ("one Gaussian", "particles held fixed"): {"n_modes": 1, "moving": False},
-        ("mixture (default)", "learned"): {},
-        ("mixture (default)", "exact, tuned"): tuned({}, widths[::2]),
-        ("mixture (default)", "no MMD training"): {"seconds": 0},
+        "none: the mixture alone": {"seconds": 0},
+        "learned kernels": {"seconds": KERNEL_SECONDS},
+        "exact Gaussians, not tuned": {"seconds": KERNEL_SECONDS, "kernel": "gaussian"},
     }
     rows = []
-    for (start, kernel), settings in arms.items():
-        distances, steps = zip(*(score(seed, **settings) for seed in range(3)), strict=True)
-        chosen = ", ".join(
-            f"{k}={v}" for k, v in settings.items() if k != "n_modes" and "exact" in kernel
-        )
-        each = ", ".join(f"{distance:.2f}" for distance in distances)
-        rows.append(
-            [start, kernel, f"{np.mean(distances):.2f}", each, f"{np.mean(steps):.0f}", chosen]
-        )
-    return table(["start", "kernel", "Fréchet ↓", "by seed", "steps", "tuned to"], rows)
+    for name, settings in arms.items():
+        distances = [distance(seed, **settings) for seed in range(3)]
+        rows.append([name, f"{np.mean(distances):.2f}", ", ".join(f"{d:.2f}" for d in distances)])
+    return table(["MMD stage", "Fréchet ↓", "by seed"], rows)
 
 
 def main():

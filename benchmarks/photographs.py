@@ -1,13 +1,14 @@
 """How good generated photographs are, and what learning the kernel is worth there.
 
-python -m benchmarks.photographs {cifar10,kernels,few} CIFAR [--write]
+python -m benchmarks.photographs {cifar10,hour,kernels,dcgan,discriminator,few} CIFAR [--write]
 
-Models and scores are kept in results/, so a second call only fills the gaps.
+Models and scores are kept in results/, so a second call only fills the gaps. The table of cifar10
+and hour also scores results/cifar10-release.safetensors, if an earlier release has trained it.
 """
 
+import runpy
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from functools import cache, partial
 from multiprocessing import get_context
 
@@ -21,92 +22,72 @@ from benchmarks.harness import DOCS, RESULTS, hardware, part_options, publish, r
 from benchmarks.pictures import load_cifar10, trained
 from fourierswarm.core import bases
 from fourierswarm.evaluation import encoders, scores
-from fourierswarm.generators.images.features import FeatureBank
-from fourierswarm.generators.images.labels import Pictures
-from fourierswarm.generators.images.photographs import PhotographTrainer
-from fourierswarm.generators.images.pretrained import load_network
-from fourierswarm.generators.images.recipe import recipe_for
+from fourierswarm.generators.images.networks import to_uint8
 from fourierswarm.render.pictures import grid, write_picture
 
-N_SCORED = 1000
-TEST, TUNING = slice(0, N_SCORED), slice(N_SCORED, 2 * N_SCORED)  # parts of the test set
+N_DINO = 1000  # the first test pictures; the defaults were chosen on the next thousand
+N_FID = 2000
 N_SEEDS = 3
-TUNING_SEED = 99
-TUNING_SECONDS = 45
-KERNEL_SECONDS = 240
-BANK_ENTRIES = 4096
+KERNEL_MINUTES = 3
 FEW_PICTURES = 500
 FEW_MINUTES = 2
+# The best of three trials of 45 seconds; the others were twice as wide, one with the hinge loss.
+DCGAN_SETTINGS = {"width": 16, "rate": 1e-3}
 
-DCGAN_TRIALS = [
-    {"width": 16, "rate": 1e-3},
-    {"width": 32, "rate": 2e-3},
-    {"width": 32, "rate": 2e-3, "hinge": True},
-]
-# Each arm's candidates. The best one on the tuning seed and pictures is then run on the others.
+MODELS = {
+    "cifar10-60": "an hour",
+    "cifar10-10": "ten minutes",
+    "cifar10-release": "0.2.0, ten minutes",
+}
 KERNELS = {
-    "learned particles": [{}],
-    "fixed particles": [{"n_steps": 0}],
-    "fresh particles": [{"renewal": 1}],
-    "exact Gaussian": [{"kernel": "gaussian", "bandwidth": sigma} for sigma in (2.0, 4.0)],
-    "exact mixture": [{"kernel": "mixture"}],
+    "learned particles": {},
+    "fresh particles": {},
+    "exact Gaussian": {"kernel": "gaussian", "bandwidth": 4.0},
 }
 
 
 @cache
-def _judge():
-    return encoders.hub_encoder(encoders.DEFAULT_ENCODER)
+def _judge(name):
+    return encoders.inception_encoder() if name == "inception" else encoders.hub_encoder(name)
 
 
-def _features(images):
-    return np.concatenate([_judge().encode(part)[0] for part in np.array_split(images, 20)])
+def _encoded(judge, images):
+    return encoders.joined(map(_judge(judge).encode, np.array_split(images, len(images) // 50)))
 
 
 @cache
-def _reference(folder, start):
-    return _features(load_cifar10(folder, "test_batch")[start : start + N_SCORED])
+def _reference(judge, folder):
+    path = RESULTS / f"cifar10-test-{judge.replace('/', '-')}.npy"
+    if not path.exists():
+        n = N_FID if judge == "inception" else N_DINO
+        np.save(path, _encoded(judge, load_cifar10(folder, "test_batch")[:n])[0])
+    return np.load(path)
 
 
-def distance(samples, folder, part=TEST):
-    """The Fréchet distance in DINOv2's features, from a `part` of CIFAR-10's test set."""
-    return scores.frechet(_features(samples), _reference(folder, part.start))
+def dino_distance(samples, folder):
+    """The Fréchet distance in DINOv2's features, from CIFAR-10's test set."""
+    judge = encoders.DEFAULT_ENCODER
+    return scores.frechet(_encoded(judge, samples[:N_DINO])[0], _reference(judge, folder))
 
 
-def single_threads():
-    """A pool of two processes, each with one thread."""
-    return ProcessPoolExecutor(2, get_context("spawn"), torch.set_num_threads, (1,))
+def inception_scores(samples, folder):
+    """The FID from as many test pictures, the same extrapolated, and the Inception Score."""
+    features, logits = _encoded("inception", samples)
+    reference = _reference("inception", folder)[: len(samples)]
+    fid = scores.frechet(features, reference)
+    extrapolated = scores.extrapolated_frechet(features, reference, fid)
+    return fid, extrapolated, scores.inception_score(logits)
 
 
-def _name(*parts, **settings):
-    return "photographs/" + "-".join([*map(str, parts), *(f"{k}={v}" for k, v in settings.items())])
-
-
-def scored(samples, steps, images, folder):
-    """The cells of a row: the distance, the nearest training picture, the copies, the steps."""
+def copying(samples, images):
+    """Cells for the distance to the nearest training picture, and for the share of copies."""
     near = fs.evaluate_images(images, samples, encoder=_mean_colour, random_state=0).generated
-    return [
-        f"{distance(samples, folder):.0f}",
-        f"{near.nearest_distance:.3f}",
-        f"{near.copies:.1%}",
-        f"{steps:,}" if steps else "",
-    ]
+    return [f"{near.nearest_distance:.3f}", f"{near.copies:.1%}"]
 
 
 def _mean_colour(images):
     """A free stand-in for the encoder, where only the scores in pixels are read."""
     return images.mean(axis=(1, 2))
-
-
-HEADER = ["pictures", "Fréchet ↓", "nearest training picture", "copies", "steps"]
-
-
-def dcgan_trial(folder, settings):
-    def work():
-        images = load_cifar10(folder)
-        samples, _ = dcgan_samples(images, TUNING_SECONDS, time.process_time, **settings)
-        return distance(samples, folder, TUNING)
-
-    return remembered(_name("dcgan-trial", **settings), work)
 
 
 def side_by_side(grids, gap=16):
@@ -116,46 +97,54 @@ def side_by_side(grids, gap=16):
     return sheet
 
 
-def cifar10(folder, figures):
+def cifar10(folder, figures, minutes=10):
     images, rows = load_cifar10(folder), []
-    for minutes in (10, 5):
-        model = trained(f"cifar10-{minutes}", images, max_minutes=minutes)
-        samples = model.sample(N_SCORED)
-        cells = scored(samples, model.progress_.step, images, folder)
-        rows.append([f"fourierswarm, {minutes} minutes", *cells])
-        if minutes == 10:
-            pair = [grid(samples[:48], 8), grid(images[:48], 8)]
-            write_picture(side_by_side(pair), figures / "cifar10.png")
+    samples = trained(f"cifar10-{minutes}", images, max_minutes=minutes).sample(48)
+    pair = side_by_side([grid(samples, 8), grid(images[:48], 8)])
+    write_picture(pair, figures / ("cifar10.png" if minutes == 10 else "cifar10-hour.png"))
 
-    with single_threads() as pool:
-        trials = list(pool.map(partial(dcgan_trial, folder), DCGAN_TRIALS))
-    best = DCGAN_TRIALS[np.argmin(trials)]
+    def cells(path):
+        samples = fs.load(path).sample(N_FID)
+        fid, extrapolated, score = inception_scores(samples, folder)
+        distances = [f"{fid:.1f}", f"{extrapolated:.1f}", f"{score:.2f}"]
+        return [*distances, f"{dino_distance(samples, folder):.0f}", *copying(samples, images)]
 
-    def peer():
-        samples, steps = dcgan_samples(images, 5 * 60, time.monotonic, **best)
-        write_picture(grid(samples[:48], 12), RESULTS / "dcgan.png")
-        return scored(samples, steps, images, folder)
-
-    rows.append(["DCGAN, 5 minutes", *remembered(_name("dcgan", **best), peer)])
-    others = load_cifar10(folder, "test_batch")[TUNING]
-    rows.append(["other test pictures", *scored(others, 0, images, folder)])
-    return f"{table(HEADER, rows)}\n\nThe DCGAN's trials: {_listed(DCGAN_TRIALS, trials)}."
+    for name, label in MODELS.items():
+        if (path := RESULTS / f"{name}.safetensors").exists():
+            rows.append([label, *remembered(f"photographs/{name}", partial(cells, path))])
+    header = ["training", f"FID at n = {N_FID:,} ↓", "FID, extrapolated ↓", "Inception Score ↑"]
+    return table([*header, "DINOv2 ↓", "nearest training picture", "copies"], rows)
 
 
-def few_run(folder, encoder):
-    images = load_cifar10(folder)[:FEW_PICTURES]
-    model = trained(f"few-{encoder}", images, encoder=encoder, max_minutes=FEW_MINUTES)
-    samples = model.sample(N_SCORED)
-    cells = scored(samples, model.progress_.step, images, folder)
-    return [f"`{encoder}`", *cells], grid(samples[:24], 8)
+def dcgan(folder, figures):
+    """The example's generator, after five minutes with `ImageMMDLoss`."""
+    torch.manual_seed(0)
+    example = runpy.run_path(str(DOCS.parent / "examples" / "dcgan.py"))
+    generator = example["train"](load_cifar10(folder)).eval()
+    with torch.no_grad():
+        pixels = generator(torch.randn(N_DINO, generator[0].in_features))
+    return _dcgan_result(to_uint8(pixels).permute(0, 2, 3, 1).numpy(), folder, "dcgan")
+
+
+def discriminator(folder, figures):
+    """A DCGAN after five minutes with its discriminator."""
+    samples, _ = dcgan_samples(load_cifar10(folder), 300, time.monotonic, **DCGAN_SETTINGS)
+    return _dcgan_result(samples, folder, "discriminator")
+
+
+def _dcgan_result(samples, folder, name):
+    write_picture(grid(samples[:96], 16), RESULTS / f"{name}.png")
+    distance = dino_distance(samples, folder)
+    return f"The DINOv2 distance is {distance:.0f}, on {torch.get_num_threads()} thread(s)."
 
 
 def few(folder, figures):
-    with single_threads() as pool:
-        runs = pool.map(partial(few_run, folder), ["pretrained", "frozen"])
-        rows, grids = zip(*runs, strict=True)
-    write_picture(side_by_side(grids), figures / "few.png")
-    return table(["encoder", *HEADER[1:]], rows)
+    torch.set_num_threads(1)
+    images = load_cifar10(folder)[:FEW_PICTURES]
+    samples = trained("few", images, max_minutes=FEW_MINUTES).sample(N_DINO)
+    write_picture(grid(samples[:48], 16), figures / "few.png")
+    row = [f"{dino_distance(samples, folder):.0f}", *copying(samples, images)]
+    return table(["DINOv2 ↓", "nearest training picture", "copies"], [row])
 
 
 class FreshParticles(fs.nn.MMDLoss):
@@ -168,84 +157,61 @@ class FreshParticles(fs.nn.MMDLoss):
         self.frequencies.copy_(torch.as_tensor(measure.start(*self.frequencies.shape, rng)))
 
 
-@cache
-def _bank(folder):
-    planes = np.moveaxis(load_cifar10(folder), -1, 1)
-    pictures = Pictures(torch.tensor(planes), np.zeros(len(planes), int))
-    bank = FeatureBank(pictures, load_network(None), seed=0)
-    bank.fill(BANK_ENTRIES)
-    bank.capacity = bank.size
-    return bank, recipe_for(planes, {})
-
-
-def _change_particles(loss, n_steps=1, renewal=None):
-    loss.n_steps = n_steps
-    if renewal == 1:
-        loss.__class__ = FreshParticles
+def _use_fresh_particles(model):
+    for term in model._trainer.loss.terms:
+        term.mmd2.__class__ = FreshParticles
 
 
 def kernel_run(folder, job):
-    """Train the refiner for a fixed processor time, so that only the kernel differs."""
-    seed, settings = job
+    """The DINOv2 distance, the extrapolated FID and the generator's steps, for one arm and seed."""
+    arm, seed = job
+    name = f"photographs/kernel-{arm.split()[0]}-{seed}"
 
     def work():
-        bank, recipe = _bank(folder)
-        changes = settings if "kernel" in settings else {}
-        game = PhotographTrainer((3, 32, 32), replace(recipe, **changes), 1, seed)
-        for depth in [] if changes else game.depths:
-            _change_particles(depth.mmd2, **settings)
-        rng = np.random.default_rng(seed)
-        game.step(bank, 0.0, rng)  # fits the mixture, off the clock
-        began = time.process_time()  # processor time, which other programs cannot eat into
-        while (spent := time.process_time() - began) < KERNEL_SECONDS:
-            game.step(bank, spent / KERNEL_SECONDS, rng)
-        samples = torch.cat([game.sample(N_SCORED // 4, rng) for _ in range(4)])
-        samples = samples.permute(0, 2, 3, 1).numpy()
+        model = fs.ImageGenerator(KERNEL_MINUTES, random_state=seed, **KERNELS[arm])
+        callback = _use_fresh_particles if arm == "fresh particles" else None
+        samples = model.fit(load_cifar10(folder), callback=callback).sample(N_DINO)
         write_picture(grid(samples[:48], 12), RESULTS / f"{name}.png")
-        part = TUNING if seed == TUNING_SEED else TEST
-        return distance(samples, folder, part), int(game.n_updates)
+        fid = inception_scores(samples, folder)[1]
+        return dino_distance(samples, folder), fid, int(model._trainer.n_updates)
 
-    name = _name("kernel", seed, **settings)
-    (RESULTS / name).parent.mkdir(parents=True, exist_ok=True)
+    (RESULTS / name).parent.mkdir(exist_ok=True)
     return remembered(name, work)
 
 
 def kernels(folder, figures):
+    for judge in ("inception", encoders.DEFAULT_ENCODER):
+        _reference(judge, folder)
     run = partial(kernel_run, folder)
-    trials = [(TUNING_SEED, each) for arm in KERNELS.values() if len(arm) > 1 for each in arm]
-    with single_threads() as pool:
-        tried = [distance for distance, _ in pool.map(run, trials)]
-        chosen = {
-            name: min(arm, key=lambda each: run((TUNING_SEED, each))) if len(arm) > 1 else arm[0]
-            for name, arm in KERNELS.items()
-        }
-        list(pool.map(run, [(seed, each) for seed in range(N_SEEDS) for each in chosen.values()]))
-    rows, means = [], []
-    for name, settings in chosen.items():
-        distances, steps = zip(*(run((seed, settings)) for seed in range(N_SEEDS)), strict=True)
-        means.append(np.mean(distances))
-        label = f"{name}, σ = {settings['bandwidth']}" if "bandwidth" in settings else name
-        each = ", ".join(f"{value:.0f}" for value in distances)
-        rows.append([label, f"{means[-1]:.0f}", each, f"{np.mean(steps):.0f}"])
+    with ProcessPoolExecutor(2, get_context("spawn"), torch.set_num_threads, (1,)) as pool:
+        list(pool.map(run, [(arm, seed) for seed in range(N_SEEDS) for arm in KERNELS]))
+    found = np.array([[run((arm, seed)) for seed in range(N_SEEDS)] for arm in KERNELS])
+
+    def cell(values):
+        return f"{values.mean():.0f} ({', '.join(f'{value:.0f}' for value in values)})"
+
+    rows = [
+        [arm, cell(own[:, 0]), cell(own[:, 1]), f"{own[:, 2].mean():.0f}"]
+        for arm, own in zip(KERNELS, found, strict=True)
+    ]
+    means = found.mean(axis=1)
+    dino, fid, _ = means[0] / means[1:].min(axis=0)
     return (
-        f"{table(['kernel', 'Fréchet ↓', 'by seed', 'steps'], rows)}\n\n"
-        f"The learned particles' distance is {means[0] / min(means[1:]):.2f} of the best rival's.\n"
-        f"On the tuning seed, {_listed([each for _, each in trials], tried)}."
+        f"{table(['kernel', 'DINOv2 ↓ (by seed)', 'FID ↓ (by seed)', 'steps'], rows)}\n\n"
+        f"The learned particles get {dino:.2f} of the best rival's DINOv2 distance, "
+        f"and {fid:.2f} of its FID."
     )
 
 
-def _listed(trials, distances):
-    spelled = (", ".join(f"{k}={v}" for k, v in each.items()) or "the default" for each in trials)
-    return "; ".join(f"{text} gave {d:.0f}" for text, d in zip(spelled, distances, strict=True))
-
-
 def main():
-    parts = {"cifar10": cifar10, "kernels": kernels, "few": few}
+    parts = {"cifar10": cifar10, "hour": partial(cifar10, minutes=60)}
+    parts |= {"kernels": kernels, "dcgan": dcgan, "discriminator": discriminator, "few": few}
     options = part_options(__doc__, parts)
     RESULTS.mkdir(exist_ok=True)
     text = parts[options.part](options.data, DOCS / "figures" if options.write else RESULTS)
     page = "paper.md" if options.part == "kernels" else "benchmarks/pictures.md"
-    publish(page, f"photographs-{options.part}", f"{text}\n\nMachine: {hardware()}.", options.write)
+    block = "photographs-" + options.part.replace("hour", "cifar10")
+    publish(page, block, f"{text}\n\nMachine: {hardware()}.", options.write)
 
 
 if __name__ == "__main__":

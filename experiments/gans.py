@@ -65,10 +65,7 @@ def score_table(images, models, judge, n):
     chosen, others = np.random.default_rng(0).choice(len(images), (2, n), replace=False)
 
     def see(pictures):
-        features, logits = zip(
-            *map(judge.encode, np.array_split(pictures, n // 50 + 1)), strict=True
-        )
-        return np.concatenate(features), None if logits[0] is None else np.concatenate(logits)
+        return encoders.joined(map(judge.encode, np.array_split(pictures, n // 50 + 1)))
 
     reference, logits = see(images[chosen])
     rows = []
@@ -144,7 +141,7 @@ def main():
     figure_1(models).savefig((DOCS / "figures" if options.write else out) / "figure-1.jpg", dpi=100)
 
     if options.inception_weights:
-        colour_judge = encoders.inception_encoder(options.inception_weights, device)
+        colour_judge = encoders.inception_2015_encoder(options.inception_weights, device)
     else:
         colour_judge = encoders.hub_encoder(encoders.DEFAULT_ENCODER, device)
     judged = {

@@ -27,6 +27,18 @@ def digits():
 
 
 @pytest.fixture(scope="session")
+def weights(tmp_path_factory):
+    """A folder with random weights for a ResNet-18."""
+    import safetensors.torch
+
+    from tests.nn.resnets import random_resnet_weights
+
+    folder = tmp_path_factory.mktemp("weights")
+    safetensors.torch.save_file(random_resnet_weights(), folder / "model.safetensors")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def shared_data():
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"
     if not folder.is_dir():

@@ -16,10 +16,17 @@ import fourierswarm as fs
 from tests.public_surface import surface
 from tests.test_storage import FIXTURES
 
+# The changelog has the upgrade step for each.
+NEW_DEFAULTS = [
+    "fourierswarm.evaluate_images(n=1000)",
+    "fourierswarm.nn.MMDLoss.__init__(base='multiscale')",
+    "fourierswarm.nn.MMDLoss.__init__(n_particles=512)",
+]
+
 
 def test_every_public_name_argument_field_and_flag_is_still_there():
     released = (FIXTURES / "public-surface-1.txt").read_text().splitlines()
-    assert sorted(set(released) - set(surface())) == []
+    assert sorted(set(released) - set(surface())) == NEW_DEFAULTS
 
 
 @pytest.mark.parametrize("stage", ["warm-up", "mmd", "paper"])

@@ -78,7 +78,7 @@ def test_any_changed_byte_of_a_new_file_is_noticed_or_harmless(rng, tmp_path):
             assert fs.load(path).frequencies.tolist() == kernel.frequencies.tolist()
         except ValueError:
             n_refused += 1
-    assert n_refused >= len(content) - len("sha256")
+    assert n_refused == len(content)
 
 
 def test_nan_in_a_file_of_format_1_is_refused(tmp_path):

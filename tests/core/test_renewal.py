@@ -34,7 +34,7 @@ def test_fresh_particles_follow_the_base_measure_in_the_inputs_units(rng, base, 
     settings = {"base": base, "bandwidth": bandwidth, "random_state": 0}
     start = fs.random_kernel(x, 3000, **settings).frequencies
     end = fs.learn_kernel(x, labels, 3000, n_steps=1, renewal=1, **settings).frequencies
-    assert not np.isin(end, start).any()
+    assert not np.isin(end[end.all(axis=1)], start).any()  # a sparse one can fall on its old axis
     assert ks_2samp(end, start).statistic.max() < 0.05
 
 

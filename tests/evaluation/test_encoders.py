@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from sklearn.datasets import load_sample_images
 
 from fourierswarm.evaluation import encoders
 
@@ -62,8 +63,28 @@ def test_a_file_of_inception_weights_runs_no_code(tmp_path, monkeypatch):
     monkeypatch.setattr(encoders, "require", lambda *_: None)
     monkeypatch.chdir(tmp_path)
     torch.save(torch.nn.Linear(1, 1).state_dict(), "sound.pth")
-    assert encoders.inception_encoder("sound.pth").name.startswith("Inception")
+    assert encoders.inception_2015_encoder("sound.pth").name.startswith("Inception")
     Path("code.pth").write_bytes(pickle.dumps(Touches(), protocol=2))
     with pytest.raises(ValueError, match="does not hold"):
-        encoders.inception_encoder("code.pth")
+        encoders.inception_2015_encoder("code.pth")
     assert not Path("ran").exists()
+
+
+def test_a_masked_autoencoder_sees_whole_pictures(tmp_path, pictures):
+    encoder, _ = saved(
+        transformers.ViTMAEModel(transformers.ViTMAEConfig(**VISION)), tmp_path, pictures
+    )
+    np.testing.assert_allclose(encoder.encode(pictures)[0], encoder.encode(pictures)[0], atol=1e-5)
+
+
+def test_inception_gives_what_torchvision_does():
+    """The figures are from torchvision 0.29's own network, on scikit-learn's two photographs."""
+    from huggingface_hub import try_to_load_from_cache
+
+    model = encoders.INCEPTION
+    if not try_to_load_from_cache(model.name, "model.safetensors", revision=model.revision):
+        pytest.skip(f"needs the weights of {model.name} in the hub's cache")
+    features, logits = encoders.inception_encoder().encode(np.array(load_sample_images().images))
+    assert features.mean(axis=1) == pytest.approx([0.309, 0.319], abs=0.005)
+    largest = np.take_along_axis(logits, np.array([[442, 497, 698], [599, 998, 996]]), axis=1)
+    np.testing.assert_allclose(largest, [[8.13, 7.93, 5.73], [8.70, 6.13, 5.20]], atol=0.1)

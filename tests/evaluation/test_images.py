@@ -4,7 +4,8 @@ from scipy.linalg import sqrtm
 from scipy.spatial.distance import cdist
 
 import fourierswarm as fs
-from fourierswarm.evaluation import scores
+from fourierswarm.evaluation import encoders, scores
+from fourierswarm.evaluation.images import describe
 from tests.generators.test_image import pixels
 
 
@@ -21,6 +22,26 @@ def test_frechet_matches_the_matrix_square_root(clouds):
     )
     assert scores.frechet(x, y) == pytest.approx(expected)
     assert scores.frechet(x.T, x.T + 1) == pytest.approx(1100)  # singular covariances
+
+
+def test_extrapolating_removes_most_of_the_bias(rng):
+    x, y = rng.normal(size=(600, 100)), rng.normal(0.2, size=(600, 100))
+    at_n, true = scores.frechet(x, y), 100 * 0.2**2
+    assert abs(scores.extrapolated_frechet(x, y, at_n) - true) < (at_n - true) / 8
+
+
+def test_the_fid_is_in_inceptions_features_and_the_other_scores_are_not(digits, monkeypatch):
+    def like_inception(images):
+        return 10 * pixels(images), 50 * np.eye(3)[np.arange(len(images)) % 2]
+
+    inception = encoders.Encoder("some weights", like_inception)
+    monkeypatch.setattr(encoders, "inception_encoder", lambda device: inception)
+    result = fs.evaluate_images(digits, digits // 2, n=200, encoder=pixels, fid=True)
+    for own in (result.generated, result.floor):
+        assert own.fid == pytest.approx(100 * own.frechet)
+        assert own.fid_extrapolated < own.fid
+        assert own.inception_score == pytest.approx(2)
+    assert "In some weights" in describe(result)
 
 
 def test_kid_matches_its_sum_over_pairs(clouds):

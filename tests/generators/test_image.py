@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 import fourierswarm as fs
 from fourierswarm import storage
 from fourierswarm.generators import training
-from fourierswarm.generators.images.recipe import KERNELS
+from fourierswarm.nn.exact import KERNELS
 
 SMALL = {"width": 4, "batch_size": 16, "n_particles": 16, "random_state": 0}
 

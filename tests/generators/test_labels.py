@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fourierswarm as fs
-from fourierswarm.generators.images.labels import Pictures
-from fourierswarm.generators.images.mixture import GaussianMixture
+from fourierswarm.generators.images.labels import stratified_order
+from fourierswarm.generators.images.mixture import GaussianMixture, balanced_k_means
 from tests.generators.test_image import SMALL
 
 COUNTS = st.lists(st.integers(1, 60), min_size=1, max_size=6)
@@ -16,11 +16,12 @@ COUNTS = st.lists(st.integers(1, 60), min_size=1, max_size=6)
 @given(COUNTS, st.integers(0, 100))
 def test_any_start_of_the_order_has_each_class_in_its_share(counts, seed):
     classes = np.repeat(np.arange(len(counts)), counts)
-    order = Pictures(None, classes).stratified_order(np.random.default_rng(seed))
+    order = stratified_order(classes, np.random.default_rng(seed))
     assert sorted(order) == list(range(len(classes)))
-    assert len(set(classes[order[: len(counts)]])) == len(counts)
+    few = np.minimum(counts, 5)
+    assert np.bincount(classes[order[: few.sum()]]).tolist() == few.tolist()
     half = np.bincount(classes[order[: len(order) // 2]], minlength=len(counts))
-    assert np.abs(half - np.array(counts) / 2).max() <= len(counts)
+    assert np.abs(half - np.array(counts) / 2).max() <= 5 * len(counts)
 
 
 @given(COUNTS, st.integers(1, 9))
@@ -32,6 +33,23 @@ def test_a_class_draws_only_its_own_modes_even_at_the_extremes(counts, n_modes):
     noise = torch.stack([torch.zeros(2001), torch.linspace(-10, 10, 2001)], dim=1)
     for number in range(len(counts)):
         assert (mixture(noise, number) // 100 == number).all()
+
+
+@given(st.integers(1, 12), st.integers(0, 100))
+def test_no_cluster_is_small_even_among_outliers_and_twins(n_clusters, seed):
+    rng = np.random.default_rng(seed)
+    rows = np.vstack([rng.standard_cauchy((80, 3)), np.zeros((40, 3))])
+    sizes = np.bincount(balanced_k_means(rows, n_clusters, rng))
+    assert sizes.min() >= 0.4 * len(rows) / n_clusters
+
+
+def test_a_mode_of_low_rank_has_its_clusters_leading_axes(rng):
+    codes = rng.normal(size=(200, 6)) * [9, 7, 1, 1, 1, 1]
+    mixture = GaussianMixture(6, 1, 1, rank=2)
+    mixture.fit(codes, np.zeros(200, int), 25, rng)
+    variances, axes = np.linalg.eigh(np.cov(codes.T, ddof=0))
+    expected = axes[:, -2:] * variances[-2:] @ axes[:, -2:].T
+    np.testing.assert_allclose(mixture.roots[0] @ mixture.roots[0].T, expected, atol=1e-3)
 
 
 def test_a_label_with_one_picture_is_not_copied(rng):
@@ -69,6 +87,8 @@ def test_labels_of_any_kind_survive_a_file(digits, tmp_path, labels, known, aske
         ([None] + ["a"] * 1796, {}, "missing value"),
         ([np.nan] + [1.0] * 1796, {}, "missing value"),
         (np.arange(1797), {}, "the limit is 1,000"),
+        (["rare"] * 4 + ["a"] * 1793, {}, "a label needs 5 pictures.*: rare"),
+        (True, {}, "needs the path"),
         (np.arange(1797) % 2, {"preset": "paper"}, "labels need the pretrained or the frozen"),
     ],
 )

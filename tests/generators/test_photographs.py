@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import safetensors.torch
@@ -7,61 +9,17 @@ from sklearn.datasets import load_sample_images
 from torch.nn import functional
 
 import fourierswarm as fs
-from fourierswarm import storage
+from fourierswarm import _downloads, storage
 from fourierswarm.evaluation.scores import frechet
-from fourierswarm.generators.images import convolutions, pretrained, resnet
-from fourierswarm.generators.images.refiner import Refiner
+from fourierswarm.generators.images.decoder import Decoder
+from fourierswarm.generators.muon import orthogonalised
+from fourierswarm.nn import image_loss, resnet
 from tests.generators.test_image import interrupt_at
+from tests.nn.resnets import random_resnet_weights, textbook_resnet
+from tests.nn.test_devices import LikeMps
+from tests.test_storage import FIXTURES
 
 TINY = {"width": 4, "batch_size": 4, "n_particles": 8, "latent_size": 8, "random_state": 0}
-
-
-def random_resnet_weights():
-    """A ResNet-18's tensors, under their usual names."""
-    generator, weights = torch.Generator().manual_seed(0), {}
-
-    def add(convolution, norm, before, after, size):
-        normal = torch.randn(after, before, size, size, generator=generator)
-        weights[f"{convolution}.weight"] = normal / (size * before**0.5)
-        for part, least in {"weight": 0.7, "bias": -0.2, "running_mean": -0.2}.items():
-            weights[f"{norm}.{part}"] = least + 0.5 * torch.rand(after, generator=generator)
-        weights[f"{norm}.running_var"] = 0.5 + torch.rand(after, generator=generator)
-
-    add("conv1", "bn1", 3, 64, 7)
-    for stage, (before, after) in enumerate([(64, 64), (64, 128), (128, 256), (256, 512)], 1):
-        for block, inputs in enumerate([before, after]):
-            name = f"layer{stage}.{block}"
-            add(f"{name}.conv1", f"{name}.bn1", inputs, after, 3)
-            add(f"{name}.conv2", f"{name}.bn2", after, after, 3)
-            if inputs != after:
-                add(f"{name}.downsample.0", f"{name}.downsample.1", inputs, after, 1)
-    return weights
-
-
-def textbook_resnet(weights, pixels):
-    def layer(x, convolution, norm, stride=1):
-        weight = weights[f"{convolution}.weight"]
-        x = functional.conv2d(x, weight, stride=stride, padding=weight.shape[-1] // 2)
-        parts = ("running_mean", "running_var", "weight", "bias")
-        return functional.batch_norm(x, *(weights[f"{norm}.{part}"] for part in parts))
-
-    mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).view(2, 3, 1, 1)
-    x = layer(((pixels + 1) / 2 - mean) / std, "conv1", "bn1", 2).relu()
-    x = functional.max_pool2d(x, 3, 2, 1)
-    for stage in (1, 2, 3, 4):
-        for name in (f"layer{stage}.0", f"layer{stage}.1"):
-            halves = f"{name}.downsample.0.weight" in weights
-            inner = layer(x, f"{name}.conv1", f"{name}.bn1", 1 + halves).relu()
-            x = layer(x, f"{name}.downsample.0", f"{name}.downsample.1", 2) if halves else x
-            x = (x + layer(inner, f"{name}.conv2", f"{name}.bn2")).relu()
-        yield x.flatten(2).mT
-
-
-@pytest.fixture(scope="module")
-def weights(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("weights")
-    safetensors.torch.save_file(random_resnet_weights(), folder / "model.safetensors")
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -74,70 +32,56 @@ def photographs():
 
 
 @pytest.fixture
-def hub(monkeypatch):
+def hub(monkeypatch, weights):
     """A hub with an empty cache. It serves `hub.file`, or fails while that is None."""
 
     class Hub:
         file = cached = None
         n_requests = 0
 
-        def download(self, model, name):
-            assert (model, name) == ("timm/resnet18.a1_in1k", "model.safetensors")
+        def download(self, model, name, revision):
+            assert (model, name, len(revision)) == (
+                "timm/resnet18.a1_in1k",
+                "model.safetensors",
+                40,
+            )
             self.n_requests += 1
             if self.file is None:
                 raise ConnectionError("no route")
             self.cached = str(self.file)
             return self.cached
 
-    hub = Hub()
+    hub, known = Hub(), {"model.safetensors": _downloads.checksum(weights / "model.safetensors")}
+    monkeypatch.setattr(resnet, "MODEL", resnet.MODEL._replace(checksums=known))
     monkeypatch.setattr("huggingface_hub.hf_hub_download", hub.download)
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: hub.cached)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: hub.cached)
     return hub
 
 
-@pytest.mark.parametrize("side", [2, 4, 8])
-def test_the_small_convolutions_equal_torchs(rng, side):
-    maps, weight, bias = (
-        torch.tensor(rng.normal(size=shape)) for shape in [(2, 3, side, side), (5, 3, 3, 3), 5]
-    )
-    for stride, kind in enumerate(
-        [convolutions.WinogradConvolution, convolutions.StridedConvolution], 1
-    ):
-        found = kind(weight, bias, side)(maps.flatten(2).permute(2, 0, 1))
-        expected = functional.conv2d(maps, weight, bias, stride, padding=1)
-        torch.testing.assert_close(found.permute(1, 2, 0), expected.flatten(2))
-
-
-def test_the_network_is_a_resnet_18_and_its_gradient_tends_to_the_exact_one(rng, monkeypatch):
-    monkeypatch.setattr(resnet, "_GATE_WIDTH", 0.0)
-    weights = random_resnet_weights()
-    pixels = torch.tensor(rng.uniform(-1, 1, (2, 3, 64, 64)), dtype=torch.float32).requires_grad_()
-    found, expected = resnet.ResNet18(weights)(pixels), list(textbook_resnet(weights, pixels))
-    for ours, theirs in zip(found, expected, strict=True):
-        assert (ours - theirs).norm() < 1e-3 * theirs.norm()
-    (ours,), (theirs,) = (
-        torch.autograd.grad(maps[-1].square().sum(), pixels) for maps in (found, expected)
-    )
-    assert (ours - theirs).norm() < 0.05 * theirs.norm()
-
-
-def test_the_refiner_cannot_draw_a_grid_of_two_pixels():
-    refiner, draft = Refiner((1, 9, 12), code_size=2, width=2), torch.zeros(1, 1, 9, 12)
-    refiner.exit.bias.data = torch.tensor([4.0, 0, -1, 1])  # one value for each pixel of a block
-    pixels = refiner(draft, torch.zeros(1, 2), torch.zeros(1, *refiner.noise_shape))
+def test_the_decoder_cannot_draw_a_grid_of_two_pixels():
+    decoder, draft = Decoder((1, 9, 12), code_size=2, width=2), torch.zeros(1, 1, 9, 12)
+    decoder.exit.bias.data = torch.tensor([8.0, 0, -2, 2])  # one value for each pixel of a block
+    pixels = decoder(draft, torch.zeros(1, 2), torch.zeros(1, *decoder.blocks.noise_shape))
     torch.testing.assert_close(pixels, torch.ones_like(draft))
+
+
+@pytest.mark.parametrize("shape", [(6, 20), (20, 6)])
+def test_muon_keeps_singular_vectors_and_evens_out_their_values(rng, shape):
+    left, _, right = np.linalg.svd(rng.normal(size=shape), full_matrices=False)
+    found = orthogonalised(torch.tensor(left * np.geomspace(30, 1, 6) @ right)).numpy()
+    np.testing.assert_allclose(left.T @ found @ right.T, np.eye(6), atol=0.35)
 
 
 def test_training_in_the_real_network_closes_the_gap_on_cifar_10(shared_data):
     try:
-        weights = safetensors.torch.load_file(pretrained.weights_by_name())
-    except pretrained.WeightsUnavailableError:
-        pytest.skip(f"needs the weights of {pretrained.MODEL}")
+        weights = safetensors.torch.load_file(resnet.weights_file(None))
+    except OSError:
+        pytest.skip(f"needs the weights of {resnet.MODEL.name}")
 
     def features(images):
         pixels = torch.tensor(images).permute(0, 3, 1, 2) / 127.5 - 1
         stages = textbook_resnet(weights, functional.interpolate(pixels, 64, mode="bilinear"))
-        return list(stages)[2].flatten(0, 1).double().numpy()
+        return list(stages)[2].movedim(1, 3).flatten(0, 2).double().numpy()
 
     images = fs.read_images(shared_data / "cifar10_sample.npz")
     settings = {"width": 32, "batch_size": 8, "n_particles": 64, "random_state": 0}
@@ -169,17 +113,77 @@ def test_a_resumed_run_equals_an_unbroken_one(photographs, weights, tmp_path, ke
     np.testing.assert_equal(storage.read(broken).arrays, storage.read(whole).arrays)
 
 
-def test_every_depth_has_particles_that_move(photographs, weights):
+def test_a_resumed_run_remembers_the_same_pictures_once_the_memory_is_full(
+    photographs, weights, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(image_loss, "MEMORY_SIZE", 128)
+    monkeypatch.setattr("fourierswarm.generators.images.photographs._STEPS_PER_BLOCK", 2)
+    settings, path = {"n_steps": 7, "encoder_weights": weights, **TINY}, tmp_path / "model"
+    unbroken = fs.ImageGenerator(**settings).fit(photographs[:64])
+    with pytest.raises(KeyboardInterrupt):
+        fs.ImageGenerator(**settings).fit(
+            photographs[:64], checkpoint=path, callback=interrupt_at(6)
+        )
+    resumed = fs.ImageGenerator(**settings).fit(photographs[:64], checkpoint=path, resume=True)
+    np.testing.assert_array_equal(resumed.kernel_.frequencies, unbroken.kernel_.frequencies)
+
+
+def test_resuming_refuses_other_weights(photographs, weights, tmp_path):
+    path = tmp_path / "model"
+    fs.ImageGenerator(n_steps=2, encoder_weights=weights, **TINY).fit(
+        photographs[:8], checkpoint=path
+    )
+    safetensors.torch.save_file(random_resnet_weights(1), tmp_path / "model.safetensors")
+    model = fs.ImageGenerator(n_steps=3, encoder_weights=tmp_path)
+    with pytest.raises(ValueError, match="other weights"):
+        model.fit(photographs[:8], checkpoint=path, resume=True)
+
+
+def test_the_mmd_moves_every_cloud_and_the_modes(photographs, weights):
     seen = []
 
     def watch(model):
-        seen.append([depth.mmd2.frequencies.clone() for depth in model._trainer.depths])
+        clouds = [term.mmd2.frequencies.clone() for term in model._trainer.loss.terms]
+        seen.append([*clouds, model._trainer.offsets[:1].detach().clone()])
 
     model = fs.ImageGenerator(n_steps=3, encoder_weights=weights, **TINY)
-    model.fit(photographs, callback=watch)
-    assert [cloud.shape[1] for cloud in seen[-1]] == [75, 64, 128, 256, 512]
+    model.fit(photographs[:20], callback=watch)
+    assert [each.shape[1] for each in seen[-1]] == [75, 64, 128, 256, 512, 768, 192, 8]
     assert all((a != b).any(dim=1).all() for a, b in zip(*seen[-2:], strict=True))
     assert model.kernel_.frequencies.shape == (8, 512)
+
+
+def test_a_large_size_is_trained_at_and_kept_on_resuming(photographs, weights, tmp_path):
+    for number, picture in enumerate(photographs[:3]):
+        Image.fromarray(picture).resize((300, 200)).save(tmp_path / f"{number}.png")
+    options = {"checkpoint": tmp_path / ".model"}
+    with pytest.warns(fs.Notice, match="scaled down to 128 × 85"):
+        fs.ImageGenerator(n_steps=1, size=128, encoder_weights=weights, **TINY).fit(
+            tmp_path, **options
+        )
+    resumed = fs.ImageGenerator(n_steps=2, encoder_weights=weights)
+    with pytest.warns(fs.Notice, match="scaled down to 128 × 85"):
+        assert resumed.fit(tmp_path, resume=True, **options).sample(1).shape == (1, 85, 128, 3)
+
+
+def test_a_size_that_mps_cannot_pool_trains_there(photographs, weights):
+    model = fs.ImageGenerator(n_steps=2, encoder_weights=weights, device="mps", **TINY)
+    with LikeMps():
+        assert model.fit(photographs[:8, :20, :13]).sample(1).shape == (1, 20, 13, 3)
+
+
+def test_a_checkpoint_of_format_2_goes_on_from_its_weights(weights, tmp_path):
+    """Release 18a6ddb made the fixtures. Never make them again."""
+    path = shutil.copy(FIXTURES / "photograph-checkpoint-2.safetensors", tmp_path)
+    made = np.load(FIXTURES / "photograph-checkpoint-2.npz")
+    np.testing.assert_allclose(fs.load(path).sample(8), made["samples"].astype(int), atol=1)
+    np.testing.assert_allclose(fs.load(path).kernel_.frequencies, made["frequencies"])
+    before = storage.read(path).arrays["module/generator.middle.weight"]
+    fs.ImageGenerator(encoder_weights=weights).fit(made["pictures"], checkpoint=path, resume=True)
+    after = storage.read(path).arrays["module/generator.middle.weight"]
+    assert 0 < np.linalg.norm(after - before) < 0.1 * np.linalg.norm(before)
+    assert fs.load(path).progress_.step == 8
+    assert np.abs(fs.load(path).sample(8) - made["samples"].astype(int)).mean() < 5
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 13), (3, 20, 17), (41, 64, 3), (6, 6, 4)])
@@ -204,14 +208,16 @@ def test_the_weights_download_once_and_sampling_never_needs_them(
         fs.ImageGenerator(n_steps=4).fit(photographs, checkpoint=tmp_path / "model", resume=True)
 
 
-def test_without_the_weights_it_says_so_and_trains_the_auto_encoder(photographs, hub):
-    with pytest.warns(fs.Notice) as notices:
-        fallback = fs.ImageGenerator(n_steps=4, **TINY).fit(photographs)
-    assert "goes on without them" in str(notices[-1].message)
-    frozen = fs.ImageGenerator(n_steps=4, encoder="frozen", **TINY).fit(photographs)
-    np.testing.assert_array_equal(fallback.sample(3), frozen.sample(3))
-    with pytest.warns(fs.Notice), pytest.raises(OSError, match="could not be downloaded"):
-        fs.ImageGenerator(encoder="pretrained").fit(photographs)
+def test_without_the_weights_training_stops_with_the_cure(photographs, hub):
+    with pytest.warns(fs.Notice), pytest.raises(OSError, match=r"downloaded.*--encoder-weights"):
+        fs.ImageGenerator(n_steps=4, **TINY).fit(photographs)
+
+
+def test_a_download_with_another_checksum_is_refused(photographs, hub, tmp_path):
+    hub.cached = str(tmp_path / "model.safetensors")
+    safetensors.torch.save_file(random_resnet_weights(1), hub.cached)
+    with pytest.raises(OSError, match="does not match its known checksum: delete"):
+        fs.ImageGenerator(n_steps=4, **TINY).fit(photographs)
 
 
 def test_digits_and_the_paper_preset_download_nothing(digits, photographs, hub):

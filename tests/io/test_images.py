@@ -1,5 +1,6 @@
 import gzip
 import struct
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from PIL import Image
 
 import fourierswarm as fs
 from fourierswarm._notes import Notice
-from fourierswarm.io.images import read_labelled_images
+from fourierswarm.io.images import open_images
 from fourierswarm.io.pixels import as_images
 
 
@@ -80,7 +81,7 @@ def test_subfolders_label_the_pictures_that_can_be_read(tmp_path, colour, folder
         Image.fromarray(picture).save(tmp_path / folder / f"{index}.png")
     (tmp_path / folders[0] / "cut.png").write_bytes(b"")
     with pytest.warns(Notice, match="skipped"):
-        images, labels = read_labelled_images(tmp_path)
+        images, labels = open_images(tmp_path, labelled=True)
     np.testing.assert_array_equal(images, colour)
     assert labels.tolist() == ["cat", "dog", "dog"]
 
@@ -93,18 +94,18 @@ def test_files_give_their_own_labels(tmp_path, colour):
     (tmp_path / "t10k-images-idx3-ubyte").write_bytes(idx)
     (tmp_path / "t10k-labels-idx1-ubyte").write_bytes(struct.pack(">2I", 2049, 3) + labels)
     for name in ("a.npz", "b.bin", "t10k-images-idx3-ubyte"):
-        assert read_labelled_images(tmp_path / name)[1].tolist() == [4, 0, 9]
+        assert open_images(tmp_path / name, labelled=True)[1].tolist() == [4, 0, 9]
 
 
 def test_missing_labels_are_named(tmp_path, colour):
     Image.fromarray(colour[0]).save(tmp_path / "loose.png")
     with pytest.raises(ValueError, match=r"subfolders.*loose.png"):
-        read_labelled_images(tmp_path)
+        open_images(tmp_path, labelled=True)
     np.savez(tmp_path / "a.npz", x_train=colour, y_test=[1, 2, 3])
     np.save(tmp_path / "b.npy", colour)
     for name, message in [("a.npz", "no array named y_train"), ("b.npy", "has no labels")]:
         with pytest.raises(ValueError, match=f"{name}: it .*{message}"):
-            read_labelled_images(tmp_path / name)
+            open_images(tmp_path / name, labelled=True)
 
 
 def test_cifar_batches(tmp_path):
@@ -172,3 +173,32 @@ def test_a_tiffs_pages_are_pictures_and_an_animation_is_one(tmp_path, name, grey
     first.save(tmp_path / name, save_all=True, append_images=others)
     with pytest.warns(Notice, match="has 3 pages or frames"):
         assert fs.read_images(tmp_path)[:, 0, 0].tolist() == greys
+
+
+def test_pictures_beside_labelled_folders_are_no_label(tmp_path):
+    for folder in ("train/cat", "train/dog", "test"):
+        (tmp_path / folder).mkdir(parents=True)
+        Image.new("L", (8, 8)).save(tmp_path / folder / "a.png")
+    with pytest.raises(ValueError, match="pictures in test lie less deep than those in train/"):
+        open_images(tmp_path, labelled=True)
+
+
+def test_a_folder_opens_in_less_memory_than_its_pixels(tmp_path, rng):
+    expected = rng.integers(256, size=(300, 64, 64, 3), dtype=np.uint8)
+    for number, picture in enumerate(expected):
+        Image.fromarray(picture).save(tmp_path / f"{number:03}.bmp")
+    open_images(tmp_path)  # Pillow imports its decoders
+    tracemalloc.start()
+    images, _ = open_images(tmp_path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < expected.nbytes / 4
+    np.testing.assert_array_equal(images, expected)
+
+
+def test_a_size_keeps_detail_that_64_pixels_would_lose(tmp_path, rng):
+    picture = rng.integers(256, size=(96, 128), dtype=np.uint8)
+    Image.fromarray(picture).save(tmp_path / "a.png")
+    np.testing.assert_array_equal(fs.read_images(tmp_path, size=128), [picture])
+    with pytest.raises(ValueError, match="the limit is 256"):
+        fs.read_images(tmp_path, size=257)

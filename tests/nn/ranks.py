@@ -46,6 +46,15 @@ def compute(folder, checkpoint=None):
         maps = model(parallel.shard(torch.randn(7, 5, 3))).mT
         local(maps, parallel.shard(torch.rand(9, 2, 5))).backward()
     found |= {"local gradient": network.weight.grad, "local particles": local.frequencies}
+    painter = torch.nn.Conv2d(3, 3, 1)
+    wrapped = (
+        torch.nn.parallel.DistributedDataParallel(painter) if parallel.n_ranks() > 1 else painter
+    )
+    image_loss = fs.nn.ImageMMDLoss(8, encoder_weights=folder, random_state=0)
+    for _ in range(2):
+        generated, real = (parallel.shard(torch.rand(6, 3, 8, 8)) for _ in range(2))
+        image_loss(wrapped(generated), real).backward()
+    found["picture gradient"] = painter.weight.grad
     for options in ({}, {"encoder_weights": folder}, {"preset": "paper", "encoder_steps": 1}):
         budget = {"n_steps": 3} if "encoder_weights" in options else {"max_minutes": 0.005}
         pictures = fs.ImageGenerator(**budget, **small, **options).fit(rng.random((20, 8, 8)))

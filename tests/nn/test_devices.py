@@ -32,6 +32,8 @@ class LikeMps(TorchFunctionMode):
             result.is_on_host = True
         if function in (torch.Tensor.double, torch.special.ndtri):
             assert hasattr(arguments[0], "is_on_host"), f"MPS has no {function.__name__}"
+        if function.__name__ == "adaptive_avg_pool2d":
+            assert not np.mod(arguments[0].shape[2:], result.shape[2:]).any(), "uneven pooling"
         assert not (moves and getattr(result, "dtype", None) == torch.float64), "MPS has no float64"
         return result
 
@@ -43,8 +45,37 @@ def test_no_float64_reaches_mps(rng, digits):
         np.testing.assert_allclose(kernel.embed(x, device="mps"), kernel.embed(x), atol=1e-5)
         table = fs.TableGenerator(n_steps=4, device="mps").fit(pd.DataFrame(x))
         assert table.sample(3).shape == (3, 2)
+        assert table.kernel_.frequencies.dtype == np.float64
         pictures = fs.ImageGenerator(n_steps=4, device="mps").fit(digits[:50])
         assert pictures.kernel_.frequencies.dtype == np.float64
+
+
+def test_mps_embeds_rows_that_float32_could_not_tell_apart(rng):
+    seconds = 1.7e9 + rng.normal(0, 600, (200, 1))
+    kernel = fs.random_kernel(seconds, 32, random_state=0)
+    with LikeMps():
+        np.testing.assert_allclose(
+            kernel.embed(seconds, device="mps"), kernel.embed(seconds), atol=1e-5
+        )
+
+
+def test_the_generators_ignore_the_default_dtype_and_autocast(rng, digits):
+    table = pd.DataFrame(rng.normal(size=(40, 2)))
+
+    def samples():
+        rows = fs.TableGenerator(n_steps=2, random_state=0).fit(table).sample(3)
+        return rows.to_numpy(), fs.ImageGenerator(n_steps=4, random_state=0).fit(
+            digits[:50]
+        ).sample(3)
+
+    usual = samples()
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.autocast("cpu"):
+            np.testing.assert_equal(samples(), usual)
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 def test_bfloat16_is_compared_as_float32(rng):

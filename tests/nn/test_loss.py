@@ -7,6 +7,7 @@ from scipy.stats import ks_2samp, sem
 from sklearn.metrics.pairwise import rbf_kernel
 
 import fourierswarm as fs
+from fourierswarm.core.selection import evidence_of
 from fourierswarm.nn.exact import GaussianMMDLoss
 from tests.core.test_kernel import gram, three_term_mmd2
 
@@ -40,7 +41,9 @@ def test_gradients_reach_both_sides(sides):
     )
 
 
-@pytest.mark.parametrize("options", [{}, {"method": "pair", "n_steps": 100, "step_size": 1.0}])
+@pytest.mark.parametrize(
+    "options", [{"selection": 0}, {"method": "pair", "n_steps": 100, "step_size": 1.0}]
+)
 def test_particles_climb_in_training_mode_only_and_stay_in_the_ball(sides, options):
     loss = fs.nn.MMDLoss(32, radius=0.4, random_state=0, **options).eval()
     before = loss(*sides)
@@ -180,3 +183,22 @@ def test_renewal_draws_from_the_first_base_measure_and_survives_a_state_dict(sid
 def test_local_features_need_positions(sides):
     with pytest.raises(ValueError, match=r"feature maps of shape \(n, channels, ...\)"):
         fs.nn.MMDLoss(local=True)(*(side.flatten(1) for side in sides))
+
+
+def test_selection_finds_a_difference_that_is_finer_than_the_start_sees():
+    def late_loss(**settings):
+        torch.manual_seed(0)
+        loss, values = fs.nn.MMDLoss(64, **settings), []
+        for _ in range(300):
+            smooth, other = 2 * torch.randn(2, 256, 1)
+            values.append(loss(smooth, other.round()).item())  # they differ at frequency 2π
+        return np.mean(values[-50:])
+
+    assert late_loss() > 3 * late_loss(selection=0) > 0
+
+
+def test_a_particles_evidence_is_its_own_mmd(sides):
+    x, y = (side.flatten(1).numpy() for side in sides)
+    kernel = fs.random_kernel(x, 5, random_state=0)
+    expected = [three_term_mmd2(particle[None], x, y) for particle in kernel.frequencies]
+    np.testing.assert_allclose(evidence_of(kernel.features(np.vstack([x, y])), len(x)), expected)

@@ -5,8 +5,8 @@ import numpy as np
 import safetensors.torch
 
 import fourierswarm as fs
-from tests.generators.test_photographs import random_resnet_weights
 from tests.nn import ranks
+from tests.nn.resnets import random_resnet_weights
 
 
 def test_two_processes_give_the_gradient_of_one_and_keep_the_same_particles(tmp_path):

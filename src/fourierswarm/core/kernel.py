@@ -75,9 +75,16 @@ class ParticleKernel:
                 raise ValueError("x is empty: it has no rows")
             return total[:-1] / total[-1]
         x = self._rows(x, "x")
-        rows = on_device(x, device)
-        embedding = backend_for(rows).embed(rows, self.frequencies)
-        return embedding if is_torch_array(x) else to_numpy(embedding)
+        if device is None or is_torch_array(x):
+            rows = on_device(x, device)
+            return backend_for(rows).embed(rows, self.frequencies)
+        # A device may have only float32, so the rows are centred first. Their mean's angle turns
+        # each particle's cosine and sine afterwards.
+        centre = x.mean(axis=0, dtype=np.float64)
+        rows = on_device((x - centre).astype(np.result_type(x, np.float32)), device)
+        cosines, sines = np.split(to_numpy(backend_for(rows).embed(rows, self.frequencies)), 2)
+        turned = (cosines + 1j * sines) * np.exp(1j * (to_numpy(self.frequencies) @ centre))
+        return np.concatenate([turned.real, turned.imag])
 
     def mmd2(self, x: ArrayLike, y: ArrayLike) -> Array:
         """The unbiased estimate of the squared MMD. Where the two are alike it can be negative."""

@@ -66,7 +66,7 @@ def learn_kernel(
     alpha : float
         The risk's α. The larger it is, the less the particles repel each other.
         For ``"ridge"``, the penalty.
-    base : {"multiscale", "gaussian", "laplacian", "matern", "uniform"} or array of shape (N, d)
+    base : {"multiscale", "gaussian", "laplacian", "matern", "uniform", "sparse"} or array (N, d)
         Where the particles start: a base measure, or the frequencies themselves.
     bandwidth, smoothness : float
         See `random_kernel`.
@@ -170,7 +170,7 @@ def random_kernel(
     ----------
     x : array or tensor of shape (n, d)
     n_particles : int
-    base : {"multiscale", "gaussian", "laplacian", "matern", "uniform"}
+    base : {"multiscale", "gaussian", "laplacian", "matern", "uniform", "sparse"}
         ``"multiscale"`` mixes Gaussian kernels, from the bandwidth down to the distance between
         close rows.
     bandwidth : float, optional

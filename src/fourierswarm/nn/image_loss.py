@@ -66,8 +66,8 @@ class ImageMMDLoss(nn.Module):
     pooled features and by their thumbnails. In training mode each call moves the particles.
 
     Each term's gradient is rescaled to a fixed length, so it does not fade as the loss falls.
-    The features of the last 4,096 real pictures are remembered, and stand in for the real batch.
-    That batch can therefore be smaller than the generated one, which saves time.
+    In training mode, the features of the last 4,096 real pictures are remembered, and stand in for
+    the real batch. That batch can therefore be smaller than the generated one, which saves time.
 
     Parameters
     ----------
@@ -134,7 +134,7 @@ class ImageMMDLoss(nn.Module):
             for number, term in enumerate(_TERMS)
         )
         self.encoder_weights, self.distributed = encoder_weights, distributed
-        self.memory = FeatureMemory(MEMORY_SIZE)
+        self._memory = FeatureMemory(MEMORY_SIZE)
         self.register_buffer("spreads", torch.zeros(sum(resnet.RELU_CHANNELS)))
         self.register_buffer("weights_checksum", torch.zeros(32, dtype=torch.uint8))
         self.register_buffer("n_whitened", torch.tensor(0))
@@ -145,8 +145,9 @@ class ImageMMDLoss(nn.Module):
         _check_pictures(generated, real)
         rng = np.random.default_rng(self.clock.tolist())
         self.clock[1] += int(self.training)
-        self._remember(real, rng)
-        return self._compare(self._encode(generated, rng), rng)
+        memory = self._memory if self.training else FeatureMemory(len(real))
+        self._remember(real, rng, memory)
+        return self._compare(self._encode(generated, rng), rng, memory)
 
     @cached_property
     @torch.inference_mode(False)
@@ -168,11 +169,11 @@ class ImageMMDLoss(nn.Module):
             return network.to(self.spreads.device)
 
     @torch.no_grad()
-    def _remember(self, real: Tensor, rng: np.random.Generator) -> None:
+    def _remember(self, real: Tensor, rng: np.random.Generator, memory: FeatureMemory) -> None:
         if not self.spreads.any():
             self.spreads.copy_(self._network().spreads(network_input(as_rgb(real.float(), rng))))
             parallel.follow_the_leader([self.spreads] if self.distributed else [])
-        self.memory.add(self._encode(real, rng, _REAL_POSITIONS).features)
+        memory.add(self._encode(real, rng, _REAL_POSITIONS).features)
 
     def _encode(
         self, pixels: Tensor, rng: np.random.Generator, n_positions: int = _GENERATED_POSITIONS
@@ -183,23 +184,27 @@ class ImageMMDLoss(nn.Module):
         maps = self._network()(inputs, relu)
         return Encoded(picture_features(rgb, maps, n_positions, rng), maps, flipped)
 
-    def _compare(self, generated: Encoded, rng: np.random.Generator) -> Tensor:
+    def _compare(
+        self, generated: Encoded, rng: np.random.Generator, memory: FeatureMemory
+    ) -> Tensor:
         """The loss against the remembered pictures."""
+        if len(memory) < 2:
+            raise ValueError("the loss needs at least 2 real pictures, and has had 1")
         total = []
         with torch.autocast(self.spreads.device.type, enabled=False):
-            self._whiten_if_due()
+            self._whiten_if_due(memory)
             for kind, (term, mmd2) in enumerate(zip(_TERMS, self.terms, strict=True)):
-                ages = sample_rows(len(self.memory), term.n_real, rng)
-                real = self.memory.recall(kind, parallel.shard(ages) if self.distributed else ages)
+                ages = sample_rows(len(memory), term.n_real, rng)
+                real = memory.recall(kind, parallel.shard(ages) if self.distributed else ages)
                 total.append(term.weight * mmd2(generated.features[kind], real))
         return torch.stack(total).sum() / sum(term.weight for term in _TERMS)
 
-    def _whiten_if_due(self) -> None:
+    def _whiten_if_due(self, memory: FeatureMemory) -> None:
         """Fit the whitenings again whenever the memory has doubled, until they have enough."""
-        size, fitted = min(len(self.memory), WHITENING_SIZE), int(self.n_whitened)
+        size, fitted = min(len(memory), WHITENING_SIZE), int(self.n_whitened)
         if size > fitted and size >= min(2 * fitted, WHITENING_SIZE):
             for kind, mmd2 in enumerate(self.terms):
-                mmd2.fit(self.memory.recall(kind, np.arange(size)))
+                mmd2.fit(memory.recall(kind, np.arange(size)))
             self.n_whitened.fill_(size)
 
 

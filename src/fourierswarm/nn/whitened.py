@@ -84,7 +84,8 @@ class WhitenedMMD(nn.Module):
         All kinds of feature then count alike, whatever their kernels and however small their
         MMD gets.
         """
-        mean, matrix = self.mean.float(), self.matrix.float()
+        # A copy, since `fit` may run again before the backward pass.
+        mean, matrix = self.mean.float(), self.matrix.to(torch.float32, copy=True)
         generated, real = (generated - mean) @ matrix, (real - mean) @ matrix
         value = self.mmd2(generated.mT, real.mT)
         if not generated.requires_grad:

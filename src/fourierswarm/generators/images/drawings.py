@@ -30,7 +30,7 @@ from fourierswarm.nn import parallel
 from fourierswarm.nn.image_features import PATCH_SIDE, patches, resized
 from fourierswarm.nn.whitened import Distance, WhitenedMMD
 
-_AUTOENCODER_SHARE = 0.7  # of the budget
+AUTOENCODER_SHARE = 0.7  # of the budget
 _AUTOENCODER_BATCH = 64
 _AUTOENCODER_RATE = 3e-3
 _JITTER = 0.05  # keeps the decoder smooth between the codes of real pictures
@@ -79,8 +79,8 @@ class DrawingTrainer(nn.Module):
         self, pictures: Pictures, fraction: float, rng: np.random.Generator
     ) -> dict[str, float]:
         """Take one step, a `fraction` of the way through the budget, and return the losses."""
-        if self.n_updates == 0 and fraction < _AUTOENCODER_SHARE:
-            error = self._train_autoencoder(pictures, fraction / _AUTOENCODER_SHARE, rng)
+        if self.n_updates == 0 and fraction < AUTOENCODER_SHARE:
+            error = self._train_autoencoder(pictures, fraction / AUTOENCODER_SHARE, rng)
             return {"reconstruction": error}
         self.encoder.eval()
         if self.n_updates == 0:
@@ -93,7 +93,7 @@ class DrawingTrainer(nn.Module):
         with torch.no_grad():
             real = self._features(pictures.draw(size, rng), rng)
         mmd2 = torch.stack(list(map(WhitenedMMD.__call__, self.terms, generated, real))).mean()
-        own_fraction = max(fraction - _AUTOENCODER_SHARE, 0) / (1 - _AUTOENCODER_SHARE)
+        own_fraction = max(fraction - AUTOENCODER_SHARE, 0) / (1 - AUTOENCODER_SHARE)
         rate = _FINE_TUNING_RATE * self.recipe.rate(own_fraction)
         descend_together({self.optimisers[name]: rate for name in ("generator", "decoder")}, mmd2)
         self.n_updates += 1

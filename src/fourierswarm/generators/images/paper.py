@@ -64,7 +64,7 @@ class PaperTrainer(nn.Module):
         return {"mmd2": mmd2.item()}
 
     @torch.no_grad()
-    def sample(self, n: int, rng: np.random.Generator, of_class: None = None) -> Tensor:
+    def sample(self, n: int, rng: np.random.Generator, of_class: int | None = None) -> Tensor:
         """Pictures as bytes, from the EMA of the weights. There are no classes."""
         return networks.to_uint8(self.ema(self._noise(n, rng)))
 

@@ -68,12 +68,11 @@ class PhotographTrainer(nn.Module):
         self.ema = copy.deepcopy(self.generator).requires_grad_(False)
         self.loss = recipe.image_loss(seed, encoder_weights)
         # Muon's steps are too long for the last layer, which starts at zero.
-        inner, others = [], []
-        for name, weight in self.generator.named_parameters():
-            is_inner = weight.ndim == 4 and not name.startswith("exit.")
-            (inner if is_inner else others).append(weight)
+        others = dict(self.generator.named_parameters())
+        names = [name for name, each in others.items() if each.ndim == 4 and name != "exit.weight"]
+        inner = [others.pop(name) for name in names]
         self.optimisers = {
-            "generator": recipe.optimiser(others),
+            "generator": recipe.optimiser(others.values()),
             "convolutions": Muon(inner),
             "modes": recipe.optimiser([self.offsets]),
         }
@@ -152,7 +151,8 @@ class PhotographTrainer(nn.Module):
             # From the end of the order, since the mixture has seen its start.
             places = -1 - np.arange(block * _BLOCK_SIZE, (block + 1) * _BLOCK_SIZE)
             pixels = pictures.pixels(pictures.order.take(places, mode="wrap"))
-            self.loss._remember(pixels, np.random.default_rng([self.seed, block, 2]))
+            rng = np.random.default_rng([self.seed, block, 2])
+            self.loss._remember(pixels, rng, self.loss._memory)
         self._n_blocks_remembered = due
 
     def _losses(self, rng: np.random.Generator) -> tuple[dict[str, float], Tensor]:
@@ -161,7 +161,7 @@ class PhotographTrainer(nn.Module):
         drawn, codes = self._draw_codes(parallel.shard(start))
         pixels = self._decode(codes, rng)
         encoded = self.loss._encode(pixels, rng)
-        mmd2 = self.loss._compare(encoded, rng)
+        mmd2 = self.loss._compare(encoded, rng, self.loss._memory)
         # A code says where an object's parts are, which a mirrored picture cannot be held to.
         upright = pixels.new_tensor(~encoded.flipped)
         distances = self.coder.content_distances(encoded.maps, drawn)
