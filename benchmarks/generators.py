@@ -122,14 +122,14 @@ def kernels(data, write):
     torch.set_num_threads(1)
     arrays = load_mnist(data)
     classifier = DigitClassifier(arrays["x_train"], arrays["y_train"], RESULTS / "digits.pt")
-    reference = classifier.features(arrays["x_test"])
+    references = [classifier.features(arrays[name][:10_000]) for name in ("x_test", "x_train")]
     pictures = Pictures(arrays["x_train"][:, None], np.zeros(len(arrays["x_train"]), int))
     recipe, rng = recipe_for(pictures.planes, {}), np.random.default_rng(0)
     first = DrawingTrainer((1, 28, 28), recipe, 1, seed=0)
     for step in range(AUTOENCODER_STEPS):
         first.step(pictures, AUTOENCODER_SHARE * step / AUTOENCODER_STEPS, rng)
 
-    def distance(seed, seconds, **changes):
+    def distances(seed, seconds, **changes):
         trainer = DrawingTrainer((1, 28, 28), replace(recipe, **changes), 1, seed)
         own = {name: each for name, each in trainer.state_dict().items() if "terms." in name}
         shared = {name: each for name, each in first.state_dict().items() if "terms." not in name}
@@ -140,7 +140,8 @@ def kernels(data, write):
         while (spent := time.process_time() - began) < seconds:
             trainer.step(pictures, np.interp(spent, [0, seconds], [AUTOENCODER_SHARE, 1]), rng)
         samples = np.concatenate([trainer.sample(250, rng)[:, 0] for _ in range(40)])
-        return scores.frechet(classifier.features(samples), reference)
+        features = classifier.features(samples)
+        return [scores.frechet(features, reference) for reference in references]
 
     arms = {
         "none: the mixture alone": {"seconds": 0},
@@ -149,9 +150,11 @@ def kernels(data, write):
     }
     rows = []
     for name, settings in arms.items():
-        distances = [distance(seed, **settings) for seed in range(3)]
-        rows.append([name, f"{np.mean(distances):.2f}", ", ".join(f"{d:.2f}" for d in distances)])
-    return table(["MMD stage", "Fréchet ↓", "by seed"], rows)
+        found = np.transpose([distances(seed, **settings) for seed in range(3)])
+        cells = [f"{own.mean():.2f} ({', '.join(f'{d:.2f}' for d in own)})" for own in found]
+        rows.append([name, *cells])
+    rows.append(["real training pictures", f"{scores.frechet(*references):.2f}", ""])
+    return table(["MMD stage", "from the test set ↓ (by seed)", "from the training set ↓"], rows)
 
 
 def main():

@@ -21,7 +21,7 @@ import fourierswarm as fs
 from benchmarks.harness import hardware, part_options, publish, remembered, table
 
 BATCH_SIZE, HIDDEN, RATE = 256, 128, 3e-3
-N_SEEDS = 3
+N_SEEDS = 2
 SECONDS, GRID_SECONDS = 10, 60
 GRID_MODES = np.stack(np.meshgrid(*[np.linspace(-4, 4, 5)] * 2), axis=-1).reshape(-1, 2)
 GRID_SPREAD = 0.05

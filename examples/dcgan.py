@@ -10,15 +10,15 @@ from torch.utils.data import DataLoader
 import fourierswarm as fs
 
 
-def train(images, seconds=300, rate=2e-3):
-    layers = [nn.Linear(32, 256 * 4 * 4), nn.Unflatten(1, (256, 4, 4))]
-    for before, after in [(256, 128), (128, 64), (64, 3)]:
+def train(images, seconds=300, rate=0.01):
+    layers = [nn.Linear(32, 128 * 4 * 4), nn.Unflatten(1, (128, 4, 4))]
+    for before, after in [(128, 64), (64, 32), (32, 3)]:
         layers += [nn.BatchNorm2d(before), nn.ReLU(), nn.ConvTranspose2d(before, after, 4, 2, 1)]
     generator = nn.Sequential(*layers, nn.Tanh()).to(memory_format=torch.channels_last)
-    optimiser = torch.optim.Adam(generator.parameters(), betas=(0.5, 0.99))
+    optimiser = torch.optim.Adam(generator.parameters(), betas=(0.7, 0.99))
     loss = fs.nn.ImageMMDLoss()
     # The loss remembers real pictures, so a small batch of them is enough.
-    loader = DataLoader(torch.tensor(images).permute(0, 3, 1, 2), batch_size=8, shuffle=True)
+    loader = DataLoader(torch.tensor(images).permute(0, 3, 1, 2), batch_size=4, shuffle=True)
     end = time.monotonic() + seconds
     while True:
         for real in loader:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.neighbors import NearestNeighbors
 
 from fourierswarm._files import PathLike
+from fourierswarm._limits import check_memory
 from fourierswarm.core.arrays import Seed, check_count, chunk_slices
 from fourierswarm.evaluation import encoders, scores
 from fourierswarm.io.pixels import as_images, conform
@@ -272,6 +273,7 @@ class _PixelIndex:
     """Finds the nearest of the distinct real pictures; a repeated one would hide its copies."""
 
     def __init__(self, real: np.ndarray) -> None:
+        check_memory(5 * real.size, "the search for copies", "score at a smaller size, or fewer")
         self.kept = np.array(sorted({row.tobytes(): i for i, row in enumerate(real)}.values()))
         if len(self.kept) < 3:
             raise ValueError("scoring needs at least 3 different real pictures")

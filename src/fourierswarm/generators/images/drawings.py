@@ -38,7 +38,7 @@ _MAX_CODES = 30_000  # bounds the time that encoding and k-means take
 _CODES_PER_NUMBER = 3  # a mode needs this many codes for each number in a code
 _FINE_TUNING_RATE = 0.1  # of the recipe's: the MMD starts from a good model
 _WHITENING_PICTURES = 2000
-_N_PATCHES = 24  # of each picture
+_N_PATCHES = 8  # of each picture
 _THUMBNAIL_SIDE = 14  # pixels: enough to read a digit
 
 

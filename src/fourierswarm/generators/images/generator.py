@@ -82,7 +82,7 @@ class ImageGenerator(Generator[_Trainer]):
     progress_ : Progress
         The steps and seconds spent, the `fraction` of the budget, and the losses' `history`.
     kernel_ : ParticleKernel
-        The learned kernel, on the encoder's codes or its deepest features.
+        The learned kernel, on the encoder's codes or its deepest features, after any whitening.
     labels_ : list
         The distinct labels that `sample` takes; empty if `fit` had none.
     n_pictures_ : int

@@ -115,7 +115,7 @@ def recipe_for(images: np.ndarray, given: dict[str, Any]) -> Recipe:
     if preset == "paper":
         latent_size, width, batch_size, rate = 128 if images.shape[1] > 1 else 10, 64, 64, 5e-5
     elif encoder == "frozen":
-        latent_size, width, batch_size, rate = _latent_size(images), 32, 96, 1e-3
+        latent_size, width, batch_size, rate = _latent_size(images), 32, 256, 1e-3
     else:
         latent_size, width, batch_size, rate = 32, 16, 64, 5e-4
     defaults = Recipe(
