@@ -1,158 +1,125 @@
-"""The paper's Figure 1 and Table 1: four generators, on MNIST and on CIFAR-10.
+"""The paper's Figure 1 and Table 1: four generators on CIFAR-10, with equal tuning and time.
 
-python -m experiments.gans DATA CIFAR [--full] [--seeds 3] [--write]
+python -m experiments.gans CIFAR [--full] [--write]
 
-DATA holds mnist.npz. Runs are checkpoints in --out, so a second call goes on where one stopped.
+Scores are kept in results/, so a second call only fills the gaps.
 """
 
 import argparse
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import torch
 from matplotlib.figure import Figure
+from PIL import Image
 
 import fourierswarm as fs
-from benchmarks.harness import DOCS, hardware, publish, table
-from benchmarks.pictures import DigitClassifier, load_cifar10, load_mnist
-from fourierswarm.evaluation import encoders, scores
-from fourierswarm.render.pictures import grid
+from benchmarks.harness import DOCS, RESULTS, hardware, publish, remembered, table
+from benchmarks.photographs import dino_distance, inception_scores
+from benchmarks.pictures import load_cifar10
+from fourierswarm.render.pictures import grid, write_picture
 
+# Each method's bandwidths lie around the distances in its space: small between the codes of an
+# encoder with clipped weights, and large between pixels. A mixture's is that of its widest kernel.
 METHODS = {
-    "learned": {"kernel": "learned"},
-    "mixture": {"kernel": "mixture"},
-    "Gaussian": {"kernel": "gaussian"},
-    "GMMN": {"kernel": "mixture", "encoder": "none"},
+    "learned": ({"kernel": "learned"}, (0.04, 0.2, 1.0)),
+    "mixture": ({"kernel": "mixture"}, (0.16, 0.8, 4.0)),
+    "Gaussian": ({"kernel": "gaussian"}, (0.04, 0.2, 1.0)),
+    "GMMN": ({"kernel": "mixture", "encoder": "none"}, (16.0, 40.0, 100.0)),
 }
+PUBLISHED_FID = {"learned": "65.1", "mixture": "67.1", "Gaussian": "67.2", "GMMN": ""}
+N_SEEDS = 3
 # What it takes for the paper's preset to get anywhere in minutes on a CPU.
-CPU_SIZE = {"width": 16, "learning_rate": 1e-3, "encoder_steps": 1}
-FULL_SIZE = {"n_steps": 25_000, "device": "cuda"}
-RESAMPLINGS = 20
+CPU = {
+    "size": {"width": 16, "encoder_steps": 1},
+    "rates": (5e-4, 2e-3),
+    "trial": {"max_minutes": 0.5},
+    "run": {"max_minutes": 2},
+    "n_scored": 500,
+}
+FULL = {
+    "size": {"device": "cuda"},
+    "rates": (5e-5, 2e-4),
+    "trial": {"n_steps": 2500},
+    "run": {"n_steps": 25_000},
+    "n_scored": 2000,
+}
 
 
-def trained(images, settings, path):
-    """Train, or finish what an earlier call began."""
-    model = fs.ImageGenerator(preset="paper", **settings)
-    return model.fit(images, checkpoint=path, resume=path.exists())
-
-
-def spread(statistic, n):
-    """A statistic of `n` samples, with its standard deviation over bootstrap resamplings."""
-    draws = np.random.default_rng(0).integers(n, size=(RESAMPLINGS, n))
-    return statistic(np.arange(n)), np.std([statistic(rows) for rows in draws], ddof=1)
-
-
-def score_cells(sets, see, reference):
-    """Each score's mean over the `sets` of pictures, ± its spread over them or resamplings."""
-    seen = [see(pictures) for pictures in sets]
-    statistics = [
-        lambda features, _, rows: scores.frechet(features[rows], reference),
-        lambda features, _, rows: scores.kid(features[rows], reference),
-        lambda _, logits, rows: scores.inception_score(logits[rows]),
+def candidates(method, scale):
+    """The settings that are tried for a method: as many for each."""
+    kernel, bandwidths = METHODS[method]
+    return [
+        {"preset": "paper", **kernel, **scale["size"], "bandwidth": width, "learning_rate": rate}
+        for width, rate in product(bandwidths, scale["rates"])
     ]
-    cells = []
-    for statistic in statistics[: 2 if seen[0][1] is None else 3]:
-        if len(seen) > 1:
-            values = [statistic(*each, slice(None)) for each in seen]
-            mean, deviation = np.mean(values), np.std(values, ddof=1)
-        else:
-            mean, deviation = spread(lambda rows, s=statistic: s(*seen[0], rows), len(sets[0]))
-        cells.append(f"{mean:.4g} ± {deviation:.2g}")
-    return cells
 
 
-def score_table(images, models, judge, n):
-    chosen, others = np.random.default_rng(0).choice(len(images), (2, n), replace=False)
-
-    def see(pictures):
-        return encoders.joined(map(judge.encode, np.array_split(pictures, n // 50 + 1)))
-
-    reference, logits = see(images[chosen])
-    rows = []
-    for method, runs in models.items():
-        steps = round(np.mean([model.progress_.step for model in runs]))
-        sets = [model.sample(n, random_state=0) for model in runs]
-        rows.append([method, f"{steps:,}", *score_cells(sets, see, reference)])
-    rows.append(["real pictures", "", *score_cells([images[others]], see, reference)])
-    header = ["method", "generator steps", "Fréchet ↓", "KID ↓", "class score ↑"]
-    return f"n = {n:,}, in {judge.name}:\n\n" + table(header[: 4 if logits is None else 5], rows)
+def tuned(method, scale, images, distance):
+    """The candidate with the least `distance` after a short trial, on a seed of its own."""
+    tried = candidates(method, scale)
+    models = (fs.ImageGenerator(random_state=N_SEEDS, **each, **scale["trial"]) for each in tried)
+    distances = [distance(model.fit(images).sample(scale["n_scored"] // 2)) for model in models]
+    return {"settings": tried[np.argmin(distances)], "distances": distances}
 
 
-def digit_judge(mnist, cache):
-    classifier = DigitClassifier(mnist["x_train"], mnist["y_train"], cache)
-
-    def see(images):
-        features = classifier.features(images)
-        return features, classifier.logits(features)
-
-    return encoders.Encoder("an independent digit classifier", see)
+def scored_run(settings, scale, images, folder, picture):
+    """The extrapolated FID, the Inception Score and the steps of one run."""
+    model = fs.ImageGenerator(**settings, **scale["run"]).fit(images)
+    samples = model.sample(scale["n_scored"])
+    write_picture(grid(samples[:36]), picture)
+    return [*inception_scores(samples, folder)[1:], model.progress_.step]
 
 
-def figure_1(models):
-    figure = Figure(figsize=(11, 3 * len(models)), layout="constrained")
-    panels = figure.subplots(len(models), len(METHODS), squeeze=False)
-    for (name, methods), row in zip(models.items(), panels, strict=True):
-        for (method, runs), axes in zip(methods.items(), row, strict=True):
-            axes.imshow(grid(runs[0].sample(36, random_state=0)))
-            axes.set_title(f"{name}: {method}")
-            axes.axis("off")
+def table_row(method, settings, runs):
+    fid, score, steps = np.transpose(runs)
+    return [
+        method,
+        f"{settings['bandwidth']:g}, {settings['learning_rate']:g}",
+        f"{steps.mean():,.0f}",
+        f"{fid.mean():.0f} ± {fid.std(ddof=1):.0f}",
+        f"{score.mean():.2f} ± {score.std(ddof=1):.2f}",
+        PUBLISHED_FID[method],
+    ]
+
+
+def figure_1(out):
+    figure = Figure(figsize=(11, 3), layout="constrained")
+    for method, axes in zip(METHODS, figure.subplots(1, len(METHODS)), strict=True):
+        axes.imshow(Image.open(out / f"{method}-0.png"))
+        axes.set_title(method)
+        axes.axis("off")
     return figure
-
-
-def train_all(sets, size, n_seeds, out):
-    out.mkdir(parents=True, exist_ok=True)
-    return {
-        name: {
-            method: [
-                trained(
-                    images,
-                    settings | size | {"random_state": seed},
-                    out / f"{name}-{method}-{seed}.safetensors",
-                )
-                for seed in range(n_seeds)
-            ]
-            for method, settings in METHODS.items()
-        }
-        for name, images in sets.items()
-    }
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("data", type=Path)
     parser.add_argument("cifar", type=Path)
     parser.add_argument("--full", action="store_true", help="the paper's full size, on a GPU")
-    parser.add_argument("--minutes", type=float, default=10, help="the budget of a CPU run")
-    parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument(
-        "--inception-weights", type=Path, help="score CIFAR-10 by the true FID and IS"
-    )
-    parser.add_argument("--out", type=Path, default=Path("results/gans"))
     parser.add_argument("--write", action="store_true", help="update docs/paper.md")
     options = parser.parse_args()
-    size = FULL_SIZE if options.full else CPU_SIZE | {"max_minutes": options.minutes}
-    device, out = size.get("device", "cpu"), options.out / ("full" if options.full else "cpu")
+    name, scale = ("gans-full", FULL) if options.full else ("gans", CPU)
+    out, images, rows = RESULTS / name, load_cifar10(options.cifar), []
+    out.mkdir(parents=True, exist_ok=True)
+    torch.set_num_threads(1)
 
-    mnist = load_mnist(options.data)
-    sets = {"MNIST": mnist["x_train"], "CIFAR-10": load_cifar10(options.cifar)}
-    models = train_all(sets, size, options.seeds, out)
-    figure_1(models).savefig((DOCS / "figures" if options.write else out) / "figure-1.jpg", dpi=100)
+    distance = partial(dino_distance, folder=options.cifar)
+    for method in METHODS:
+        tuning = partial(tuned, method, scale, images, distance)
+        settings, runs = remembered(f"{name}/{method}", tuning)["settings"], []
+        for seed in range(N_SEEDS):
+            seeded, picture = settings | {"random_state": seed}, out / f"{method}-{seed}.png"
+            run = partial(scored_run, seeded, scale, images, options.cifar, picture)
+            runs.append(remembered(f"{name}/{method}-{seed}", run))
+        rows.append(table_row(method, settings, runs))
 
-    if options.inception_weights:
-        colour_judge = encoders.inception_2015_encoder(options.inception_weights, device)
-    else:
-        colour_judge = encoders.hub_encoder(encoders.DEFAULT_ENCODER, device)
-    judged = {
-        "MNIST": (digit_judge(mnist, options.out.parent / "digits.pt"), 2000),
-        "CIFAR-10": (colour_judge, 25_000 if options.full else 500),
-    }
-    tables = [
-        f"**{name}**, {score_table(sets[name], models[name], *judged[name])}" for name in sets
-    ]
-    machine = f"Machine: {hardware()}; {torch.get_num_threads()} thread(s) a run."
-    publish("paper.md", "gans", "\n\n".join([*tables, machine]), options.write)
+    figure_1(out).savefig((DOCS / "figures" if options.write else out) / "figure-1.jpg", dpi=100)
+    header = ["method", "bandwidth, rate", "steps", "FID ↓", "Inception Score ↑", "published FID"]
+    publish("paper.md", "gans", f"{table(header, rows)}\n\nMachine: {hardware()}.", options.write)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,6 @@ from PIL import Image
 
 from benchmarks.harness import DOCS
 from experiments import gans, paper
-from fourierswarm.evaluation.encoders import Encoder
-from tests.generators.test_image import pixels
 
 
 @pytest.fixture(scope="module")
@@ -40,13 +38,9 @@ def test_the_verdicts_hold_at_small_sizes(quick_run):
     assert found["figure-4"]["power"]["embedding, then particles", 0.9] == 1
 
 
-def test_figure_1_and_its_table(digits, tmp_path):
-    models = gans.train_all({"digits": digits}, {"n_steps": 2, "width": 2}, 2, tmp_path)
-    text = gans.score_table(
-        digits, models["digits"], Encoder("pixels", lambda x: (pixels(x), None)), 100
-    )
-    cells = [line.split(" | ") for line in text.splitlines()[4:]]
-    distances = {row[0].strip("| "): float(row[2].split()[0]) for row in cells}
-    assert list(distances) == [*gans.METHODS, "real pictures"]
-    assert min(distances, key=distances.get) == "real pictures"
-    assert len(gans.figure_1(models).axes) == 4
+def test_table_1_tunes_every_method_equally_and_keeps_the_best_trial(digits):
+    scale = gans.CPU | {"size": {"width": 2}, "trial": {"n_steps": 1}, "n_scored": 8}
+    assert {len(gans.candidates(method, scale)) for method in gans.METHODS} == {6}
+    distances = iter([5, 4, 1, 3, 2, 6])
+    found = gans.tuned("GMMN", scale, digits, lambda samples: next(distances))
+    assert (found["settings"]["bandwidth"], found["settings"]["learning_rate"]) == (40, 5e-4)
