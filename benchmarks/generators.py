@@ -18,7 +18,7 @@ from fourierswarm.evaluation import scores
 from fourierswarm.generators.images.drawings import AUTOENCODER_SHARE, DrawingTrainer
 from fourierswarm.generators.images.labels import Pictures
 from fourierswarm.generators.images.recipe import recipe_for
-from fourierswarm.io.pixels import stretch
+from fourierswarm.io.pictures.pixels import stretch
 from fourierswarm.render.pictures import grid, write_picture
 
 AUTOENCODER_STEPS = 3000

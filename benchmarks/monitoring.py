@@ -102,7 +102,7 @@ def monitor_delay(monitor, rows, size=BATCH_ROWS):
 
 def without(*shares):
     """A context in which the pool gets these shares of the false alarms too."""
-    return patch.multiple("fourierswarm.monitoring.stream", **dict.fromkeys(shares, 0))
+    return patch.multiple("fourierswarm.monitoring.evidence.stream", **dict.fromkeys(shares, 0))
 
 
 pool_alone = partial(without, "WITNESS_SHARE", "MEAN_SHIFT_SHARE")

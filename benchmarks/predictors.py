@@ -11,10 +11,10 @@ from sklearn.svm import SVC, SVR
 
 import fourierswarm as fs
 from benchmarks.tabular import matrices
-from fourierswarm.estimators import calibration, readout
-from fourierswarm.estimators.classes import ClassTotals, OneHot
-from fourierswarm.estimators.outputs import Standardised
-from fourierswarm.estimators.rows import Batch
+from fourierswarm.estimators.encoding.classes import ClassTotals, OneHot
+from fourierswarm.estimators.encoding.outputs import Standardised
+from fourierswarm.estimators.readouts import calibration, readout
+from fourierswarm.estimators.rows.split import Batch
 
 
 def ours(train, y, test, is_regression, **settings):

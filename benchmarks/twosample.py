@@ -29,7 +29,7 @@ import fourierswarm as fs
 from benchmarks import problems, studies
 from benchmarks.harness import DOCS, RESULTS, hardware, part_options, publish, remembered, table
 from benchmarks.peers import PEERS, goodpoints_rff, prepare
-from fourierswarm.twosample.culprits import attribute
+from fourierswarm.explain.culprits import attribute
 from fourierswarm.twosample.steps import run_steps
 from fourierswarm.twosample.study import prepare as prepare_study
 from fourierswarm.twosample.witness import moved_share, moved_test

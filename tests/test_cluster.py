@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 import fourierswarm as fs
 from fourierswarm.cli import app
+from fourierswarm.data import sampling
 from fourierswarm.io import chunks, streams
-from fourierswarm.twosample import sampling
 
 QUICK = {"max_particles": 48, "n_permutations": 199}
 

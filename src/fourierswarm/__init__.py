@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from fourierswarm.core.kernel import ParticleKernel as ParticleKernel
     from fourierswarm.core.learn import learn_kernel as learn_kernel
     from fourierswarm.core.learn import random_kernel as random_kernel
-    from fourierswarm.estimators.classifier import ParticleClassifier as ParticleClassifier
-    from fourierswarm.estimators.features import ParticleFeatures as ParticleFeatures
-    from fourierswarm.estimators.regressor import ParticleRegressor as ParticleRegressor
+    from fourierswarm.estimators.classification import ParticleClassifier as ParticleClassifier
+    from fourierswarm.estimators.regression import ParticleRegressor as ParticleRegressor
+    from fourierswarm.estimators.transformer import ParticleFeatures as ParticleFeatures
     from fourierswarm.evaluation.images import ImageEvaluation as ImageEvaluation
     from fourierswarm.evaluation.images import ImageScores as ImageScores
     from fourierswarm.evaluation.images import evaluate_images as evaluate_images
@@ -30,9 +30,9 @@ if TYPE_CHECKING:
     from fourierswarm.evaluation.verdict import Verdict as Verdict
     from fourierswarm.generators.images.generator import ImageGenerator as ImageGenerator
     from fourierswarm.generators.tables.generator import TableGenerator as TableGenerator
-    from fourierswarm.io.images import read_images as read_images
+    from fourierswarm.io.pictures.images import read_images as read_images
     from fourierswarm.io.tables import read_table as read_table
-    from fourierswarm.monitoring.change_points import find_changes as find_changes
+    from fourierswarm.monitoring.changes.change_points import find_changes as find_changes
     from fourierswarm.monitoring.check import Check as Check
     from fourierswarm.monitoring.monitor import Monitor as Monitor
     from fourierswarm.twosample.compare import compare as compare
@@ -47,10 +47,10 @@ _HOMES = {
     "ImageScores": "evaluation.images",
     "Monitor": "monitoring.monitor",
     "Notice": "_notes",
-    "ParticleClassifier": "estimators.classifier",
-    "ParticleFeatures": "estimators.features",
+    "ParticleClassifier": "estimators.classification",
+    "ParticleFeatures": "estimators.transformer",
     "ParticleKernel": "core.kernel",
-    "ParticleRegressor": "estimators.regressor",
+    "ParticleRegressor": "estimators.regression",
     "Privacy": "evaluation.privacy",
     "TableEvaluation": "evaluation.tables",
     "TableGenerator": "generators.tables.generator",
@@ -59,11 +59,11 @@ _HOMES = {
     "compare": "twosample.compare",
     "evaluate_images": "evaluation.images",
     "evaluate_table": "evaluation.tables",
-    "find_changes": "monitoring.change_points",
+    "find_changes": "monitoring.changes.change_points",
     "learn_kernel": "core.learn",
     "load": "_load",
     "random_kernel": "core.learn",
-    "read_images": "io.images",
+    "read_images": "io.pictures.images",
     "read_table": "io.tables",
 }
 _SUBPACKAGES = ("meanfield", "nn")

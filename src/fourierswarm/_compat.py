@@ -13,9 +13,9 @@ Value = TypeVar("Value")
 _MOVED: dict[str, dict[str, str]] = {
     "data": {},
     "data.schema": {
-        "Labels": "estimators.column_encoders.CategoryEncoder",
-        "Numbers": "estimators.column_encoders.NumberEncoder",
-        "Schema": "estimators.encoder.TableEncoder",
+        "Labels": "estimators.encoding.column_encoders.CategoryEncoder",
+        "Numbers": "estimators.encoding.column_encoders.NumberEncoder",
+        "Schema": "estimators.encoding.encoder.TableEncoder",
     },
 }
 

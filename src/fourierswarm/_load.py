@@ -9,12 +9,12 @@ from fourierswarm._files import PathLike
 _KINDS = {
     "ImageGenerator": "generators.images.generator",
     "Monitor": "monitoring.monitor",
-    "ParticleClassifier": "estimators.classifier",
-    "ParticleFeatures": "estimators.features",
+    "ParticleClassifier": "estimators.classification",
+    "ParticleFeatures": "estimators.transformer",
     "ParticleKernel": "core.kernel",
-    "ParticleRegressor": "estimators.regressor",
+    "ParticleRegressor": "estimators.regression",
     "TableGenerator": "generators.tables.generator",
-    "TableKernel": "estimators.kernel",
+    "TableKernel": "estimators.table_kernel",
 }
 
 

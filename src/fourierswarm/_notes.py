@@ -1,9 +1,12 @@
 """Notes: what was guessed, changed or skipped, told to the user without stopping."""
 
 import warnings
-from collections.abc import Collection, Hashable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
+
+_collector: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
 class Notice(UserWarning):
@@ -20,22 +23,37 @@ class Notice(UserWarning):
     """
 
 
-@dataclass(frozen=True)
-class Note:
-    """One note. Code tells notes apart by their `code`, and users read their `text`."""
-
-    code: str
-    text: str
-    column: Hashable | None = None
-
-    def __str__(self) -> str:
-        return self.text
-
-
-def notify(*notes: Note | str) -> None:
-    """Issue each note as a `Notice`."""
+def notify(*notes: str) -> None:
+    """Issue each note as a `Notice`, unless notes are being `collected`."""
+    held = _collector.get()
     for note in notes:
-        warnings.warn(str(note), Notice, stacklevel=3)
+        if held is None:
+            warnings.warn(note, Notice, stacklevel=3)
+        elif note not in held:
+            held.append(note)
+
+
+@contextmanager
+def collected() -> Iterator[list[str]]:
+    """List the distinct notes of a block, in place of issuing them."""
+    token = _collector.set(notes := list[str]())
+    try:
+        yield notes
+    finally:
+        _collector.reset(token)
+
+
+@contextmanager
+def reported() -> Iterator[list[str]]:
+    """Collect the notes of a block or a decorated function, and issue them if it succeeds."""
+    with collected() as notes:
+        yield notes
+    notify(*notes)
+
+
+def noted() -> list[str]:
+    """The notes that have been collected so far."""
+    return list(_collector.get() or [])
 
 
 def listed(items: Collection[object], most: int = 5) -> str:

@@ -16,7 +16,7 @@ MANY = np.arange(100) * 37 % 1000 / 8
 
 
 def spec_of(*tables, name="v"):
-    return infer_spec({n: pd.Series(t, name=name) for n, t in zip("ab", tables, strict=False)}, [])
+    return infer_spec({n: pd.Series(t, name=name) for n, t in zip("ab", tables, strict=False)})
 
 
 @pytest.mark.parametrize("gaps", [False, True])
@@ -28,7 +28,7 @@ def test_every_dtype_has_its_kind_and_keeps_its_order_and_gaps(rng, dtype, gaps)
     present = np.asarray(column.notna())
     assert (spec.kind, present.sum()) == (DTYPES[dtype][0], 120 if gaps else 140)
     if spec.kind == "category":
-        counts = level_counts([column], [])
+        counts = level_counts([column])
         assert np.bincount(level_codes(column, counts.index)).tolist() == counts.tolist()
         assert len(counts) == 3 + gaps
     else:
@@ -125,7 +125,7 @@ def test_columns_that_cannot_be_used_are_named(tables, message):
 )
 def test_spellings_of_one_label_are_one_level(tables, expected):
     columns = list(map(pd.Series, tables))
-    counts = level_counts(columns, [])
+    counts = level_counts(columns)
     assert list(counts.items()) == list(expected.items())
     codes = np.concatenate([level_codes(column, counts.index) for column in columns])
     assert np.bincount(codes).tolist() == list(expected.values())

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from fourierswarm.core.serial import autocorrelation_time, find_dependence
+from fourierswarm.stats.serial import autocorrelation_time, find_dependence
 
 
 def series(rng, n, memory):

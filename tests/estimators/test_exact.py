@@ -8,11 +8,11 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import fourierswarm as fs
-from fourierswarm.estimators import exact, logistic
-from fourierswarm.estimators.additive import Additive
-from fourierswarm.estimators.levels import Levels, intraclass_correlation
-from fourierswarm.estimators.rough_kernel import RoughKernel
-from fourierswarm.estimators.rows import Batch
+from fourierswarm.estimators.readouts import exact, logistic
+from fourierswarm.estimators.readouts.additive import Additive
+from fourierswarm.estimators.readouts.levels import Levels, intraclass_correlation
+from fourierswarm.estimators.readouts.rough_kernel import RoughKernel
+from fourierswarm.estimators.rows.split import Batch
 
 
 @pytest.fixture

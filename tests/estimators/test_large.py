@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import fourierswarm as fs
-from fourierswarm.estimators import source
+from fourierswarm.estimators.rows import source
 from fourierswarm.io import chunks, streams
 from tests.cli.test_commands import run
 from tests.test_cluster import client, spread  # noqa: F401

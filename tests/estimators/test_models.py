@@ -11,8 +11,8 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import fourierswarm as fs
-from fourierswarm.estimators import readout
-from fourierswarm.estimators.rows import Batch
+from fourierswarm.estimators.readouts import readout
+from fourierswarm.estimators.rows.split import Batch
 
 SMALL = {"n_particles": 128, "n_steps": 30, "batch_size": 128, "random_state": 0}
 

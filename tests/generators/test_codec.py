@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import lognorm
 
-from fourierswarm.generators.tables.marginal import MarginalCDF
-from fourierswarm.generators.tables.preparation import fit_table
-from fourierswarm.generators.tables.quantiser import Quantiser
+from fourierswarm.generators.tables.encoding.marginal import MarginalCDF
+from fourierswarm.generators.tables.encoding.preparation import fit_table
+from fourierswarm.generators.tables.encoding.quantiser import Quantiser
 
 NO_HOLES = np.empty(0)
 

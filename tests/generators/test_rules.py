@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import ks_2samp
 
 import fourierswarm as fs
-from fourierswarm.generators.tables.preparation import fit_table
+from fourierswarm.generators.tables.encoding.preparation import fit_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
 QUICK = {"n_steps": 20, "width": 16, "batch_size": 32, "n_particles": 16, "random_state": 0}

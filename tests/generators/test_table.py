@@ -19,11 +19,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 import fourierswarm as fs
 from fourierswarm import storage
 from fourierswarm.columns.spec import ColumnSpec
-from fourierswarm.generators.tables.cells import CellFormat
-from fourierswarm.generators.tables.mixtures import ScoreModel
-from fourierswarm.generators.tables.rows import Batch
-from fourierswarm.generators.tables.trees import BoostedRatio
-from fourierswarm.generators.tables.witness import Witness
+from fourierswarm.generators.tables.encoding.cells import CellFormat
+from fourierswarm.generators.tables.networks.mixtures import ScoreModel
+from fourierswarm.generators.tables.networks.rows import Batch
+from fourierswarm.generators.tables.networks.trees import BoostedRatio
+from fourierswarm.generators.tables.networks.witness import Witness
 from tests.columns.dtypes import DTYPES, column_of
 from tests.test_storage import FIXTURES
 

@@ -8,8 +8,8 @@ from PIL import Image
 
 import fourierswarm as fs
 from fourierswarm._notes import Notice
-from fourierswarm.io.images import open_images
-from fourierswarm.io.pixels import as_images
+from fourierswarm.io.pictures.images import open_images
+from fourierswarm.io.pictures.pixels import as_images
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import pytest
 from scipy import stats
 
 import fourierswarm as fs
-from fourierswarm.monitoring.baseline import Baseline, variance_of_mean
-from fourierswarm.monitoring.mean_shift import MeanShift
-from fourierswarm.monitoring.particles import Moments
-from fourierswarm.monitoring.windows import Windows
+from fourierswarm.monitoring.evidence.baseline import Baseline, variance_of_mean
+from fourierswarm.monitoring.evidence.mean_shift import MeanShift
+from fourierswarm.monitoring.evidence.particles import Moments
+from fourierswarm.monitoring.evidence.windows import Windows
 
 
 def one_window(total, n):

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy.stats import norm, rankdata, zscore
 
 from fourierswarm.columns.spec import ColumnSpec
-from fourierswarm.twosample.blocks import LEFT_OUT
-from fourierswarm.twosample.encoder import Column, Encoder, Scale
-from fourierswarm.twosample.feature_map import FeatureMap
+from fourierswarm.data.encoder import Column, Encoder, Scale
+from fourierswarm.detect.blocks import LEFT_OUT
+from fourierswarm.detect.feature_map import FeatureMap
 
 COLUMNS = [
     *(Column(name, ColumnSpec("number")) for name in ("x", "wild", "fixed", "empty")),

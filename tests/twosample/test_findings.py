@@ -9,10 +9,10 @@ from sklearn.metrics import roc_auc_score
 
 import fourierswarm as fs
 from fourierswarm.columns.spec import ColumnSpec
-from fourierswarm.twosample.auc import auc_interval
-from fourierswarm.twosample.changes import own_change
-from fourierswarm.twosample.encoder import Column
-from fourierswarm.twosample.observed import Observed
+from fourierswarm.data.encoder import Column
+from fourierswarm.explain.changes import own_change
+from fourierswarm.explain.observed import Observed
+from fourierswarm.stats.auc import auc_interval
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
 QUICK = {"n_permutations": 199, "max_particles": 48, "random_state": 0}

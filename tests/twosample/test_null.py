@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu, permutation_test
 
-from fourierswarm.twosample.auc import auc_interval
-from fourierswarm.twosample.blocks import LEFT_OUT, assign_blocks
-from fourierswarm.twosample.families.base import Family, Part, waves
-from fourierswarm.twosample.families.joint import Radius
-from fourierswarm.twosample.feature_map import BlockSums
-from fourierswarm.twosample.fixed import fixed_test
-from fourierswarm.twosample.null import Permutations, counts_at_least, pvalue
+from fourierswarm.detect.blocks import LEFT_OUT, assign_blocks
+from fourierswarm.detect.families.base import Family, Part, waves
+from fourierswarm.detect.families.joint import Radius
+from fourierswarm.detect.feature_map import BlockSums
+from fourierswarm.detect.fixed import fixed_test
+from fourierswarm.detect.null import Permutations, counts_at_least, pvalue
+from fourierswarm.stats.auc import auc_interval
 
 
 @given(st.integers(2, 3000), st.integers(2, 3000), st.integers(0, 99))

@@ -8,8 +8,8 @@ from scipy.stats import kstest
 
 import fourierswarm as fs
 from benchmarks import studies
+from fourierswarm.data import sampling
 from fourierswarm.io import chunks, streams
-from fourierswarm.twosample import sampling
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
 QUICK = {"max_particles": 48, "n_permutations": 199, "random_state": 0}

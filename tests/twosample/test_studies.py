@@ -10,7 +10,7 @@ from scipy.stats import norm
 import fourierswarm as fs
 from benchmarks import studies
 from benchmarks.twosample import ours
-from fourierswarm.twosample.blocks import group_kinds, group_sizes
+from fourierswarm.detect.blocks import group_kinds, group_sizes
 from fourierswarm.twosample.study import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")

@@ -74,7 +74,7 @@ def _predict_kind(seed: int) -> None:
 def _draw_digits(model: "fs.ImageGenerator", folder: Path) -> None:
     from sklearn.datasets import load_digits
 
-    from fourierswarm.io.pixels import stretch
+    from fourierswarm.io.pictures.pixels import stretch
     from fourierswarm.render.pictures import grid, write_picture
 
     folder.mkdir(parents=True, exist_ok=True)

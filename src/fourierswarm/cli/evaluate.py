@@ -164,7 +164,7 @@ def _pictures(
     seed: int,
     score: Callable[..., "fs.ImageEvaluation"],
 ) -> "fs.ImageEvaluation":
-    from fourierswarm.io.pixels import as_images
+    from fourierswarm.io.pictures.pixels import as_images
     from fourierswarm.render import pictures
 
     if nearest is not None:

@@ -57,10 +57,9 @@ def fit(
     import numpy as np
 
     from fourierswarm._files import replacing
-    from fourierswarm._notes import notify
     from fourierswarm.columns.names import find_column
     from fourierswarm.core.arrays import check_choice
-    from fourierswarm.estimators.labelled import LabelledTable
+    from fourierswarm.estimators.rows.labelled import LabelledTable
     from fourierswarm.evaluation import predictions
     from fourierswarm.io.chunks import open_table
     from fourierswarm.io.options import ReadOptions
@@ -74,7 +73,6 @@ def fit(
     rng = np.random.default_rng(seed)
     with collected_notes() as notes, connected(scheduler):
         table = open_table(data, ReadOptions(**reading.keywords(ignore)), on_dask=bool(scheduler))
-        notify(*table.notes)
         table = replace(table, name=None)  # every error below gets the file's name, once
         with naming(str(data)):
             names = list(table.head())

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
-from fourierswarm._notes import Note
+from fourierswarm._notes import collected, notify
 from fourierswarm.columns import dates, roles
 from fourierswarm.columns.dtypes import EXACT_INTEGERS, Kind, kind_of, to_arrow, vector_width
 from fourierswarm.columns.labels import as_labels
@@ -17,7 +17,7 @@ from fourierswarm.columns.text import FEW_NUMBERS, LABELS, TextColumn, Unreadabl
 from fourierswarm.columns.vectors import parse_vectors
 
 
-def infer_spec(tables: Mapping[str, pd.Series], notes: list[Note]) -> ColumnSpec:
+def infer_spec(tables: Mapping[str, pd.Series]) -> ColumnSpec:
     """The spec of a column, given its cells in each table under that table's name.
 
     A categorical dtype is always a category. Text is read as dates if it all spells them in one
@@ -37,7 +37,7 @@ def infer_spec(tables: Mapping[str, pd.Series], notes: list[Note]) -> ColumnSpec
         is_numeric = all(column.dtype.kind in "fiub" for column in tables.values())
         return ColumnSpec("number") if is_numeric else LABELS
     is_categorical = all(column.dtype == "category" for column in present.values())
-    spec = LABELS if is_categorical else _kind_and_format(name, present, notes)
+    spec = LABELS if is_categorical else _kind_and_format(name, present)
     if spec.kind == "number":
         spec = replace(spec, origin=_origin(list(present.values())))
         numbers = [spec.to_numbers(column) for column in present.values()]
@@ -50,9 +50,13 @@ def infer_spec(tables: Mapping[str, pd.Series], notes: list[Note]) -> ColumnSpec
     return replace(spec, role="timestamp") if spec.kind in ("date", "time") else spec
 
 
-def _kind_and_format(
-    name: Hashable, present: dict[str, pd.Series], notes: list[Note]
-) -> ColumnSpec:
+def spec_of(column: pd.Series) -> ColumnSpec:
+    """The spec of one table's column, with no notes."""
+    with collected():
+        return infer_spec({"the table": column})
+
+
+def _kind_and_format(name: Hashable, present: dict[str, pd.Series]) -> ColumnSpec:
     if all(isinstance(c.dtype, np.dtype) and c.dtype.kind in "fiu" for c in present.values()):
         return ColumnSpec("number")
     arrays = _with_vectors({table: to_arrow(column) for table, column in present.items()})
@@ -62,7 +66,7 @@ def _kind_and_format(
         table: compute.utf8_trim_whitespace(arrays[table]) for table in kinds if table not in typed
     }
     if not typed:
-        return _spec_of_text(name, texts, False, notes)
+        return _spec_of_text(name, texts, False)
 
     widest: Kind = max(
         typed.values(), key=["boolean", "number", "duration", "time", "date", "vector"].index
@@ -75,7 +79,7 @@ def _kind_and_format(
             raise spec.mismatch(present[table], table)
     if not texts:
         return spec
-    written = _spec_of_text(name, texts, widest in ("number", "boolean"), notes)
+    written = _spec_of_text(name, texts, widest in ("number", "boolean"))
     if written.kind == widest or (written.kind, widest) == ("number", "boolean"):
         return written
     if widest == "number" and any(present[table].nunique() > FEW_NUMBERS for table in typed):
@@ -97,9 +101,7 @@ def _with_vectors(arrays: dict[str, pa.Array]) -> dict[str, pa.Array]:
     return parsed if n_distinct > FEW_NUMBERS else arrays
 
 
-def _spec_of_text(
-    name: Hashable, texts: dict[str, pa.Array], beside_numbers: bool, notes: list[Note]
-) -> ColumnSpec:
+def _spec_of_text(name: Hashable, texts: dict[str, pa.Array], beside_numbers: bool) -> ColumnSpec:
     cells = pa.concat_arrays(list(texts.values()))
     example = cells[0].as_py()
     if dates.TIME.fullmatch(example) and (format := dates.first_to_read(cells, dates.TIME_FORMATS)):
@@ -107,13 +109,14 @@ def _spec_of_text(
     if dates.MONTH.fullmatch(example) and (format := dates.first_to_read(cells, ["%Y-%m"])):
         return ColumnSpec("date", format)
 
-    column, own_notes = TextColumn(name), list[Note]()
+    column = TextColumn(name)
     column.add(cells, np.arange(len(cells)))
     may_be_numbers = beside_numbers or len(column.values) > FEW_NUMBERS
     if column.candidates and column.candidates[0].spec.kind == "number" and not may_be_numbers:
         return LABELS
     try:
-        spec = column.spec(own_notes)
+        with collected() as notes:
+            spec = column.spec()
     except UnreadableCell as error:
         row = error.cell.place
         for table, own in texts.items():
@@ -121,7 +124,8 @@ def _spec_of_text(
                 raise _stray_error(name, table, row, error.cell.text) from None
             row -= len(own)
         raise
-    notes += [note for note in own_notes if note.code == "formatted"]
+    if spec.kind == "number":  # labels in a frame were meant as labels, and need no note
+        notify(*notes)
     if spec.kind == "date":
         return replace(spec, format=dates.exact_format(cells, spec.format or dates.ISO))
     return LABELS if spec.kind == "boolean" else spec

@@ -12,7 +12,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from fourierswarm._notes import Note, listed
+from fourierswarm._notes import listed, notify
 from fourierswarm.columns.cells import MISSING_MARKERS, TRUTHS, boolean_format
 from fourierswarm.columns.names import folded
 
@@ -29,7 +29,7 @@ def as_labels(column: pd.Series) -> pd.Series:
     return pd.Series(np.array([*labels, None], object)[codes], column.index, object, column.name)
 
 
-def level_counts(columns: Sequence[pd.Series], notes: list[Note]) -> pd.Series:
+def level_counts(columns: Sequence[pd.Series]) -> pd.Series:
     """How often each level comes in one column of several tables. None is the missing level.
 
     The commonest comes first, and ties go by name, so the order of the rows does not matter.
@@ -37,7 +37,7 @@ def level_counts(columns: Sequence[pd.Series], notes: list[Note]) -> pd.Series:
     tables = [_counts(column) for column in columns]
     pooled = sum(tables, Counter())
     if len(pooled) <= _MAX_LEVELS:
-        for label, level in _merged_spellings(tables, columns[0].name, notes).items():
+        for label, level in _merged_spellings(tables, columns[0].name).items():
             pooled[level] += pooled.pop(label)
     levels: list[tuple[str | None, int]] = list(pooled.items())
     if n_gaps := sum(int(column.isna().sum()) for column in columns):
@@ -65,12 +65,12 @@ def level_codes(column: pd.Series, levels: Collection[str | None]) -> np.ndarray
     return np.array([*found, gap])[codes]
 
 
-def without_slips(column: pd.Series, notes: list[Note]) -> pd.Series:
+def without_slips(column: pd.Series) -> pd.Series:
     """A column of text with each slip of case or padding replaced by the usual spelling."""
     labels = column.unique()
     if len(labels) > _MAX_LEVELS or len(set(map(folded, labels))) == len(labels):
         return column
-    mended = _merged_spellings([_counts(column)], column.name, notes)
+    mended = _merged_spellings([_counts(column)], column.name)
     return column.mask(column.isin(mended), column.map(mended)) if mended else column
 
 
@@ -110,9 +110,7 @@ def _meanings(labels: Collection[str]) -> dict[str, Hashable]:
     return {label: meaning(folded(label)) for label in labels}
 
 
-def _merged_spellings(
-    tables: list[Counter[str]], name: Hashable, notes: list[Note]
-) -> dict[str, str]:
+def _merged_spellings(tables: list[Counter[str]], name: Hashable) -> dict[str, str]:
     """From each spelling that is no level of its own to the level that it spells."""
     pooled = sum(tables, Counter())
     merged: dict[str, str] = {}
@@ -137,7 +135,7 @@ def _merged_spellings(
         f"{old!r} is taken as {new!r}" for old, new in merged.items() if folded(old) == folded(new)
     ]
     if shown:
-        notes.append(Note("respelled", f"in column {name!r}, {listed(sorted(shown))}", name))
+        notify(f"in column {name!r}, {listed(sorted(shown))}")
     return merged
 
 

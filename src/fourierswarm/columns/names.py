@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 import pandas as pd
 
-from fourierswarm._notes import Note, listed
+from fourierswarm._notes import listed, notify
 
 
 def folded(text: Hashable) -> str:
@@ -27,9 +27,7 @@ def find_column(name: Hashable, names: Collection[Hashable]) -> Hashable:
     raise ValueError(f"there is no column {name!r}; there are {listed(list(map(repr, names)), 8)}")
 
 
-def match_names(
-    frame: pd.DataFrame, names: Collection[Hashable], notes: list[Note]
-) -> pd.DataFrame:
+def match_names(frame: pd.DataFrame, names: Collection[Hashable]) -> pd.DataFrame:
     """Rename the columns that differ from one of `names` only in case or padding."""
     unmatched = [name for name in frame if name not in names]
     wanted = [name for name in names if name not in frame]
@@ -38,7 +36,7 @@ def match_names(
     new = {name: spellings[folded(name)] for name in unmatched if folded(name) in spellings}
     if new:
         pairs = [f"{old!r} = {name!r}" for old, name in new.items()]
-        notes.append(Note("renamed", f"matched the columns {listed(pairs)}"))
+        notify(f"matched the columns {listed(pairs)}")
     return frame.rename(columns=new)
 
 

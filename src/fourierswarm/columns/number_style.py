@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 import pyarrow as pa
 from pyarrow import compute
 
-from fourierswarm._notes import Note, listed
+from fourierswarm._notes import listed
 from fourierswarm.columns.numbers import UNIT, are_digits, plain_number
 
 
@@ -43,11 +43,11 @@ class NumberStyle:
                 "convert them, or give the column to --text"
             )
 
-    def notes(self, cells: list[str], decimal: str) -> list[Note]:
+    def notes(self, cells: list[str], decimal: str) -> list[str]:
         """A note that shows how a cell with a unit or a separator is read, if there is one."""
         for cell in [*cells, *self.examples.values()]:
             plain = plain_number(cell, decimal)
             if plain not in (None, cell.removeprefix("+")):
                 text = f"in column {self.name!r}, {cell!r} is read as {plain}"
-                return [Note("formatted", text, self.name)]
+                return [text]
         return []

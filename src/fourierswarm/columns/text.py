@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
-from fourierswarm._notes import Note
+from fourierswarm._notes import notify
 from fourierswarm.columns import dates
 from fourierswarm.columns.cells import MISSING_MARKERS, boolean_format, is_missing, null_where
 from fourierswarm.columns.number_style import NumberStyle
@@ -98,7 +98,7 @@ class TextColumn:
         is_settled = best.spec.kind == "number" and not (others or best.n_strays)
         return best.spec.format if is_settled else None
 
-    def spec(self, notes: list[Note], likely_decimal: str | None = ".") -> ColumnSpec:
+    def spec(self, likely_decimal: str | None = ".") -> ColumnSpec:
         """The narrowest kind that holds every cell. `likely_decimal` settles 1,234.
 
         Raises
@@ -111,7 +111,7 @@ class TextColumn:
         if not self.candidates:
             return LABELS
         if self.candidates[0].spec.kind == "number":
-            return self._number_spec(self.candidates, likely_decimal, notes)
+            return self._number_spec(self.candidates, likely_decimal)
         if not (self.ambiguous or self.candidates[0].n_strays):
             return self.candidates[0].spec
         if self.candidates[0].n_strays:
@@ -120,7 +120,7 @@ class TextColumn:
             why = "could be day first or month first: --dayfirst or --monthfirst settles it"
         example = next(iter(self.values))
         text = f"column {self.name!r} stays text: its dates, such as {example!r}, {why}"
-        notes.append(Note("dates-as-text", text, self.name))
+        notify(text)
         return LABELS
 
     def missing_markers(self, spec: ColumnSpec) -> list[str]:
@@ -189,15 +189,13 @@ class TextColumn:
             candidate.add_strays(pa.array(strays, cells.type), cells, places)
         return values
 
-    def _number_spec(
-        self, candidates: list[Candidate], likely_decimal: str | None, notes: list[Note]
-    ) -> ColumnSpec:
+    def _number_spec(self, candidates: list[Candidate], likely_decimal: str | None) -> ColumnSpec:
         best = candidates[0]
         if stray := best.first_stray:
             if self._are_faults(best):
                 raise UnreadableCell(f"column {self.name!r} holds numbers", stray, "stray")
             text = f"column {self.name!r} mixes numbers and words, such as {stray.text!r}"
-            notes.append(Note("mixed", f"{text}, so it holds labels", self.name))
+            notify(f"{text}, so it holds labels")
             return LABELS
         if self.numbers.are_codes:
             return LABELS
@@ -205,7 +203,7 @@ class TextColumn:
             raise UnreadableCell(f"column {self.name!r} holds numbers", self.ambiguous, "ambiguous")
         self.numbers.check_units()
         decimal = (likely_decimal if self.ambiguous else best.spec.format) or "."
-        notes += self.numbers.notes(list(self.values)[:_PROBE_WORDS], decimal)
+        notify(*self.numbers.notes(list(self.values)[:_PROBE_WORDS], decimal))
         return ColumnSpec("number", decimal)
 
     def _are_faults(self, candidate: Candidate) -> bool:

@@ -18,17 +18,18 @@ from fourierswarm.columns.frames import TableLike, as_frame
 from fourierswarm.core import cluster
 from fourierswarm.core.arrays import check_count
 from fourierswarm.core.objectives import objective_named
-from fourierswarm.estimators import cloud, inputs, parts, rows
-from fourierswarm.estimators.classes import ClassTotals
-from fourierswarm.estimators.encoder import TableEncoder
-from fourierswarm.estimators.extrapolation import Extrapolation
-from fourierswarm.estimators.holdout import warn_of_dependence
-from fourierswarm.estimators.kernel import TableKernel
-from fourierswarm.estimators.outputs import Outputs
+from fourierswarm.estimators import cloud, parts
+from fourierswarm.estimators.encoding.classes import ClassTotals
+from fourierswarm.estimators.encoding.encoder import TableEncoder
+from fourierswarm.estimators.encoding.outputs import Outputs
+from fourierswarm.estimators.errors.extrapolation import Extrapolation
 from fourierswarm.estimators.parts import Layout, Shape
-from fourierswarm.estimators.rough_kernel import ExactReadout
-from fourierswarm.estimators.rows import RowEncoder, Split
-from fourierswarm.estimators.source import RawRows
+from fourierswarm.estimators.readouts.rough_kernel import ExactReadout
+from fourierswarm.estimators.rows import inputs
+from fourierswarm.estimators.rows.holdout import warn_of_dependence
+from fourierswarm.estimators.rows.source import RawRows
+from fourierswarm.estimators.rows.split import RowEncoder, Split, row_chunks, split_rows
+from fourierswarm.estimators.table_kernel import TableKernel
 from fourierswarm.estimators.training import Trained, fit_readout
 
 _FEWEST_PARTICLES = 64  # fewer make the kernel itself noisy
@@ -161,7 +162,7 @@ class ParticleEstimator(BaseEstimator):
         if sample.time is None and sample.groups is None:
             warn_of_dependence(sample.y, targets)
         encoder = RowEncoder(TableEncoder.fit(sample.frame), targets, weights[kept].mean())
-        return encoder, rows.split(sample.take(kept), encoder, rng)
+        return encoder, split_rows(sample.take(kept), encoder, rng)
 
     def _sizes(self, n_rows: int) -> tuple[int, int]:
         n_particles, n_steps = self.n_particles, self.n_steps
@@ -251,7 +252,7 @@ def _on_chunks(
     encoder: TableEncoder, function: Callable[[np.ndarray], np.ndarray], frame: pd.DataFrame
 ) -> np.ndarray:
     """The rows are encoded in float64, so a row's result does not depend on its chunk."""
-    chunks = rows.row_chunks(len(frame), len(encoder.owners))
+    chunks = row_chunks(len(frame), len(encoder.owners))
     found = [function(encoder.encode(frame.iloc[chunk], chunk.start)) for chunk in chunks]
     return np.concatenate(found or [function(np.zeros((1, encoder.width)))[:0]])
 
@@ -259,4 +260,4 @@ def _on_chunks(
 def _on_named_columns(
     encoder: TableEncoder, function: Callable[[np.ndarray], np.ndarray], part: TableLike
 ) -> np.ndarray:
-    return _on_chunks(encoder, function, encoder.aligned(as_frame(part, "X"), notes=[]))
+    return _on_chunks(encoder, function, encoder.aligned(as_frame(part, "X")))

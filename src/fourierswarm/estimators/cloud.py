@@ -13,8 +13,8 @@ from fourierswarm.core.objectives import Objective
 from fourierswarm.core.scaling import two_valued
 from fourierswarm.core.targets import real_targets
 from fourierswarm.core.threads import serial_blas
-from fourierswarm.estimators import readout
-from fourierswarm.estimators.rows import Split
+from fourierswarm.estimators.readouts import readout
+from fourierswarm.estimators.rows.split import Split
 
 _GROUP = 256  # particles that move in one step
 _AXIS_SHARE = 0.25  # of the particles: on one column each, they model its own effect in detail

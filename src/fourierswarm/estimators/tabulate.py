@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from fourierswarm._notes import Note, notify
+from fourierswarm._notes import listed, notify
 from fourierswarm.columns.names import find_column, folded
 from fourierswarm.estimators.base import ParticleEstimator
 from fourierswarm.io.chunks import ChunkedTable, open_table
@@ -31,17 +31,16 @@ def prediction_chunks(
 
     The `options` must leave those as text, so that they are copied as they were typed.
     """
-    encoder, notes = model.kernel_.encoder, list[Note]()
+    encoder = model.kernel_.encoder
     # A kept column that the model needs as numbers is read twice: typed, and as text.
     numbers = set(map(folded, encoder.names or ())) - set(map(folded, encoder.categories))
     text = [name for name in options.text if encoder.names and folded(name) not in numbers]
     table = encoder.open(path, replace(options, text=text), on_dask)
-    notify(*table.notes)
     with naming(str(path)):
         first = table.head()
-        encoder.aligned(first, notes)
+        if unused := [repr(name) for name in encoder.unused(first)]:
+            notify(f"the model does not use the column(s) {listed(unused)}")
         kept = [find_column(name, first) for name in keep(first)]
-    notify(*notes)
     copies = None
     if len(text) < len(options.text) and path.is_file():
         copies = encoder.open(path, options).map(lambda frame: frame[kept])
@@ -87,7 +86,7 @@ def _predicted(
     model: ParticleEstimator, kept: list[Hashable], coverage: float | None, frame: pd.DataFrame
 ) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
     """One chunk's kept columns, its predictions, and which of its rows lie outside the range."""
-    x = open_table(model.kernel_.encoder.aligned(frame, notes=[]))  # unlike a frame, may be empty
+    x = open_table(model.kernel_.encoder.aligned(frame))  # unlike a frame, may be empty
     is_outside = model.outside_range(x) if model.knows_ranges else np.zeros(len(frame), bool)
     if is_classifier(model):
         # No column of flags: programs take all those after the prediction for probabilities.

@@ -8,14 +8,14 @@ import numpy as np
 
 from fourierswarm.core.arrays import chunk_slices
 from fourierswarm.core.backends import fused
-from fourierswarm.estimators import readout
 from fourierswarm.estimators.cloud import NOISY_ERROR, SCALING_ROWS, Cloud
-from fourierswarm.estimators.encoder import TableEncoder
-from fourierswarm.estimators.extrapolation import Extrapolation
+from fourierswarm.estimators.encoding.encoder import TableEncoder
+from fourierswarm.estimators.errors.extrapolation import Extrapolation
 from fourierswarm.estimators.importance import importances
-from fourierswarm.estimators.readout import Moments, Ridge, Tuned
-from fourierswarm.estimators.rows import Batch, RowEncoder, Split
-from fourierswarm.estimators.source import RawRows, Source
+from fourierswarm.estimators.readouts import readout
+from fourierswarm.estimators.readouts.readout import Moments, Ridge, Tuned
+from fourierswarm.estimators.rows.source import RawRows, Source
+from fourierswarm.estimators.rows.split import Batch, RowEncoder, Split
 
 _SUM_ROWS = 2**17  # summed in one go; short runs keep float32's rounding small
 

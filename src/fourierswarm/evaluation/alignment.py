@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fourierswarm._notes import Note, listed
+from fourierswarm._notes import listed, notify
 from fourierswarm.columns.frames import TableLike, as_frame
-from fourierswarm.columns.inference import infer_spec
+from fourierswarm.columns.inference import infer_spec, spec_of
 from fourierswarm.columns.labels import level_codes, level_counts
 from fourierswarm.columns.names import find_column, match_names
 from fourierswarm.columns.precision import as_recorded
 from fourierswarm.columns.privacy import reason_to_replace
-from fourierswarm.columns.rules.expressions import Columns
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.columns.zones import to_local, zone_of
+from fourierswarm.rules.expressions import Columns
 
 FEWEST_ROWS = 20  # of each table, for three folds of a detector
 
@@ -49,9 +49,7 @@ class Aligned(NamedTuple):
         return rows
 
 
-def align(
-    tables: Mapping[str, TableLike], ignore: Iterable[Hashable], notes: list[Note]
-) -> Aligned:
+def align(tables: Mapping[str, TableLike], ignore: Iterable[Hashable]) -> Aligned:
     """The tables, with the columns of the "real" one but for identifiers and those to `ignore`."""
     frames = {label: as_frame(table, label) for label, table in tables.items()}
     real = frames["real"]
@@ -60,7 +58,7 @@ def align(
             raise ValueError(
                 f"scoring needs at least {FEWEST_ROWS} {label} rows: there are {len(frame)}"
             )
-        frames[label] = match_names(frame, real.columns, notes)
+        frames[label] = match_names(frame, real.columns)
     ignored = [find_column(name, list(real)) for name in ignore]
     kinds: dict[Hashable, str] = {}
     columns: dict[Hashable, list[np.ndarray]] = {}
@@ -68,18 +66,18 @@ def align(
     for name, column in real.items():
         if name in ignored:
             continue
-        if reason := reason_to_replace(column, infer_spec({"real": column}, [])):
+        if reason := reason_to_replace(column, spec_of(column)):
             text = f"column {name!r} is set aside: it holds {reason}"
             reused[name] = _reused(name, frames)
             if n_reused := np.sum(reused[name].get("generated", 0)):
                 text += f", and {n_reused:,} generated rows have one of its real values"
-            notes.append(Note("set-aside", text, name))
+            notify(text)
         elif lacking := [label for label, frame in frames.items() if name not in frame]:
             raise ValueError(f"column {name!r} is missing from the {listed(lacking)} rows")
         else:
             sides = {label: frame[name] for label, frame in frames.items()}
-            spec = infer_spec(sides, notes)
-            own = _columns(name, list(sides.values()), spec, notes)
+            spec = infer_spec(sides)
+            own = _columns(name, list(sides.values()), spec)
             columns |= own
             kinds |= dict.fromkeys(own, "huge" if spec.origin else spec.kind)
     if not columns:
@@ -102,10 +100,10 @@ def _reused(name: Hashable, frames: Mapping[str, pd.DataFrame]) -> dict[str, np.
 
 
 def _columns(
-    name: Hashable, sides: list[pd.Series], spec: ColumnSpec, notes: list[Note]
+    name: Hashable, sides: list[pd.Series], spec: ColumnSpec
 ) -> dict[Hashable, list[np.ndarray]]:
     if spec.kind == "category":
-        levels = level_counts(sides, notes).index
+        levels = level_counts(sides).index
         return {
             name: [np.array([*levels, None], object)[level_codes(own, levels)] for own in sides]
         }

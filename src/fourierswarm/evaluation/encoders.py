@@ -12,7 +12,7 @@ from fourierswarm._extras import require
 from fourierswarm._files import PathLike
 from fourierswarm._notes import listed, notify
 from fourierswarm.core.arrays import on_device, to_numpy
-from fourierswarm.io.pixels import for_display
+from fourierswarm.io.pictures.pixels import for_display
 
 DINOV2 = HubModel(
     "facebook/dinov2-small",

@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from fourierswarm.columns.labels import as_labels
 from fourierswarm.core.bases import sample_rows
-from fourierswarm.estimators.column_encoders import CategoryEncoder, NumberEncoder
+from fourierswarm.estimators.encoding.column_encoders import CategoryEncoder, NumberEncoder
 from fourierswarm.evaluation import predictions
 from fourierswarm.evaluation.predictions import LEVELS, Fit, Trial
 from fourierswarm.render import html, plots

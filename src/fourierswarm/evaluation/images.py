@@ -11,7 +11,7 @@ from fourierswarm._files import PathLike
 from fourierswarm._limits import check_memory
 from fourierswarm.core.arrays import Seed, check_count, chunk_slices
 from fourierswarm.evaluation import encoders, scores
-from fourierswarm.io.pixels import as_images, conform
+from fourierswarm.io.pictures.pixels import as_images, conform
 from fourierswarm.render.text import printable
 
 _MIN_PICTURES = scores.NEIGHBOURS + 1

@@ -9,8 +9,8 @@ import pandas as pd
 from sklearn import metrics
 from sklearn.base import BaseEstimator, is_classifier
 
-from fourierswarm.estimators.holdout import hold_out_together
-from fourierswarm.estimators.source import RawRows, Source
+from fourierswarm.estimators.rows.holdout import hold_out_together
+from fourierswarm.estimators.rows.source import RawRows, Source
 from fourierswarm.render.text import printable
 
 LEVELS = np.linspace(0.05, 0.95, 19)  # of the quantiles that are scored

@@ -1,7 +1,6 @@
 """How like a real table a generated one is, what it is good for, and whether it copies."""
 
 import math
-import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -9,17 +8,17 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from fourierswarm._notes import Note, listed, notify
+from fourierswarm._notes import collected, listed, noted, notify, reported
 from fourierswarm.columns.frames import TableLike
 from fourierswarm.columns.names import find_column
-from fourierswarm.columns.rules.search import rules_of
-from fourierswarm.columns.rules.types import Formula, broken_rows
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.evaluation import distances, fidelity, privacy, table_summary
 from fourierswarm.evaluation.alignment import FEWEST_ROWS, Aligned, align
 from fourierswarm.evaluation.privacy import Privacy
 from fourierswarm.evaluation.verdict import Verdict, verdict_on
 from fourierswarm.render.text import for_console
+from fourierswarm.rules.search import rules_of
+from fourierswarm.rules.types import Formula, broken_rows
 from fourierswarm.twosample.compare import compare
 from fourierswarm.twosample.result import Comparison
 
@@ -127,6 +126,7 @@ class TableEvaluation:
         return table_report.page(self)
 
 
+@reported()
 def evaluate_table(
     real: TableLike,
     generated: TableLike,
@@ -171,11 +171,10 @@ def evaluate_table(
     """
     check_count(n, "n", minimum=FEWEST_ROWS)
     rng = np.random.default_rng(random_state)
-    notes: list[Note] = []
     given = {"real": real, "generated": generated}
     if held_out is not None:
         given["held_out"] = held_out
-    aligned = align(given, _as_list(ignore), notes)
+    aligned = align(given, _as_list(ignore))
     shuffled = (frame.iloc[rng.permutation(len(frame))] for frame in aligned.frames)
     training, all_made, *others = shuffled
     made, target = all_made[:n], None if target is None else find_column(target, list(training))
@@ -185,7 +184,7 @@ def evaluate_table(
         middle = min(len(training) // 2, n)
         unseen, other_real = training[:middle], training[middle:]
         text = "no held-out rows were given, so a generator that copies would score too well"
-        notes.append(Note("no-held-out", text))
+        notify(text)
     size, seed = min(len(made), len(unseen), len(other_real)), int(rng.integers(2**31))
     metric = None if target is None else fidelity.utility_metric(training[target])
     by_rule, broken = _broken_rules(aligned, _as_list(rules), [unseen, all_made[:_SEARCHED_ROWS]])
@@ -203,7 +202,7 @@ def evaluate_table(
     evidence = privacy.with_reused_text(evidence, aligned.reused)
     if skipped := [repr(name) for name in training if name not in names]:
         text = f"copies are sought without {listed(skipped)}, which could be record numbers"
-        notes.append(Note("record-numbers", text))
+        notify(text)
 
     # Without held-out rows, real rows are measured against all the training rows but themselves.
     nearest = space.to_training(unseen, skip_own=not others), space.to_training(made)
@@ -222,9 +221,8 @@ def evaluate_table(
 
     floor, own = scores(other_real, 0), scores(made, 1)
     shown = [aligned.readable(rows) for rows in (unseen, made)]
-    with warnings.catch_warnings(action="ignore"):  # its notes are in its result
+    with collected():  # its notes are in its result
         comparison = compare(*shown, columns=list(training), random_state=rng)
-    notify(*notes)
     return TableEvaluation(
         generated=own,
         floor=floor,
@@ -234,7 +232,7 @@ def evaluate_table(
         utility_metric=metric,
         n=size,
         comparison=comparison,
-        notes=list(map(str, notes)),
+        notes=noted(),
         verdict=_verdict(own, floor, metric, evidence.leaks),
         privacy=evidence,
         rules=by_rule,

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 import numpy as np
 from pyarrow import compute
 
-from fourierswarm._notes import Note, listed
+from fourierswarm._notes import listed, notify
 from fourierswarm.columns.cells import is_missing
 from fourierswarm.columns.roles import SENTENCE_WORDS
 from fourierswarm.io.header import Header, holds_values, is_value, skipped_note
@@ -17,10 +17,8 @@ from fourierswarm.io.sheet import Sheet
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
 
 
-def data_rows(
-    sheets: Iterator[Sheet], header: Header, keep_blank: bool, notes: list[Note]
-) -> Iterator[Sheet]:
-    """Each sheet's rows of data. After the last, `notes` lists the lines that were not."""
+def data_rows(sheets: Iterator[Sheet], header: Header, keep_blank: bool) -> Iterator[Sheet]:
+    """Each sheet's rows of data. After the last, a note lists the lines that were not."""
     skipped: dict[str, list[int]] = defaultdict(list)
     short: list[int] = []
     for sheet, following in pairwise(chain(sheets, [None])):
@@ -46,10 +44,10 @@ def data_rows(
         used = sheet.extents[is_kept].max(initial=0)
         short += sheet.lines[is_kept & (sheet.widths < used)].tolist() if used > 1 else []
         yield sheet.select(is_kept, header.width)
-    notes += [skipped_note(what, np.array(lines)) for what, lines in skipped.items() if lines]
+    notify(*[skipped_note(what, np.array(lines)) for what, lines in skipped.items() if lines])
     if short:
         text = f"line(s) {listed(short)} end early; their last cells count as missing"
-        notes.append(Note("short-rows", text))
+        notify(text)
 
 
 def _repeated_headers(sheet: Sheet, filled: np.ndarray, header: Header) -> list[int]:

@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from fourierswarm._notes import Note
+from fourierswarm._notes import collected
 from fourierswarm.columns.frames import TableLike, as_frame, is_table
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core import cluster
 from fourierswarm.io import json_records, parquet, streams, text_table
 from fourierswarm.io.options import ReadOptions
 from fourierswarm.io.sheet import Sheet
-from fourierswarm.io.tables import load_table, named_notes, tidied
+from fourierswarm.io.tables import load_table, notes_about, tidied
 from fourierswarm.io.text_types import TextTypes, settle_types
 
 LARGE_ROWS = 250_000  # of a Parquet table with up to `_USUAL_COLUMNS`; a wider one has fewer
@@ -55,7 +55,6 @@ class ChunkedTable:
     read: Callable[[Any], Frames]
     frame: pd.DataFrame | None = None
     name: str | None = None
-    notes: list[Note] = field(default_factory=list)
     is_table: bool = True
     on_dask: bool = False
     specs: Mapping[str, ColumnSpec] = field(default_factory=dict)
@@ -117,45 +116,50 @@ def open_table(
         frame = as_frame(source, "the table")
         return ChunkedTable([frame].copy, _slices, frame, is_table=is_table(source))
     path, options = Path(source), options or ReadOptions()
-    with streams.naming(str(path)):
+    with streams.naming(str(path)), notes_about(str(path)):
         large = _open_large(path, options) if path.is_dir() or path.is_file() else None
     if large is not None:
-        notes = named_notes(str(path), large.notes)
-        return replace(large, name=str(path), notes=notes, on_dask=on_dask)
+        return replace(large, name=str(path), on_dask=on_dask)
     table = load_table(source, options)
-    return replace(open_table(table.frame), notes=table.notes, specs=table.specs)
+    return replace(open_table(table.frame), specs=table.specs)
 
 
 def _open_large(path: Path, options: ReadOptions) -> ChunkedTable | None:
-    notes: list[Note] = []
-    if (
-        found := parquet.open_folder(path, notes)
-        if path.is_dir()
-        else parquet.open_file(path.resolve())
-    ):
+    if found := parquet.open_folder(path) if path.is_dir() else parquet.open_file(path.resolve()):
         if found.n_rows * max(len(found.schema) / _USUAL_COLUMNS, 1) <= LARGE_ROWS:
             return None
-        return ChunkedTable(
-            found.groups.copy, partial(_of_group, found.schema, options), notes=notes
-        )
+        return ChunkedTable(found.groups.copy, partial(_of_group, found.schema, options))
     with streams.unpacked(path) as file:
         start = file.read(LARGE_BYTES + 1)
     is_delimited = not (b"\0" in start or zipfile.is_zipfile(path) or json_records.is_json(start))
     if len(start) <= LARGE_BYTES or not is_delimited:
         return None
-    options = replace(options, encoding=options.encoding or streams.detect_encoding(path, notes))
-    table = _text_table(path, options, notes)
-    types, _ = settle_types(table.names, table.sheets, table.likely_decimal, options, notes)
+    options = replace(options, encoding=options.encoding or streams.detect_encoding(path))
+    table = _text_table(path, options)
+    types, _ = settle_types(table.names, table.sheets, table.likely_decimal, options)
     return ChunkedTable(
-        lambda: _text_table(path, options, []).sheets,
+        lambda: _quietly(_sheets(path, options)),
         partial(_of_sheet, types),
-        notes=notes,
         specs=types.specs,
     )
 
 
-def _text_table(path: Path, options: ReadOptions, notes: list[Note]) -> text_table.TextTable:
-    return text_table.of_delimited(text_table.decoded(path, options, notes), options, notes)
+def _text_table(path: Path, options: ReadOptions) -> text_table.TextTable:
+    return text_table.of_delimited(text_table.decoded(path, options), options)
+
+
+def _sheets(path: Path, options: ReadOptions) -> Iterator[Sheet]:
+    yield from _text_table(path, options).sheets
+
+
+def _quietly(items: Iterator[T]) -> Iterator[T]:
+    """The items, without the notes that making them gives: those came when the file was opened."""
+    while True:
+        with collected():
+            item = next(items, None)
+        if item is None:
+            return
+        yield item
 
 
 def _chunk_rows(n_columns: int) -> int:
@@ -170,7 +174,7 @@ def _slices(part: TableLike) -> Frames:
 
 def _of_group(schema: Any, options: ReadOptions, group: parquet.RowGroup) -> Frames:
     frames = parquet.read_group(schema, _chunk_rows(len(schema)), group)
-    return (tidied(frame, options, []) for frame in frames)
+    return _quietly(tidied(frame, options) for frame in frames)
 
 
 def _of_sheet(types: TextTypes, sheet: Sheet) -> Frames:

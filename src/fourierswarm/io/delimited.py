@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyarrow import compute, csv
 
 from fourierswarm._limits import check_shape
-from fourierswarm._notes import Note
+from fourierswarm._notes import notify
 from fourierswarm.io.sheet import Sheet
 
 _SEPARATORS = "\t;|,"  # the comma comes last, since it also turns up in numbers
@@ -31,7 +31,7 @@ class Dialect:
 
 
 def split(
-    blocks: Iterator[bytes], separator: str | None, first_line: int, notes: list[Note]
+    blocks: Iterator[bytes], separator: str | None, first_line: int
 ) -> tuple[Dialect, Iterator[Sheet]]:
     """The dialect, as the first lines show it, and a sheet for each block of whole lines."""
     first = next(blocks, b"\n")
@@ -42,12 +42,12 @@ def split(
         separator = _guess_separator(head)
         if separator not in ",\t":
             text = f"its separator was taken to be {separator!r}; --sep sets another"
-            notes.append(Note("separator", text))
+            notify(text)
     unquoted = re.sub(rb'"[^"]*"?', b'""', b"\n".join(head)).split(b"\n")
     commas = [line.endswith(b",") for line in unquoted]
     has_stray_commas = separator != "," and (commas[0] or sum(commas) > len(commas) / 4)
     if has_stray_commas:
-        notes.append(Note("stray-commas", "stray commas at the ends of lines were dropped"))
+        notify("stray commas at the ends of lines were dropped")
     width = int(np.bincount(_widths(head, separator), minlength=1).argmax()) or 1
     dialect = Dialect(separator, width, has_stray_commas)
     return dialect, _sheets(chain([first], blocks), dialect, first_line)

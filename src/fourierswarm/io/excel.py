@@ -10,7 +10,7 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
 
 from fourierswarm._limits import check_shape
-from fourierswarm._notes import Note, listed
+from fourierswarm._notes import listed, notify
 from fourierswarm.columns.dtypes import EXACT_INTEGERS
 from fourierswarm.io.options import ReadOptions
 from fourierswarm.io.sheet import Sheet
@@ -29,7 +29,7 @@ _WITHOUT_VALUES = {
 }
 
 
-def read_sheet(data: bytes, options: ReadOptions, notes: list[Note]) -> Sheet | None:
+def read_sheet(data: bytes, options: ReadOptions) -> Sheet | None:
     """The sheet that `options` name, or else the first with a table; None for no workbook."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -39,13 +39,13 @@ def read_sheet(data: bytes, options: ReadOptions, notes: list[Note]) -> Sheet | 
         _check_is_damage(error)
         return None
     try:
-        name = _chosen_sheet(book, options.sheet, notes)
+        name = _chosen_sheet(book, options.sheet)
         sheet = book.get_sheet_by_name(name)
     except BaseException as error:
         _check_is_damage(error)
         raise ValueError(f"this is not a whole Excel workbook ({error})") from error
     check_shape(sheet.height, sheet.width)
-    _note_cells_without_values(data, name, notes)
+    _note_cells_without_values(data, name)
     first_line = sheet.start[0] + 1 if sheet.start else 1
     n_skipped = max((options.skip_rows or 0) + 1 - first_line, 0)
     rows = [list(map(_spelled, row)) for row in sheet.to_python()[n_skipped:]]
@@ -58,7 +58,7 @@ def _check_is_damage(error: BaseException) -> None:
         raise error
 
 
-def _chosen_sheet(book: CalamineWorkbook, given: str | None, notes: list[Note]) -> str:
+def _chosen_sheet(book: CalamineWorkbook, given: str | None) -> str:
     names = book.sheet_names
     if given is not None and given not in names:
         raise ValueError(f"it has no sheet {given!r}, only {listed(names)}")
@@ -78,17 +78,15 @@ def _chosen_sheet(book: CalamineWorkbook, given: str | None, notes: list[Note]) 
     chosen = next((name for name in names if not any(demerits(name))), None) or min(
         names, key=demerits
     )
-    notes.append(
-        Note("sheet", f"read the sheet {chosen!r}, of {listed(names)}; --sheet picks another")
-    )
+    notify(f"read the sheet {chosen!r}, of {listed(names)}; --sheet picks another")
     return chosen
 
 
-def _note_cells_without_values(data: bytes, name: str, notes: list[Note]) -> None:
+def _note_cells_without_values(data: bytes, name: str) -> None:
     xml = _sheet_xml(data, name)
     for fault, pattern in _WITHOUT_VALUES.items():
         if cells := [cell.decode() for cell in re.findall(pattern, xml)]:
-            notes.append(Note("no-value", f"cell(s) {listed(cells)} {fault}, and count as missing"))
+            notify(f"cell(s) {listed(cells)} {fault}, and count as missing")
 
 
 def _sheet_xml(data: bytes, name: str) -> bytes:

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from fourierswarm._notes import Note, listed
+from fourierswarm._notes import listed, notify
 from fourierswarm.columns.cells import is_missing
 from fourierswarm.columns.dates import DATE, DURATION
 from fourierswarm.columns.numbers import plain_number
@@ -60,7 +60,7 @@ def holds_values(cells: Sequence[str]) -> bool:
     return sum(map(is_value, present)) > len(present) / 2
 
 
-def find_header(sheet: Sheet, options: ReadOptions, notes: list[Note]) -> Header:
+def find_header(sheet: Sheet, options: ReadOptions) -> Header:
     """The header of a file's first sheet, with a note for each row that is skipped or joined."""
     (filled,) = np.nonzero(sheet.extents)
     if not len(filled):
@@ -76,21 +76,21 @@ def find_header(sheet: Sheet, options: ReadOptions, notes: list[Note]) -> Header
 
     has_names = _is_header(rows[top], rows[top + 1 :]) if options.header is None else options.header
     if has_names:
-        top, end, names = _header_rows(rows, top, lines, notes)
+        top, end, names = _header_rows(rows, top, lines)
         width = max(sheet.widths[indices[top:end]])
     else:
         end, names, width = top, None, sheet.extents[indices[top] :].max()
     if options.header is None and not has_names:
         text = "its first row looks like data, so its columns are numbered; --header overrides"
-        notes.append(Note("no-header", text))
+        notify(text)
     if len(titles := filled[filled < indices[top]]):
-        notes.append(skipped_note("title or comment", sheet.lines[titles]))
+        notify(skipped_note("title or comment", sheet.lines[titles]))
     last_line = lines[end - 1] if has_names else lines[top] - 1
     return Header(names and names[:width], rows[top], int(width), last_line, rows[end:])
 
 
-def skipped_note(what: str, lines: np.ndarray) -> Note:
-    return Note("skipped", f"skipped {what} line(s) {listed(lines)}")
+def skipped_note(what: str, lines: np.ndarray) -> str:
+    return f"skipped {what} line(s) {listed(lines)}"
 
 
 def _value_columns(rows: list[Row]) -> list[int]:
@@ -130,9 +130,7 @@ def _is_header(first: Row, below: list[Row]) -> bool:
     return are_positions or (len(set(counted)) > 1 and all(year in _YEARS for year in counted))
 
 
-def _header_rows(
-    rows: list[Row], top: int, lines: list[int], notes: list[Note]
-) -> tuple[int, int, Row]:
+def _header_rows(rows: list[Row], top: int, lines: list[int]) -> tuple[int, int, Row]:
     """Where the header at `top` really starts and ends, and the names that it gives."""
     names, below = rows[top], rows[top + 1 : top + 1 + _PROBE_ROWS]
     columns = _value_columns(below[1:]) if len(below) >= 3 else []
@@ -140,12 +138,12 @@ def _header_rows(
         top -= 1
     elif not (columns and not any(map(is_value, below[0])) and _completes(below[0], names)):
         if columns and _are_units(below[0], columns):
-            notes.append(skipped_note("units", np.array([lines[top + 1]])))
+            notify(skipped_note("units", np.array([lines[top + 1]])))
             return top, top + 2, names
         return top, top + 1, names
     upper, lower = rows[top : top + 2]
     text = f"lines {lines[top]} and {lines[top + 1]} are read as one header; --skip-rows overrides"
-    notes.append(Note("two-row-header", text))
+    notify(text)
     if not any(lower[place] for place in columns):  # it names only the columns of labels
         return top, top + 2, [name or other for name, other in zip(lower, upper, strict=True)]
     groups = accumulate(upper, _filled_from_left)

@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from fourierswarm._limits import check_shape
-from fourierswarm._notes import Note, listed
+from fourierswarm._notes import listed, notify
 from fourierswarm.columns.dtypes import to_frame
 from fourierswarm.columns.text import LABELS, TextColumn
 
@@ -64,7 +64,7 @@ def open_file(source: Path | bytes) -> ParquetTable | None:
     return ParquetTable(file.schema_arrow, groups, file.metadata.num_rows)
 
 
-def open_folder(folder: Path, notes: list[Note]) -> ParquetTable:
+def open_folder(folder: Path) -> ParquetTable:
     """Every Parquet file below `folder`. Folders such as ``year=2024`` become columns."""
     for pattern, format in _TABLE_LOGS.items():
         if next(folder.rglob(pattern), None):
@@ -86,9 +86,9 @@ def open_folder(folder: Path, notes: list[Note]) -> ParquetTable:
     if not files:
         raise ValueError("this folder holds no Parquet files")
     if strays:
-        notes.append(Note("skipped", f"skipped {listed(strays)}: not Parquet"))
+        notify(f"skipped {listed(strays)}: not Parquet")
 
-    schema = _common_schema([file.schema for file in files.values()], notes)
+    schema = _common_schema([file.schema for file in files.values()])
     partitions = _partition_columns(list(files), schema.names)
     for name, values in partitions.items():
         schema = schema.append(pa.field(name, values.type))
@@ -138,7 +138,7 @@ def _as_frame(table: pa.Table) -> pd.DataFrame:
     return frame.reset_index(names) if names else frame
 
 
-def _common_schema(schemas: list[pa.Schema], notes: list[Note]) -> pa.Schema:
+def _common_schema(schemas: list[pa.Schema]) -> pa.Schema:
     if all(schema.equals(schemas[0]) for schema in schemas):
         return schemas[0]
     types: dict[str, list[pa.DataType]] = {}
@@ -150,11 +150,11 @@ def _common_schema(schemas: list[pa.Schema], notes: list[Note]) -> pa.Schema:
             )
     if partial := [repr(name) for name, own in types.items() if len(own) < len(schemas)]:
         text = f"only some parts have the column(s) {listed(partial)}; it is missing in the others"
-        notes.append(Note("partial-column", text))
-    return pa.schema({name: _common_type(name, own, notes) for name, own in types.items()})
+        notify(text)
+    return pa.schema({name: _common_type(name, own) for name, own in types.items()})
 
 
-def _common_type(name: str, types: list[pa.DataType], notes: list[Note]) -> pa.DataType:
+def _common_type(name: str, types: list[pa.DataType]) -> pa.DataType:
     with suppress(pa.ArrowException):
         schemas = [pa.schema({name: each}) for each in types]
         return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
@@ -164,7 +164,7 @@ def _common_type(name: str, types: list[pa.DataType], notes: list[Note]) -> pa.D
     if any(map(pa.types.is_nested, held.values())):
         raise ValueError(f"its parts hold column {name!r} as {listed(held)}: give it one type")
     text = f"its parts hold column {name!r} as {listed(held)}, so it is read as text"
-    notes.append(Note("mixed", text, name))
+    notify(text)
     return pa.large_string()
 
 
@@ -179,7 +179,7 @@ def _partition_columns(paths: list[Path], stored: list[str]) -> dict[str, pa.Arr
         column, spec = TextColumn(key, decimal="."), LABELS
         column.add(cells, np.arange(len(cells)))
         with suppress(ValueError):
-            spec = column.spec([])
+            spec = column.spec()
         parsed = spec.parse(cells)
         columns[key] = parsed if parsed.null_count == cells.null_count else cells
     return columns

@@ -17,7 +17,7 @@ import pyarrow as pa
 from xopen import xopen
 
 from fourierswarm._limits import check_memory
-from fourierswarm._notes import Note
+from fourierswarm._notes import notify
 
 BLOCK_CHARACTERS = 2**23
 
@@ -86,7 +86,7 @@ def check_size(n_bytes: int) -> None:
     check_memory(_BYTES_PER_BYTE * n_bytes, "reading it", "give a sample of its rows")
 
 
-def detect_encoding(source: Path | bytes, notes: list[Note]) -> str:
+def detect_encoding(source: Path | bytes) -> str:
     """The encoding of the lines that are not plain ASCII, wherever in the file they are."""
     with unpacked(source) as file:
         blocks = filterfalse(_is_ascii, iter(lambda: file.read(2**16) + file.readline(), b""))
@@ -96,7 +96,7 @@ def detect_encoding(source: Path | bytes, notes: list[Note]) -> str:
     encoding = found["encoding"] or "utf-8"
     if not encoding.startswith("utf"):
         text = f"it is not UTF-8, and was read as {encoding}; --encoding sets another"
-        notes.append(Note("encoding", text))
+        notify(text)
     return encoding
 
 

@@ -3,7 +3,8 @@
 import io
 import sys
 import zipfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -14,7 +15,7 @@ import pyarrow as pa
 
 from fourierswarm._files import PathLike
 from fourierswarm._limits import check_shape
-from fourierswarm._notes import Note, listed, notify
+from fourierswarm._notes import collected, listed, notify, reported
 from fourierswarm.columns.frames import as_frame
 from fourierswarm.columns.labels import without_slips
 from fourierswarm.columns.spec import ColumnSpec
@@ -28,11 +29,10 @@ _ARRAY_NAMES = ("x_train", "x", "X", "data")
 
 @dataclass(frozen=True)
 class Table:
-    """A file's rows; the spec under which each column of text was read; and what was guessed."""
+    """A file's rows, and the spec under which each column of text was read."""
 
     frame: pd.DataFrame
     specs: dict[str, ColumnSpec]
-    notes: list[Note]
 
 
 def read_table(
@@ -86,59 +86,62 @@ def read_table(
     'prices.csv: skipped title or comment line(s) 1'
     """
     given = sep, decimal, encoding, header, dayfirst, as_strings(na), as_strings(text), sheet
-    table = load_table(path, ReadOptions(*given, keep_blank, skip_rows))
-    table.frame.attrs["notes"] = list(map(str, table.notes))
-    notify(*table.notes)
-    return table.frame
+    with reported() as notes:
+        frame = load_table(path, ReadOptions(*given, keep_blank, skip_rows)).frame
+    frame.attrs["notes"] = notes
+    return frame
 
 
 def load_table(path: PathLike, options: ReadOptions | None = None) -> Table:
-    """As `read_table`, but the notes, which name the file, are returned and not issued."""
+    """As `read_table`, with the columns' specs."""
     options = options or ReadOptions()
     name = "standard input" if str(path) == "-" else str(path)
-    notes: list[Note] = []
-    with streams.naming(name):
+    with streams.naming(name), notes_about(name):
         if str(path) == "-":
-            table = _of_bytes(sys.stdin.buffer.read(), options, notes)
+            table = _of_bytes(sys.stdin.buffer.read(), options)
         elif Path(path).is_dir():
-            table = _of_frame(parquet.open_folder(Path(path), notes).whole(), options, notes)
+            table = _of_frame(parquet.open_folder(Path(path)).whole(), options)
         else:
             streams.check_size(Path(path).stat().st_size)
-            table = _of_bytes(Path(path).read_bytes(), options, notes)
-    for column, cells in table.frame.select_dtypes(["object", "string"]).items():
-        if column not in options.text and pd.api.types.infer_dtype(cells) == "string":
-            table.frame[column] = without_slips(cells, notes)
-    return replace(table, notes=named_notes(name, notes))
+            table = _of_bytes(Path(path).read_bytes(), options)
+        for column, cells in table.frame.select_dtypes(["object", "string"]).items():
+            if column not in options.text and pd.api.types.infer_dtype(cells) == "string":
+                table.frame[column] = without_slips(cells)
+    return table
 
 
-def named_notes(name: str, notes: list[Note]) -> list[Note]:
-    return [replace(note, text=f"{name}: {note}") for note in notes]
+@contextmanager
+def notes_about(name: str) -> Iterator[None]:
+    """Put a file's `name` before the notes of a block."""
+    with collected() as notes:
+        yield
+    notify(*(f"{name}: {note}" for note in notes))
 
 
-def tidied(frame: pd.DataFrame, options: ReadOptions, notes: list[Note]) -> pd.DataFrame:
+def tidied(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
     """A table that came with its types, with distinct names and without the user's sentinels."""
     check_shape(*frame.shape)
-    return without_sentinels(frame.set_axis(distinct_names(frame, notes), axis=1), options.na)
+    return without_sentinels(frame.set_axis(distinct_names(frame), axis=1), options.na)
 
 
-def _of_bytes(packed: bytes, options: ReadOptions, notes: list[Note]) -> Table:
+def _of_bytes(packed: bytes, options: ReadOptions) -> Table:
     """The content decides the format, since a pipe has no name and a name can be wrong."""
     data = streams.read_bytes(packed)
     if found := parquet.open_file(data):
-        return _of_frame(found.whole(), options, notes)
+        return _of_frame(found.whole(), options)
     if arrays.is_numpy(io.BytesIO(data)):
         array = arrays.read_array(io.BytesIO(data), _ARRAY_NAMES, ranks=range(2, 33))
         frame = pd.DataFrame(array) if array.dtype.names else as_frame(array, "the array")
-        return _of_frame(frame, options, notes)
-    if b"\0" in data[:1024] and (sheet := excel.read_sheet(data, options, notes)) is not None:
-        return _of_text(text_table.of_sheets(iter([sheet]), options, notes), options, notes)
+        return _of_frame(frame, options)
+    if b"\0" in data[:1024] and (sheet := excel.read_sheet(data, options)) is not None:
+        return _of_text(text_table.of_sheets(iter([sheet]), options), options)
     if zipfile.is_zipfile(io.BytesIO(data)):
-        return _of_bytes(_only_member(data), options, notes)
-    blocks = text_table.decoded(data, options, notes)
+        return _of_bytes(_only_member(data), options)
+    blocks = text_table.decoded(data, options)
     first = next(blocks, b"\n")
     if json_records.is_json(first):
-        return _of_records(json_records.read_records(b"".join([first, *blocks])), options, notes)
-    return _of_text(text_table.of_delimited(chain([first], blocks), options, notes), options, notes)
+        return _of_records(json_records.read_records(b"".join([first, *blocks])), options)
+    return _of_text(text_table.of_delimited(chain([first], blocks), options), options)
 
 
 def _only_member(data: bytes) -> bytes:
@@ -154,19 +157,19 @@ def _only_member(data: bytes) -> bytes:
         return archive.read(files[0])
 
 
-def _of_frame(frame: pd.DataFrame, options: ReadOptions, notes: list[Note]) -> Table:
-    return Table(tidied(frame, options, notes), {}, notes)
+def _of_frame(frame: pd.DataFrame, options: ReadOptions) -> Table:
+    return Table(tidied(frame, options), {})
 
 
-def _of_text(table: text_table.TextTable, options: ReadOptions, notes: list[Note]) -> Table:
+def _of_text(table: text_table.TextTable, options: ReadOptions) -> Table:
     sheet = joined(list(table.sheets))
-    types, parsed = settle_types(table.names, [sheet], table.likely_decimal, options, notes)
-    return Table(types.apply(sheet, parsed), types.specs, notes)
+    types, parsed = settle_types(table.names, [sheet], table.likely_decimal, options)
+    return Table(types.apply(sheet, parsed), types.specs)
 
 
-def _of_records(records: pd.DataFrame, options: ReadOptions, notes: list[Note]) -> Table:
+def _of_records(records: pd.DataFrame, options: ReadOptions) -> Table:
     """JSON has no dates, and people quote its numbers, so its cells are typed as a CSV's are."""
-    records = records.set_axis(distinct_names(records, notes), axis=1)
+    records = records.set_axis(distinct_names(records), axis=1)
     lists = [name for name, cells in records.items() if list in set(map(type, cells))]
     names = [name for name in records if name not in lists]
     cells = [
@@ -174,7 +177,7 @@ def _of_records(records: pd.DataFrame, options: ReadOptions, notes: list[Note]) 
     ]
     rows = np.arange(len(records)) + 1
     sheet = Sheet([pa.array(column, pa.string()) for column in cells], rows, rows)
-    typed = _of_text(text_table.TextTable(names, iter([sheet])), options, notes)
+    typed = _of_text(text_table.TextTable(names, iter([sheet])), options)
     columns = dict(typed.frame.items()) | {name: _as_vectors(records[name]) for name in lists}
     return replace(
         typed, frame=pd.DataFrame({name: columns[name] for name in records if name in columns})

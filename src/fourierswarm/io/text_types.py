@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
-from fourierswarm._notes import Note, listed
+from fourierswarm._notes import listed, notify
 from fourierswarm.columns.cells import null_where
 from fourierswarm.columns.dtypes import to_frame
 from fourierswarm.columns.spec import ColumnSpec
@@ -50,14 +50,13 @@ def settle_types(
     sheets: Iterable[Sheet],
     likely_decimal: str | None,
     options: ReadOptions,
-    notes: list[Note],
 ) -> tuple[TextTypes, dict[str, pa.Array]]:
     """Read all the `sheets`, and give each column the narrowest kind that holds every cell.
 
     `likely_decimal` is the decimal mark that the file's format suggests, if it suggests one. Also
     returned are the last sheet's values, for the columns where the reading has yielded them.
     """
-    names = distinct_names([name or f"Unnamed: {at}" for at, name in enumerate(given_names)], notes)
+    names = distinct_names([name or f"Unnamed: {at}" for at, name in enumerate(given_names)])
     columns = [TextColumn(name, options.decimal, options.dayfirst) for name in names]
 
     def add(column: TextColumn, cells: pa.Array, lines: np.ndarray) -> None:
@@ -76,21 +75,21 @@ def settle_types(
         is_empty = not column.n_cells and name not in options.text
         if is_empty and not given_names[place]:
             continue
-        spec = ColumnSpec("number") if is_empty else _spec(column, decimal, notes)
+        spec = ColumnSpec("number") if is_empty else _spec(column, decimal)
         markers = column.missing_markers(spec)
         types.places[name], types.specs[name] = place, spec
         types.markers[name] = [*markers, *options.na]
         if markers:
             spellings[listed(sorted(map(repr, markers)))].append(repr(name))
     for spelled, where in spellings.items():
-        notes.append(Note("missing", f"{spelled} means missing in column(s) {listed(where)}"))
+        notify(f"{spelled} means missing in column(s) {listed(where)}")
     if n_dropped := len(names) - len(types.specs):
-        notes.append(Note("unnamed", f"dropped {n_dropped} column(s) with no name and no values"))
+        notify(f"dropped {n_dropped} column(s) with no name and no values")
     kept = {name: columns[place] for name, place in types.places.items()}
     return types, {name: column.last_values(types.specs[name]) for name, column in kept.items()}
 
 
-def distinct_names(names: Iterable[object], notes: list[Note]) -> list[str]:
+def distinct_names(names: Iterable[object]) -> list[str]:
     """Trimmed names, with a number added to each that has come before."""
     taken: dict[str, None] = {}
     for name in (str(each).strip() for each in names):
@@ -99,9 +98,7 @@ def distinct_names(names: Iterable[object], notes: list[Note]) -> list[str]:
             number += 1
             new = f"{name}.{number}"
         if number:
-            notes.append(
-                Note("renamed", f"a second column called {name!r} is renamed {new!r}", new)
-            )
+            notify(f"a second column called {name!r} is renamed {new!r}")
         taken[new] = None
     return list(taken)
 
@@ -120,9 +117,9 @@ def without_sentinels(frame: pd.DataFrame, na: Collection[str]) -> pd.DataFrame:
     return frame
 
 
-def _spec(column: TextColumn, decimal: str | None, notes: list[Note]) -> ColumnSpec:
+def _spec(column: TextColumn, decimal: str | None) -> ColumnSpec:
     try:
-        return column.spec(notes, decimal)
+        return column.spec(decimal)
     except UnreadableCell as error:
         line, cell = error.cell
         raise ValueError(f"{error}, but line {line} has {cell!r}: {_CURES[error.fault]}") from None

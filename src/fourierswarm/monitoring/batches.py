@@ -7,15 +7,15 @@ from functools import partial, reduce
 import numpy as np
 import pandas as pd
 
-from fourierswarm._notes import listed
+from fourierswarm._notes import collected, listed
 from fourierswarm.columns.frames import TableLike
 from fourierswarm.columns.names import is_numbered, match_names
+from fourierswarm.data.encoder import Column, Encoded
+from fourierswarm.data.schemas import type_name
 from fourierswarm.io.chunks import ChunkedTable, open_table
 from fourierswarm.io.options import ReadOptions
-from fourierswarm.monitoring.pool import Pool
+from fourierswarm.monitoring.evidence.pool import Pool
 from fourierswarm.monitoring.rows import Rows
-from fourierswarm.twosample.encoder import Column, Encoded
-from fourierswarm.twosample.schema import type_name
 
 KEPT_ROWS = 2048  # of a batch: the particles see these, and the pool sees them all
 
@@ -145,7 +145,8 @@ def _named(
     known = set(schema.names)
     if known.issuperset(frame.columns):
         return frame, {}
-    named = match_names(frame, schema.names, [])
+    with collected():  # the check lists the renamed columns
+        named = match_names(frame, schema.names)
     if watched.isdisjoint(named.columns):
         has = listed(list(map(repr, frame.columns)))
         raise ValueError(f"the batch has none of the reference's columns: it has {has}")

@@ -7,24 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourierswarm.data.encoder import Encoded
+from fourierswarm.explain.changes import describe
+from fourierswarm.explain.culprits import NO_PARTNER
+from fourierswarm.explain.needed import needed_columns
 from fourierswarm.monitoring.check import Check, Finding
+from fourierswarm.monitoring.evidence.particles import N_WITNESSES
+from fourierswarm.monitoring.evidence.pool import NO_COLUMN, Pool
+from fourierswarm.monitoring.evidence.stream import Evidence, Stream, score
 from fourierswarm.monitoring.impact import impact
-from fourierswarm.monitoring.particles import N_WITNESSES
-from fourierswarm.monitoring.pool import NO_COLUMN, Pool
 from fourierswarm.monitoring.reference import Reference
 from fourierswarm.monitoring.rows import Rows
-from fourierswarm.monitoring.stream import Evidence, Stream, score
-from fourierswarm.twosample.changes import own_change, relation
-from fourierswarm.twosample.culprits import NO_PARTNER
-from fourierswarm.twosample.encoder import Encoded
 
 _DESCRIBED = 20  # culprits
 _PLOTTED = 4  # culprits
 _PLOTTED_ROWS = 400
-_MAX_REPLACED_COLUMNS = 64
-_REPLACED_ROWS = 1000
 _OWN_CHANGE_LEVEL = 0.01  # among the few columns that a feature needs
-_NEEDED_SHARE = 0.2  # a feature needs a column if replacing it takes this share of its signal
 
 
 class Diagnosis(NamedTuple):
@@ -121,8 +119,8 @@ def find_suspects(
         return [suspect(int(pool.owners[feature]), True, NO_PARTNER)]
     if len(pool.encoder.columns) == 1:
         return [Suspect(0, window, True)]
-    cells = _window_rows(stream, window).cells[-_REPLACED_ROWS:]
-    needed = _needed_by(_feature(reference, stream, feature), reference, cells, rng)
+    sides = [reference.held[::-1], _window_rows(stream, window).cells[::-1]]
+    needed = needed_columns(_feature(reference, stream, feature), sides, pool.encoder.owners, rng)
     level = _OWN_CHANGE_LEVEL / max(len(needed), 1)
     if changed := [k for k in needed if _own_pvalue(pool, evidence.logs[window], k) < level]:
         return [Suspect(k, window, True) for k in changed]  # the others merely go with these
@@ -156,28 +154,6 @@ def _feature(reference: Reference, stream: Stream, number: int) -> Callable[[np.
     return mean
 
 
-def _needed_by(
-    feature: Callable[[np.ndarray], float],
-    reference: Reference,
-    cells: np.ndarray,
-    rng: np.random.Generator,
-) -> list[int]:
-    """The columns without which a feature sees much less, when both sides get the same instead."""
-    owners = reference.pool.encoder.owners
-    if owners[-1] >= _MAX_REPLACED_COLUMNS:
-        return []
-    sides = [np.resize(x, (_REPLACED_ROWS, len(owners))) for x in (cells, reference.held[::-1])]
-    donors = rng.permutation(sides[1])
-
-    def signal(replaced: int) -> float:
-        after, before = (feature(np.where(owners == replaced, donors, x)) for x in sides)
-        return after - before
-
-    left = np.array([signal(column) for column in range(owners[-1] + 1)]) / (signal(-1) or np.nan)
-    limit = 1 - max(_NEEDED_SHARE, (1 - left.min()) / 3)
-    return [int(k) for k in np.argsort(left) if left[k] < limit]
-
-
 def _finding(
     reference: Reference, rows: Rows, suspect: Suspect, is_plotted: bool, rng: np.random.Generator
 ) -> Finding:
@@ -187,12 +163,8 @@ def _finding(
         return [side.observed(place, columns[place]) for side in (reference.shown, rows)]
 
     place, partner = suspect.place, None if suspect.is_changed else suspect.partner
-    if suspect.is_changed:
-        words = own_change(columns[place], *sides(place))
-    elif partner is not None:
-        words = relation(sides(place), sides(partner), is_alone=True)
-    else:
-        words = "its relation to the other columns"
+    related = None if partner is None else sides(partner)
+    words = describe(columns[place], sides(place), suspect.is_changed, related)
     shown = rows[rng.permutation(len(rows))[:_PLOTTED_ROWS]]
     plotted = [shown.values[k] for k in (place, partner) if k is not None and is_plotted]
     return Finding(place, words, _impact(reference, rows, [suspect], rng), partner, tuple(plotted))

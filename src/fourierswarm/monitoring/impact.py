@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeRegressor
 
-from fourierswarm.columns.inference import infer_spec
+from fourierswarm.columns.inference import spec_of
 from fourierswarm.columns.labels import level_codes, level_counts
 from fourierswarm.core.targets import look_real
-from fourierswarm.twosample.encoder import Encoded
+from fourierswarm.data.encoder import Encoded
 
 _TREES = 40
 _DEPTH = 5
@@ -112,14 +112,14 @@ def impact(
 
 
 def _outputs(target: pd.Series) -> np.ndarray:
-    spec = infer_spec({"the reference": target}, [])
+    spec = spec_of(target)
     if spec.kind != "category":
         numbers = spec.to_numbers(target).reshape(len(target), -1)
         if not np.isfinite(numbers).all():
             raise ValueError(f"the target {target.name!r} must be finite")
         if numbers.shape[1] > 1 or look_real(numbers[:, 0]):
             return numbers.copy()
-    levels = level_counts([target], []).index[:_MAX_CLASSES]
+    levels = level_counts([target]).index[:_MAX_CLASSES]
     return (level_codes(target, levels)[:, None] == np.arange(len(levels))).astype(float)
 
 

@@ -13,20 +13,20 @@ from filelock import FileLock
 
 from fourierswarm import storage
 from fourierswarm._files import PathLike
-from fourierswarm._notes import Note, notify
+from fourierswarm._notes import notify, reported
 from fourierswarm.columns.frames import TableLike
 from fourierswarm.core.arrays import Seed, check_count, check_positive
 from fourierswarm.core.threads import serial_blas
+from fourierswarm.data.alignment import Names
 from fourierswarm.io.chunks import open_table
 from fourierswarm.io.options import ReadOptions
 from fourierswarm.monitoring import saving
 from fourierswarm.monitoring.batches import Batch, open_batch, read_batch
 from fourierswarm.monitoring.check import Check, title
 from fourierswarm.monitoring.diagnosis import Diagnosis, column_scores, diagnose
-from fourierswarm.monitoring.random_effects import effective_periods
+from fourierswarm.monitoring.evidence.random_effects import effective_periods
+from fourierswarm.monitoring.evidence.stream import Stream, score
 from fourierswarm.monitoring.reference import Reference, summarise
-from fourierswarm.monitoring.stream import Stream, score
-from fourierswarm.twosample.alignment import Names
 
 _MIN_RUN_LENGTH = 10  # the harmonic mean of p-values is accurate only in its tail
 _MIN_WINDOW = 64  # in checks, however short the run length
@@ -135,14 +135,13 @@ class Monitor:
         """
         if self.min_impact is not None and target is None:
             raise ValueError("min_impact needs a target, whose model measures the impact")
-        rng, notes = np.random.default_rng(self.random_state), list[Note]()
-        table = open_table(reference, ReadOptions(**self.read_options))
-        with serial_blas():
-            self._fitted = summarise(table, period, target, columns, ignore, rng, notes)
-        notes += _length_notes(self._fitted, self.run_length)
-        self.notes, self._checks, self._seed = list(map(str, notes)), [], int(rng.integers(2**62))
+        rng = np.random.default_rng(self.random_state)
+        with reported() as notes, serial_blas():
+            table = open_table(reference, ReadOptions(**self.read_options))
+            self._fitted = summarise(table, period, target, columns, ignore, rng)
+            notify(*_length_notes(self._fitted, self.run_length))
+        self.notes, self._checks, self._seed = notes, [], int(rng.integers(2**62))
         self.reset()
-        notify(*notes)
         return self
 
     def update(
@@ -177,7 +176,6 @@ class Monitor:
             longest = max(self.run_length, _MIN_WINDOW)
             stream = self._stream.step(reference, summed, number, longest, rng)
             check = replace(self._judge(stream, summed, number, rng), batch_id=batch_id, name=name)
-        notify(*table.notes)
         if not summed.broken:  # the gaps that stand for a broken column would outlast its mending
             self._stream = stream
         self._checks = [*self._checks, check][-self.history_size :]
@@ -302,7 +300,7 @@ def lock(path: PathLike) -> FileLock:
     return FileLock(f"{Path(path).resolve()}.lock")
 
 
-def _length_notes(reference: Reference, run_length: float) -> list[Note]:
+def _length_notes(reference: Reference, run_length: float) -> list[str]:
     """A note, if the reference is too short to promise the run length."""
     has, wanted, unit = reference.n_rows, max(_AMPLE_ROWS, run_length), "rows"
     alike = ""
@@ -316,4 +314,4 @@ def _length_notes(reference: Reference, run_length: float) -> list[Note]:
         f"between false alarms, since it may lack rarer {unit}: that takes about "
         f"{math.ceil(wanted):,}"
     )
-    return [Note("short-reference", text)] if has < wanted else []
+    return [text] if has < wanted else []

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fourierswarm._notes import Note
-from fourierswarm.columns.inference import infer_spec
+from fourierswarm._notes import notify
+from fourierswarm.columns.inference import spec_of
 from fourierswarm.columns.labels import as_labels
-from fourierswarm.twosample.blocks import LEFT_OUT
-from fourierswarm.twosample.sampling import Sample
+from fourierswarm.data.sampling import Sample
+from fourierswarm.detect.blocks import LEFT_OUT
 
 MIN_PERIODS = 4  # fewer say next to nothing about their variance
 _MAX_PERIODS = 1000  # their sums are held in memory
@@ -33,23 +33,23 @@ class Periods:
         return cls(1, length=n_rows)
 
     @classmethod
-    def of_length(cls, length: int, n_rows: int, notes: list[Note]) -> "Periods":
+    def of_length(cls, length: int, n_rows: int) -> "Periods":
         """A last run of under half the length is left out."""
         found = round(n_rows / length)
-        count = _kept(found, n_rows, f"period={length}", notes)
+        count = _kept(found, n_rows, f"period={length}")
         return cls(count, length=length, first=found - count)
 
     @classmethod
-    def of_column(cls, name: Hashable, sample: Sample, notes: list[Note]) -> "Periods":
+    def of_column(cls, name: Hashable, sample: Sample) -> "Periods":
         """Numbers and dates are put in order, and labels are taken as they come."""
         cells = sample.rows[name]
         if cells.hasnans:
             raise ValueError(f"the period column {name!r} has gaps: give every row a period")
         distinct = cells.drop_duplicates()
-        if (spec := infer_spec({"the reference": distinct}, [])).kind != "category":
+        if (spec := spec_of(distinct)).kind != "category":
             distinct = distinct.iloc[np.argsort(spec.to_numbers(distinct), kind="stable")]
         labels = pd.Index(as_labels(distinct)).unique()
-        count = _kept(len(labels), len(cells), f"the period column {name!r}", notes)
+        count = _kept(len(labels), len(cells), f"the period column {name!r}")
         return cls(count, name, labels[-count:])
 
     def __call__(self, frame: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
@@ -61,7 +61,7 @@ class Periods:
         return np.where((numbers >= 0) & (numbers < self.count), numbers, LEFT_OUT)
 
 
-def _kept(count: int, n_rows: int, source: str, notes: list[Note]) -> int:
+def _kept(count: int, n_rows: int, source: str) -> int:
     """How many of the latest periods are used."""
     if count < MIN_PERIODS:
         raise ValueError(
@@ -74,7 +74,5 @@ def _kept(count: int, n_rows: int, source: str, notes: list[Note]) -> int:
             "such as its day or its week"
         )
     if count > _MAX_PERIODS:
-        notes.append(
-            Note("periods-cut", f"the last {_MAX_PERIODS:,} of {count:,} periods are used")
-        )
+        notify(f"the last {_MAX_PERIODS:,} of {count:,} periods are used")
     return min(count, _MAX_PERIODS)

@@ -12,25 +12,25 @@ from operator import add
 import numpy as np
 import pandas as pd
 
-from fourierswarm._notes import Note
+from fourierswarm._notes import notify
 from fourierswarm.columns.labels import level_codes
 from fourierswarm.columns.names import find_column
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core.arrays import chunk_slices
+from fourierswarm.data.alignment import Names, align, as_list
+from fourierswarm.data.encoder import Column, Encoded
+from fourierswarm.data.sampling import Sample, draw_samples
+from fourierswarm.data.serial_notes import dependence_notes
 from fourierswarm.io.chunks import ChunkedTable
-from fourierswarm.monitoring.baseline import Baseline
 from fourierswarm.monitoring.batches import Schema
+from fourierswarm.monitoring.evidence.baseline import Baseline
+from fourierswarm.monitoring.evidence.mean_shift import MeanShift
+from fourierswarm.monitoring.evidence.particles import Moments, Whitening
+from fourierswarm.monitoring.evidence.pool import Pool
+from fourierswarm.monitoring.evidence.random_effects import with_periods
 from fourierswarm.monitoring.impact import Model
-from fourierswarm.monitoring.mean_shift import MeanShift
-from fourierswarm.monitoring.particles import Moments, Whitening
 from fourierswarm.monitoring.periods import Periods
-from fourierswarm.monitoring.pool import Pool
-from fourierswarm.monitoring.random_effects import with_periods
 from fourierswarm.monitoring.rows import Rows
-from fourierswarm.twosample.alignment import Names, align, as_list
-from fourierswarm.twosample.dependence import dependence_notes
-from fourierswarm.twosample.encoder import Column, Encoded
-from fourierswarm.twosample.sampling import Sample, draw_samples
 
 _MIN_ROWS = 20
 _FITTING_ROWS = 2048
@@ -96,18 +96,16 @@ def summarise(
     columns: Names,
     ignore: Names,
     rng: np.random.Generator,
-    notes: list[Note],
 ) -> Reference:
     """The options are those of `Monitor.fit`."""
     (sample,) = draw_samples([table], False, rng)
-    notes += table.notes
     frame = sample.rows
     if len(frame) < _MIN_ROWS:
         raise ValueError(f"the reference has {len(frame)} rows, and needs at least {_MIN_ROWS}")
-    periods = _periods(period, sample, notes)
+    periods = _periods(period, sample)
     target = None if target is None else find_column(target, frame.columns)
     left_out = [*as_list(ignore), *as_list(periods.column), *as_list(target)]
-    watched = watched_columns(table, sample, columns, left_out, notes)
+    watched = watched_columns(table, sample, columns, left_out)
 
     positions = frame.index.to_numpy() if sample.n_remaining else np.arange(len(frame))
     numbers = periods(frame, positions)
@@ -117,7 +115,7 @@ def summarise(
     pool = Pool.fit([_as_seen_in(column, fitted) for column in watched], fitted, rng)
     encoder = pool.encoder
     if period is None:
-        notes += _steadiness_notes(pool, sample)
+        notify(*_steadiness_notes(pool, sample))
 
     others = others[: min(_HELD_ROWS, _HELD_CELLS // len(encoder.scales))]
     held = encoder.transform(frame.iloc[others])
@@ -138,7 +136,7 @@ def summarise(
         pool=pool,
         baseline=baseline,
         whitening=Whitening.fit(matrix, rng) if held.width else None,
-        model=None if target is None else _model(held, frame[target].iloc[others], rng, notes),
+        model=None if target is None else _model(held, frame[target].iloc[others], rng),
         n_rows=sample.n_rows,
         n_periods=0 if period is None else periods.count,
         period_rows=0.0 if period is None else float(usual_length),
@@ -149,34 +147,32 @@ def summarise(
     )
 
 
-def _model(rows: Encoded, target: pd.Series, rng: np.random.Generator, notes: list[Note]) -> Model:
+def _model(rows: Encoded, target: pd.Series, rng: np.random.Generator) -> Model:
     if (model := Model.fit(rows, target, rng)).is_constant:
         text = f"no column predicts the target {target.name!r}, so every impact will be 0"
-        notes.append(Note("unpredictable-target", text, target.name))
+        notify(text)
     return model
 
 
-def _periods(period: Hashable | None, sample: Sample, notes: list[Note]) -> Periods:
+def _periods(period: Hashable | None, sample: Sample) -> Periods:
     if period is None:
         return Periods.whole(sample.n_rows)
     if not isinstance(period, int | np.integer):
-        return Periods.of_column(find_column(period, sample.rows.columns), sample, notes)
+        return Periods.of_column(find_column(period, sample.rows.columns), sample)
     if period < 1:
         raise ValueError(f"period must name a column or be a number of rows, not {period!r}")
-    return Periods.of_length(int(period), sample.n_rows, notes)
+    return Periods.of_length(int(period), sample.n_rows)
 
 
 def watched_columns(
-    table: ChunkedTable, sample: Sample, columns: Names, left_out: Names, notes: list[Note]
+    table: ChunkedTable, sample: Sample, columns: Names, left_out: Names
 ) -> list[Column]:
     """The columns are chosen and typed as `compare` would, with the sample on both sides."""
     names = sample.rows.columns
     chosen = names if columns is None else [find_column(each, names) for each in as_list(columns)]
     if not set(chosen) - {find_column(each, names) for each in as_list(left_out)}:
         raise ValueError("no column is left to watch")
-    own_notes: list[Note] = []
-    found = align([sample] * 2, [table.is_table] * 2, columns, left_out, False, own_notes).columns
-    notes += dict.fromkeys(own_notes)
+    found = align([sample] * 2, [table.is_table] * 2, columns, left_out, False).columns
     return [_as_written(column, table.specs.get(str(column.name))) for column in found]
 
 
@@ -195,15 +191,10 @@ def _as_seen_in(column: Column, frame: pd.DataFrame) -> Column:
     return replace(column, levels=tuple(column.levels[code] for code in codes if code >= 0))
 
 
-def _steadiness_notes(pool: Pool, sample: Sample) -> list[Note]:
+def _steadiness_notes(pool: Pool, sample: Sample) -> list[str]:
     """The first rows show a short memory, and a stride through all of them a slow drift."""
     runs = [sample.head, sample.rows.iloc[:: len(sample.rows) // _STEADINESS_ROWS + 1]]
-    text = (
-        "the reference is not steady: column {!r} changes along its rows. Unless they are merely "
-        "sorted, ordinary batches will raise alarms: give a period"
-    )
-    found = dependence_notes(list(map(pool.encoder.transform, runs)))
-    return [Note("unsteady", text.format(note.column), note.column) for note in found]
+    return dependence_notes(list(map(pool.encoder.transform, runs)))
 
 
 def _sums_by_period(

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fourierswarm.columns.labels import as_labels
-from fourierswarm.twosample.encoder import Column, Encoder
-from fourierswarm.twosample.observed import Observed, readable
+from fourierswarm.data.encoder import Column, Encoder
+from fourierswarm.explain.observed import Observed, readable
 
 _MAX_TEXT = 1000  # characters that are kept of a label or a text
 

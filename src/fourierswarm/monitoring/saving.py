@@ -9,20 +9,11 @@ import numpy as np
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core.ball import Ball
 from fourierswarm.core.flow import FlowState
-from fourierswarm.monitoring import (
-    baseline,
-    batches,
-    check,
-    impact,
-    particles,
-    pool,
-    reference,
-    rows,
-    stream,
-    windows,
-)
-from fourierswarm.twosample import encoder, feature_map
-from fourierswarm.twosample.families import base, joint, marginal
+from fourierswarm.data import encoder
+from fourierswarm.detect import feature_map
+from fourierswarm.detect.families import base, joint, marginal
+from fourierswarm.monitoring import batches, check, impact, reference, rows
+from fourierswarm.monitoring.evidence import baseline, particles, pool, stream, windows
 
 # The only classes that a file can name. A record is saved as its fields' values, in order: so a
 # class or a field can be renamed freely, but any other change to them needs a new format.

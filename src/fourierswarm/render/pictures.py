@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from fourierswarm._files import replacing
-from fourierswarm.io.pixels import Layout, conform, for_display
+from fourierswarm.io.pictures.pixels import Layout, conform, for_display
 
 GRID_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 _CELL = 56  # small pictures are enlarged to about this many pixels

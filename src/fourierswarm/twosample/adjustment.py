@@ -11,13 +11,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fourierswarm._notes import Note, listed
+from fourierswarm._notes import listed, notify
 from fourierswarm.core.backends import fused
 from fourierswarm.core.scaling import two_valued
-from fourierswarm.twosample.blocks import group_sizes
-from fourierswarm.twosample.encoder import Encoded
-from fourierswarm.twosample.pooling import Pooled
-from fourierswarm.twosample.weights import effective_rows
+from fourierswarm.data.encoder import Encoded
+from fourierswarm.detect.blocks import group_sizes
+from fourierswarm.detect.pooling import Pooled
+from fourierswarm.stats.weights import effective_rows
 
 MAX_ROWS = 50_000  # on each side; with more, the basis's own error would be significant
 _GROUPS_PER_FUNCTION = 10  # the usual rule for a regression
@@ -29,14 +29,12 @@ _LOW_OVERLAP = 0.3  # below this share, the verdict is about a minority of the r
 _MIN_MATCHED_ROWS = 10  # with fewer there is no test
 
 
-def adjusted(
-    pooled: Pooled, covariates: Encoded, rng: np.random.Generator, notes: list[Note]
-) -> Pooled | None:
+def adjusted(pooled: Pooled, covariates: Encoded, rng: np.random.Generator) -> Pooled | None:
     """The rows with overlap weights and their basis. None if the sides do not overlap."""
     from sklearn.linear_model import LogisticRegression
 
     names = listed([repr(column.name) for column in covariates.encoder.columns])
-    notes.append(Note("adjusted", f"adjusting for {names} makes the p-values approximate"))
+    notify(f"adjusting for {names} makes the p-values approximate")
     pooled = pooled.thinned(MAX_ROWS, rng)
     first, weights = pooled.first, _starting_weights(pooled)
     basis = _basis(covariates[pooled.order].matrix, first, pooled.group.max() + 1, rng)
@@ -50,11 +48,11 @@ def adjusted(
     weights = weights * np.where(first, 1 - chance, chance)
     if weights[first].sum() < _MIN_MATCHED_ROWS / 2:
         text = f"a and b overlap too little in {names} to be compared"
-        notes.append(Note("no-overlap", text))
+        notify(text)
         return None
     if overlap < _LOW_OVERLAP:
         text = f"a and b overlap little in {names}: the verdict rests on {overlap:.0%} of the rows"
-        notes.append(Note("low-overlap", text))
+        notify(text)
     return replace(pooled, weights=weights, basis=basis)
 
 

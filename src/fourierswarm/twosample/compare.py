@@ -5,24 +5,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from fourierswarm._notes import Note, notify
+from fourierswarm._notes import noted, notify, reported
 from fourierswarm.columns.frames import TableLike
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.threads import serial_blas
+from fourierswarm.data.alignment import Key, Names
+from fourierswarm.explain.culprits import attribute
 from fourierswarm.twosample import findings
-from fourierswarm.twosample.alignment import Key, Names
-from fourierswarm.twosample.culprits import attribute, needed_by_witness
 from fourierswarm.twosample.effects import Effect, overall_effect
 from fourierswarm.twosample.result import Comparison
 from fourierswarm.twosample.steps import run_steps
 from fourierswarm.twosample.study import prepare
-from fourierswarm.twosample.witness import moved_share, moved_test
+from fourierswarm.twosample.witness import moved_share, moved_test, needed_by_witness
 
 _MAX_DEFAULT_PERMUTATIONS = 20_000  # more take many seconds, which the user should choose
 _MARGIN = 10  # resamples beyond the critical value; with fewer, a verdict is partly chance
 _MAX_SUSPECTS = 16  # whose raw values the effect's trees are given
 
 
+@reported()
 def compare(
     a: TableLike,
     b: TableLike,
@@ -98,13 +99,12 @@ def compare(
     (True, ['age'])
     """
     n_permutations = _checked(level, min_effect, n_permutations, max_particles)
-    rng, notes = np.random.default_rng(random_state), list[Note]()
+    rng = np.random.default_rng(random_state)
     with serial_blas():
         study = prepare(
             a,
             b,
             rng,
-            notes,
             groups=groups,
             time=time,
             weights=weights,
@@ -114,13 +114,13 @@ def compare(
             strict=strict,
         )
         alignment, pooled = study.alignment, study.tested
-        fixed, min_pvalue, n_effective = run_steps(study, n_permutations, max_particles, rng, notes)
+        fixed, min_pvalue, n_effective = run_steps(study, n_permutations, max_particles, rng)
         moved = moved_test(pooled, n_permutations, rng) if min_pvalue < 1 else None
         share = moved_share(pooled) if moved else 0.0
         moved_pvalue = moved.pvalue if moved else 1.0
         pvalue = min(fixed.pvalue / (1 - share), moved_pvalue / share if share else 1.0, 1.0)
         min_pvalue = min(min_pvalue / (1 - share), 1.0)
-        _check_reach(pvalue, min_pvalue, level, n_permutations, notes)
+        _check_reach(pvalue, min_pvalue, level, n_permutations)
 
         differ = pvalue <= level
         found = attribute(pooled.rows.encoder.owners, fixed.by_column, level)
@@ -138,7 +138,6 @@ def compare(
     held_out = moved.held_out if moved else pooled.take(np.empty(0, int))
     typical = findings.typical_rows(alignment, held_out, effect.scores)
     is_large = min_effect is None or effect.auc >= min_effect
-    notify(*notes)
     return Comparison(
         pvalue=pvalue,
         reject=bool((differ and is_large) or (strict and alignment.schema)),
@@ -158,7 +157,7 @@ def compare(
         only_in_a=alignment.only[0],
         only_in_b=alignment.only[1],
         set_aside=alignment.set_aside,
-        notes=list(map(str, notes)),
+        notes=noted(),
         culprits=list(told.culprits),
         alternatives={name: rivals for name, rivals in told.culprits.items() if rivals},
         schema=alignment.schema,
@@ -171,9 +170,7 @@ def compare(
     )
 
 
-def _check_reach(
-    pvalue: float, min_pvalue: float, level: float, n_permutations: int, notes: list[Note]
-) -> None:
+def _check_reach(pvalue: float, min_pvalue: float, level: float, n_permutations: int) -> None:
     """A level that the test cannot reach must never read as "no difference"."""
     floor = 1 / (n_permutations + 1)
     if min_pvalue > level and min_pvalue < 1.5 * floor and pvalue <= _MARGIN * min_pvalue:
@@ -184,7 +181,7 @@ def _check_reach(
         )
     if min_pvalue > level:
         text = f"there are too few independent rows or permutations to reach p = {level:g}"
-        notes.append(Note("level-unreachable", text))
+        notify(text)
 
 
 def _checked(

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
-from fourierswarm.twosample.effects import bins
-from fourierswarm.twosample.pooling import Pooled
+from fourierswarm.detect.pooling import Pooled
+from fourierswarm.stats.bins import bins
 
 _MAX_ROWS = 10_000  # on each side; a change that takes more rows to see stays a culprit
 _MAX_CONDITIONS = 5  # the regression's cost grows with the square of this

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fourierswarm._notes import Note
+from fourierswarm._notes import notify
 from fourierswarm.columns.dates import date_formats
 from fourierswarm.columns.spec import ColumnSpec
-from fourierswarm.core import serial
-from fourierswarm.twosample.alignment import Alignment, Key
-from fourierswarm.twosample.blocks import group_kinds, group_sizes
-from fourierswarm.twosample.encoder import Column, Encoded
-from fourierswarm.twosample.pooling import Pooled
+from fourierswarm.data.alignment import Alignment, Key
+from fourierswarm.data.encoder import Column, Encoded
+from fourierswarm.detect.blocks import group_kinds, group_sizes
+from fourierswarm.detect.pooling import Pooled
+from fourierswarm.stats import serial
 
 _MEMORIES_PER_BLOCK = 5  # neighbouring blocks then share about a twentieth of their variance
 _MIN_BLOCKS = 5  # on each side: 126 splits, enough to reach p = 0.01
@@ -24,7 +24,7 @@ _CHECKED_ROWS = 16_384  # for a warning
 _NOTED_LOSS = 0.25  # of the rows, left out to make groups comparable
 
 
-def comparable_groups(pooled: Pooled, rng: np.random.Generator, notes: list[Note]) -> Pooled:
+def comparable_groups(pooled: Pooled, rng: np.random.Generator) -> Pooled:
     """Leave out random rows until the groups of both sides are exchangeable. Every group stays.
 
     The mean of a small group varies more than that of a large one. So a group on both sides keeps
@@ -55,15 +55,15 @@ def comparable_groups(pooled: Pooled, rng: np.random.Generator, notes: list[Note
             f"to set groups against others of their size, a random {len(kept):,} of "
             f"{len(pooled):,} rows are tested; every group has a part"
         )
-        notes.append(Note("groups-thinned", text))
+        notify(text)
     return pooled.take(kept)
 
 
-def time_blocks(alignment: Alignment, pooled: Pooled, time: Key, notes: list[Note]) -> Pooled:
+def time_blocks(alignment: Alignment, pooled: Pooled, time: Key) -> Pooled:
     """Group each side's rows into stretches of time that are longer than the series' memory."""
     times = pooled.order
     if time is not True:
-        column, values = alignment.key(time, "time", notes)
+        column, values = alignment.key(time, "time")
         times = (_read_both_ways(column, values) if column.is_category else values)[pooled.order]
     order = np.lexsort((pooled.order, times, ~pooled.first))
     sides = np.split(order, [pooled.first.sum()])
@@ -74,7 +74,7 @@ def time_blocks(alignment: Alignment, pooled: Pooled, time: Key, notes: list[Not
             "the series drift too slowly for their length: only a large change can show, "
             "and the p-value is rough"
         )
-        notes.append(Note("long-memory", text))
+        notify(text)
     position, count = np.empty(len(pooled)), 0  # in blocks
     for rows in sides:
         n_blocks = max(round(len(rows) / min(wanted, allowed)), 1)
@@ -84,7 +84,7 @@ def time_blocks(alignment: Alignment, pooled: Pooled, time: Key, notes: list[Not
     return replace(pooled, group=position.astype(int)).take(np.flatnonzero(position % 1 < 1 - gap))
 
 
-def dependence_notes(runs: list[Encoded]) -> list[Note]:
+def dependence_notes(runs: list[Encoded]) -> list[str]:
     """A note, if neighbours look alike in any of these runs of consecutive rows."""
     # The start of a long run shows a short memory, and a stride through it shows a slow drift.
     strided = [(run, len(run) // _CHECKED_ROWS + 1) for run in runs if len(run) > _CHECKED_ROWS]
@@ -100,7 +100,7 @@ def dependence_notes(runs: list[Encoded]) -> list[Note]:
                 f"column {name!r}). Unless they are merely sorted, this causes false alarms: "
                 "give time or groups"
             )
-            return [Note("serial-dependence", text, name)]
+            return [text]
     return []
 
 

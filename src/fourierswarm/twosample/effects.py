@@ -7,8 +7,9 @@ import numpy as np
 from scipy.stats import rankdata
 from threadpoolctl import threadpool_limits
 
-from fourierswarm.twosample.auc import auc, auc_interval
-from fourierswarm.twosample.pooling import Pooled
+from fourierswarm.detect.pooling import Pooled
+from fourierswarm.stats.auc import auc, auc_interval
+from fourierswarm.stats.bins import bins
 from fourierswarm.twosample.witness import MovedTest, axis_statistics, split
 
 _SETTLED_AUC = 0.99  # trees could add nothing
@@ -73,14 +74,6 @@ def column_effects(
             binnings.append(binnings[0] * (other.max() + 1) + other)
         effects.append(max(_histogram_auc(pooled, each, fold) for each in binnings))
     return np.maximum(effects, 0.5)
-
-
-def bins(values: np.ndarray, count: int, repeats: float = np.inf) -> np.ndarray:
-    """About `count` bins of equal share. Gaps have their own, as has a value that `repeats` so."""
-    distinct, rank, counts = np.unique(values, return_inverse=True, return_counts=True)
-    quantile = (counts.cumsum() - counts) * count // len(values)
-    is_apart = (counts >= min(repeats, len(values) / count)) | np.isnan(distinct)
-    return np.where(is_apart, count + is_apart.cumsum(), quantile)[rank]
 
 
 def _histogram_auc(pooled: Pooled, bin_: np.ndarray, fold: np.ndarray) -> float:

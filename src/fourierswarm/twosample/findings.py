@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from fourierswarm._notes import listed
-from fourierswarm.twosample.alignment import Alignment
-from fourierswarm.twosample.changes import own_change, relation, relation_change
+from fourierswarm.data.alignment import Alignment
+from fourierswarm.data.encoder import Column
+from fourierswarm.detect.pooling import Pooled
+from fourierswarm.explain.changes import describe, relation_change
+from fourierswarm.explain.culprits import NO_PARTNER, Attribution
+from fourierswarm.explain.observed import Observed, observed
 from fourierswarm.twosample.conditioning import explanations
-from fourierswarm.twosample.culprits import NO_PARTNER, Attribution
 from fourierswarm.twosample.effects import column_effects
-from fourierswarm.twosample.encoder import Column
-from fourierswarm.twosample.observed import Observed, observed
-from fourierswarm.twosample.pooling import Pooled
 
 _DESCRIBED_COLUMNS = 20
 _DESCRIBED_ROWS = 100_000  # on each side
@@ -67,7 +67,7 @@ def column_findings(
     order = [k for k in [*culprits, *others] if is_compared[k]]
     named = {*culprits, *(rival for rivals in culprits.values() for rival in rivals)}
     changes = {
-        k: _change(
+        k: describe(
             columns[k], sides(k), found.changed[k], sides(partners[k]) if k in partners else []
         )
         for k in order[:_DESCRIBED_COLUMNS]
@@ -125,12 +125,6 @@ def _notable_partners(found: Attribution, sides: Sides) -> dict[int, int]:
         _, before, after = relation_change(own, other)
         notable += [k] if abs(after - before) > _NOTABLE_RELATION else []
     return {int(k): int(found.partners[k]) for k in notable}
-
-
-def _change(column: Column, own: list[Observed], is_changed: bool, partner: list[Observed]) -> str:
-    words = [own_change(column, *own)] if is_changed else []
-    words += [relation(own, partner, is_alone=not is_changed)] if partner else []
-    return "; ".join(words) or "its relation to the other columns"
 
 
 def _panels(

@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from fourierswarm._limits import check_memory
-from fourierswarm._notes import Note
-from fourierswarm.twosample.blocks import LEFT_OUT, assign_blocks
-from fourierswarm.twosample.feature_map import FeatureMap
-from fourierswarm.twosample.fixed import FixedTest, fixed_test
-from fourierswarm.twosample.null import null_distribution
+from fourierswarm._notes import notify
+from fourierswarm.detect.blocks import LEFT_OUT, assign_blocks
+from fourierswarm.detect.feature_map import FeatureMap
+from fourierswarm.detect.fixed import FixedTest, fixed_test
+from fourierswarm.detect.null import null_distribution
+from fourierswarm.stats.weights import effective_rows
 from fourierswarm.twosample.streaming import add_remainder
 from fourierswarm.twosample.study import Study
-from fourierswarm.twosample.weights import effective_rows
 
 _MIN_PARTICLES = 768  # fewer lose power even on small tables
 
@@ -22,7 +22,6 @@ def run_steps(
     n_permutations: int,
     max_particles: int,
     rng: np.random.Generator,
-    notes: list[Note],
 ) -> tuple[FixedTest, float, tuple[float, float] | None]:
     """The fixed particles' test, its smallest possible p-value, and each side's effective rows."""
     pooled = study.tested
@@ -31,7 +30,7 @@ def run_steps(
         return FixedTest(), 1.0, None
     if study.has_groups and (n_left := len(np.unique(pooled.group[blocks == LEFT_OUT]))):
         text = f"{n_left:,} random groups are left out, as the other side has far fewer to match"
-        notes.append(Note("groups-left-out", text))
+        notify(text)
     n_particles = min(max(_MIN_PARTICLES, round(8 * math.sqrt(sum(study.n_rows)))), max_particles)
     _check_memory(n_permutations, len(design), pooled.rows.width, n_particles)
 

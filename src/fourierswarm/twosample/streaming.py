@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fourierswarm.data.encoder import Encoded
+from fourierswarm.data.sampling import Sample, with_keys
+from fourierswarm.data.weights import WeightColumn
+from fourierswarm.detect.blocks import LEFT_OUT, Design, block_size
+from fourierswarm.detect.feature_map import BlockSums, FeatureMap
 from fourierswarm.io.chunks import ChunkedTable
-from fourierswarm.twosample.blocks import LEFT_OUT, Design, block_size
-from fourierswarm.twosample.encoder import Encoded
-from fourierswarm.twosample.feature_map import BlockSums, FeatureMap
-from fourierswarm.twosample.sampling import Sample, with_keys
-from fourierswarm.twosample.weights import WeightColumn
 
 _MIN_ROWS = 2000  # on each side; fewer add little, and could leave a block empty
 _MAX_IMBALANCE = 10  # more rows on the larger side would add little, at a great cost

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fourierswarm._notes import Note
+from fourierswarm._notes import notify
 from fourierswarm.columns.frames import TableLike
 from fourierswarm.core.cluster import is_dask
+from fourierswarm.data.alignment import Alignment, Key, Names, align, as_list, is_name
+from fourierswarm.data.encoder import Encoded
+from fourierswarm.data.sampling import Sample, draw_samples
+from fourierswarm.data.weights import read_weights, weights_by_side
+from fourierswarm.detect.pooling import Pooled, pool
 from fourierswarm.io.chunks import open_table
 from fourierswarm.twosample import adjustment, dependence
-from fourierswarm.twosample.alignment import Alignment, Key, Names, align, as_list, is_name
-from fourierswarm.twosample.encoder import Encoded
-from fourierswarm.twosample.pooling import Pooled, pool
-from fourierswarm.twosample.sampling import Sample, draw_samples
 from fourierswarm.twosample.streaming import Side
-from fourierswarm.twosample.weights import read_weights, weights_by_side
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,6 @@ def prepare(
     a: TableLike,
     b: TableLike,
     rng: np.random.Generator,
-    notes: list[Note],
     *,
     groups: Key = None,
     time: Key = None,
@@ -67,28 +66,27 @@ def prepare(
         raise ValueError(f"{what} need both tables in memory: compute them, or a sample")
     tables = [open_table(a), open_table(b)]
     samples = draw_samples(tables, whole, rng)
-    notes += [note for table in tables for note in table.notes]
 
     keys = [key for key in (groups, time, *weights_given) if is_name(key)]
     left_out = [*as_list(ignore), *as_list(adjust), *keys]
-    alignment = align(samples, [t.is_table for t in tables], columns, left_out, strict, notes)
-    encoded, covariates = alignment.encode(), alignment.covariates(adjust, notes)
-    row_weights, weight_columns = read_weights(alignment.frames, weights_given, notes)
-    labels = None if groups is None else alignment.key(groups, "groups", notes)[1]
+    alignment = align(samples, [t.is_table for t in tables], columns, left_out, strict)
+    encoded, covariates = alignment.encode(), alignment.covariates(adjust)
+    row_weights, weight_columns = read_weights(alignment.frames, weights_given)
+    labels = None if groups is None else alignment.key(groups, "groups")[1]
     rows = pool(encoded, len(alignment.frames[0]), labels, row_weights, covariates)
     if is_independent:
-        notes += dependence.dependence_notes(_runs(alignment, samples, encoded))
+        notify(*dependence.dependence_notes(_runs(alignment, samples, encoded)))
 
-    tested = rows if time is None else dependence.time_blocks(alignment, rows, time, notes)
-    matched = tested if covariates is None else adjustment.adjusted(tested, covariates, rng, notes)
+    tested = rows if time is None else dependence.time_blocks(alignment, rows, time)
+    matched = tested if covariates is None else adjustment.adjusted(tested, covariates, rng)
     n_rows = samples[0].n_rows, samples[1].n_rows
     if covariates is not None and matched is not None:
         rows = tested = matched
         if max(n_rows) > adjustment.MAX_ROWS or any(each.n_remaining for each in samples):
             text = f"to adjust, a random {len(rows):,} of the {sum(n_rows):,} rows are compared"
-            notes.append(Note("sampled", text))
+            notify(text)
     elif groups is not None and row_weights is None:
-        tested = dependence.comparable_groups(rows, rng, notes)
+        tested = dependence.comparable_groups(rows, rng)
 
     names = [frame.columns for frame in alignment.frames]
     streams = list(map(Side, tables, samples, names, weight_columns)) if covariates is None else []

@@ -16,12 +16,13 @@ from fourierswarm.core import objectives
 from fourierswarm.core.arrays import chunk_slices
 from fourierswarm.core.kernel import ParticleKernel
 from fourierswarm.core.learn import learn_kernel
-from fourierswarm.twosample.blocks import LEFT_OUT, assign_blocks, group_sizes
-from fourierswarm.twosample.encoder import Encoded
-from fourierswarm.twosample.families.base import waves
-from fourierswarm.twosample.null import null_distribution, pvalue
-from fourierswarm.twosample.pooling import Pooled
-from fourierswarm.twosample.weights import effective_rows
+from fourierswarm.data.encoder import Encoded
+from fourierswarm.detect.blocks import LEFT_OUT, assign_blocks, group_sizes
+from fourierswarm.detect.families.base import waves
+from fourierswarm.detect.null import null_distribution, pvalue
+from fourierswarm.detect.pooling import Pooled
+from fourierswarm.explain.needed import needed_columns
+from fourierswarm.stats.weights import effective_rows
 
 _PARTICLES = 128
 _MAX_TRAINING_ROWS = 10_000  # on each side
@@ -111,6 +112,18 @@ def moved_test(pooled: Pooled, n_permutations: int, rng: np.random.Generator) ->
         one_sided = max(pvalue(t), null.min_pvalue)  # the witness has said which way it points
     held_out = held_out.thinned(_MAX_SCORED_ROWS, rng)
     return MovedTest(one_sided, _mmd2(witness.kernel, held_out), witness, training, held_out)
+
+
+def needed_by_witness(moved: MovedTest, rng: np.random.Generator) -> dict[int, list[int]]:
+    """A culprit with its rivals, where only three or more columns together show the difference."""
+    held_out, encoder = moved.held_out, moved.held_out.rows.encoder
+    drawn = [held_out.representative(s, 2000, rng) for s in (held_out.first, ~held_out.first)]
+
+    def mean(cells: np.ndarray) -> float:
+        return moved.witness(Encoded(encoder, cells)).mean()
+
+    needed = needed_columns(mean, [held_out.rows.cells[own] for own in drawn], encoder.owners, rng)
+    return {needed[0]: needed[1:]} if needed else {}
 
 
 def moved_share(pooled: Pooled) -> float:

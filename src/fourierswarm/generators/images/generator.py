@@ -32,8 +32,8 @@ from fourierswarm.generators.images.refiner import RefinerTrainer
 from fourierswarm.generators.images.upgrade import upgraded
 from fourierswarm.generators.steps import in_float32
 from fourierswarm.generators.training import Progress
-from fourierswarm.io.images import open_images
-from fourierswarm.io.pixels import Layout, as_images
+from fourierswarm.io.pictures.images import open_images
+from fourierswarm.io.pictures.pixels import Layout, as_images
 from fourierswarm.nn import parallel
 
 _DEFAULT_MINUTES = 5.0  # enough for sharp digits on two cores

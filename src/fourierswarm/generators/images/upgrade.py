@@ -13,7 +13,7 @@ from fourierswarm.core.arrays import to_numpy
 from fourierswarm.generators.images.drawings import kernels_for
 from fourierswarm.generators.images.recipe import Recipe
 from fourierswarm.generators.images.refiner import RefinerTrainer
-from fourierswarm.io.pixels import Layout
+from fourierswarm.io.pictures.pixels import Layout
 from fourierswarm.storage import Saved
 
 # The arrays that are kept, by the start of their names then and now.

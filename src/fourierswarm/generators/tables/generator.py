@@ -10,20 +10,19 @@ import pandas as pd
 from fourierswarm import storage
 from fourierswarm._files import PathLike
 from fourierswarm._limits import check_memory
-from fourierswarm._notes import Note, notify
 from fourierswarm.columns.frames import TableLike
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.generators.base import Generator
 from fourierswarm.generators.steps import in_float32
-from fourierswarm.generators.tables.bounds import Bound, find_bounds
+from fourierswarm.generators.tables.encoding.bounds import Bound, find_bounds
+from fourierswarm.generators.tables.encoding.preparation import encode_table, fit_table
+from fourierswarm.generators.tables.encoding.table import TableCodec
 from fourierswarm.generators.tables.given import parse_given
-from fourierswarm.generators.tables.preparation import encode_table, fit_table
 from fourierswarm.generators.tables.recipe import TableRecipe, usual_steps
 from fourierswarm.generators.tables.sampling import Sampler
 from fourierswarm.generators.tables.source import digest, open_table, truth_words
-from fourierswarm.generators.tables.table import TableCodec
 from fourierswarm.generators.tables.trainer import TableTrainer, TrainingData
 from fourierswarm.generators.training import Progress
 from fourierswarm.io.writing import as_written
@@ -138,13 +137,12 @@ class TableGenerator(Generator[TableTrainer]):
         if resume and checkpoint is not None:
             self._resume(checkpoint, digest(frame))
         else:
-            self._trainer, notes = None, list[Note]()
+            self._trainer = None
             recipe = self._recipe()
             self._table = fit_table(
-                frame, recipe.rules or [], recipe.find_rules, recipe.protect or 0, notes
+                frame, recipe.rules or [], recipe.find_rules, recipe.protect or 0
             )
             self._truths = truth_words(table)
-            notify(*notes)
             n_steps = usual_steps(len(frame), len(self._table.columns))
             self._begin(digest(frame), Progress(None, n_steps))
         data = self._training_data(frame)

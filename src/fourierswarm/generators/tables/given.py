@@ -9,8 +9,8 @@ import pandas as pd
 from fourierswarm._notes import listed
 from fourierswarm.columns.labels import as_labels, level_codes
 from fourierswarm.columns.names import find_column
-from fourierswarm.generators.tables.quantiser import Quantiser
-from fourierswarm.generators.tables.table import Column, TableCodec
+from fourierswarm.generators.tables.encoding.quantiser import Quantiser
+from fourierswarm.generators.tables.encoding.table import Column, TableCodec
 
 _COLLECTIONS = (list, set, frozenset, np.ndarray)
 

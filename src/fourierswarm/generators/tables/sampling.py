@@ -14,13 +14,13 @@ import torch
 from scipy.special import ndtr, ndtri
 
 from fourierswarm.core.arrays import chunk_slices, to_numpy
-from fourierswarm.generators.tables.bounds import Bound, limits
+from fourierswarm.generators.tables.encoding.bounds import Bound, limits
+from fourierswarm.generators.tables.encoding.table import Encoded, TableCodec
 from fourierswarm.generators.tables.given import Given
-from fourierswarm.generators.tables.mixtures import MAX_SCORE
-from fourierswarm.generators.tables.model import RowModel
-from fourierswarm.generators.tables.reweighting import Reweighting
-from fourierswarm.generators.tables.rows import Rows, marginals
-from fourierswarm.generators.tables.table import Encoded, TableCodec
+from fourierswarm.generators.tables.networks.mixtures import MAX_SCORE
+from fourierswarm.generators.tables.networks.model import RowModel
+from fourierswarm.generators.tables.networks.reweighting import Reweighting
+from fourierswarm.generators.tables.networks.rows import Rows, marginals
 
 _BATCH = 4096  # rows drawn at once, which bounds the memory
 _REDRAWS = 4  # of a row that is out of bounds, before it is clipped

@@ -6,9 +6,8 @@ import os
 import pandas as pd
 
 from fourierswarm._files import PathLike
-from fourierswarm._notes import notify
 from fourierswarm.columns.frames import TableLike, as_frame
-from fourierswarm.generators.tables.preparation import MAX_COLUMNS
+from fourierswarm.generators.tables.encoding.preparation import MAX_COLUMNS
 from fourierswarm.io.tables import Table, load_table
 
 _FEWEST_ROWS = 20  # two of them are kept for validation
@@ -18,8 +17,7 @@ def open_table(source: TableLike | PathLike) -> Table:
     """A frame or a file, as a table of a size that can be learned."""
     if isinstance(source, str | os.PathLike):
         source = load_table(source)
-    table = source if isinstance(source, Table) else Table(as_frame(source, "the table"), {}, [])
-    notify(*table.notes)
+    table = source if isinstance(source, Table) else Table(as_frame(source, "the table"), {})
     n_rows, n_columns = table.frame.shape
     if n_rows < _FEWEST_ROWS:
         raise ValueError(

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from fourierswarm.generators.steps import draw, schedule
-from fourierswarm.generators.tables.codec import ColumnCodec
-from fourierswarm.generators.tables.codes import CodeModel
-from fourierswarm.generators.tables.mixtures import ScoreModel
-from fourierswarm.generators.tables.model import RowModel
+from fourierswarm.generators.tables.encoding.codec import ColumnCodec
+from fourierswarm.generators.tables.networks.codes import CodeModel
+from fourierswarm.generators.tables.networks.mixtures import ScoreModel
+from fourierswarm.generators.tables.networks.model import RowModel
+from fourierswarm.generators.tables.networks.reweighting import Reweighting
+from fourierswarm.generators.tables.networks.rows import Rows
+from fourierswarm.generators.tables.networks.shift import Draft, Shift
 from fourierswarm.generators.tables.recipe import TableRecipe
-from fourierswarm.generators.tables.reweighting import Reweighting
-from fourierswarm.generators.tables.rows import Rows
-from fourierswarm.generators.tables.shift import Draft, Shift
 from fourierswarm.nn import parallel
 
 # Each stage's share of the budget, where all three run, and its rate in units of the learning rate.

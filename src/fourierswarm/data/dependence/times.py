@@ -1,0 +1,135 @@
+"""Time: read from a column, or found as the order along which the rows are serially dependent."""
+
+import re
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+from numpy.polynomial import legendre
+
+from fourierswarm.columns.dates import date_formats
+from fourierswarm.columns.inference import spec_of
+from fourierswarm.columns.spec import ColumnSpec
+from fourierswarm.data.dependence.view import View, spread_over
+from fourierswarm.stats.serial import find_dependence
+
+_CHECKED_ROWS = 8192  # in a run that is searched for dependence
+_STEP_NAME = re.compile(r"t|time|step|period|hour|day|date|week|month|quarter|year", re.IGNORECASE)
+_BIRTH_NAME = re.compile(r"birth|born|(^|[\W_])dob($|[\W_])", re.IGNORECASE)
+
+
+def read_times(cells: pd.Series) -> np.ndarray:
+    """A column of numbers or dates as floats that are in its order; seconds, for dates."""
+    if cells.hasnans:
+        raise ValueError(f"time is missing in row {cells.isna().argmax() + 1}: drop such rows")
+    spec, example = spec_of(cells), str(cells.iloc[0])[:40]
+    if spec.kind not in ("category", "vector"):
+        if np.isnan(times := spec.to_numbers(cells)).any():
+            raise ValueError(
+                f"time is missing in row {np.isnan(times).argmax() + 1}: drop such rows"
+            )
+        return times
+    if spec.role != "timestamp" or not (formats := date_formats(example)):
+        raise ValueError(f"time must hold numbers, or dates in one format; it has {example!r}")
+    # Dates that could be day first or month first must give one order, or be in the file's order.
+    readings = [ColumnSpec("date", each).to_numbers(cells) for each in formats]
+    if not np.array_equal(readings[0].argsort(kind="stable"), readings[-1].argsort(kind="stable")):
+        readings = [times for times in readings if (np.diff(times) < 0).sum() <= 1]
+        if len(readings) != 1:
+            raise ValueError(
+                f"the time {example!r} could be day first or month first: write it as 2024-12-31"
+            )
+    return readings[0]
+
+
+def find_time(view: View, names: list[Hashable]) -> tuple[Hashable | None, np.ndarray] | None:
+    """The column along which the named ones are serially dependent, and each row's time.
+
+    The column is None if it is the rows' own order, in a table that is not sorted by a value.
+    """
+    for name in view.names:
+        if (times := _times_in(view, name)) is not None:
+            others = spread_over([other for other in names if other != name])
+            if _are_dependent(view, others, times, _is_ordered(times, view.side)):
+                return name, times
+    places = np.concatenate([(np.arange(len(f)) + 0.5) / len(f) for f in view.frames])
+    if _are_dependent(view, spread_over(names), places, True) and not _is_sorted_by_value(view):
+        return None, places
+    return None
+
+
+def _times_in(view: View, name: Hashable) -> np.ndarray | None:
+    """A column's times, if it says when the rows came. A row with none counts as the earliest."""
+    spec = view.spec(name)
+    is_step = spec.kind == "number" and _STEP_NAME.fullmatch(str(name))
+    if not (spec.role == "timestamp" or is_step) or _BIRTH_NAME.search(str(name)):
+        return None
+    try:
+        times = read_times(view.cells(name)) if view.is_label(name) else view.values(name)
+    except ValueError:
+        return None
+    is_known = np.isfinite(times)
+    if is_known.mean() < 0.9 or np.ptp(times[is_known]) == 0:
+        return None
+    times = np.where(is_known, times, times[is_known].min())
+    never_falls = (np.diff(times)[np.diff(view.side) == 0] >= 0).all()  # unlike an hour of the day
+    return times if spec.role == "timestamp" or never_falls else None
+
+
+def _is_ordered(values: np.ndarray, side: np.ndarray) -> bool:
+    """Whether nearly every step from one row to the next goes the same way."""
+    steps = np.diff(values)[np.diff(side) == 0]
+    rises, falls = np.sum(steps > 0), np.sum(steps < 0)
+    return bool(min(rises, falls) < 0.1 * max(rises, falls))
+
+
+def _is_sorted_by_value(view: View) -> bool:
+    """Whether some column never falls, or never rises, within a table. Labels count by first row."""
+
+    def is_sorted(values: np.ndarray) -> bool:
+        steps = np.diff(values)
+        return bool((steps > 0).any() != (steps < 0).any())
+
+    features = (name for name in view.names if view.spec(name).role == "feature")
+    for name in features:
+        for side in range(len(view.frames)):
+            values = view.values(name)[view.side == side]
+            if is_sorted(pd.factorize(values)[0] if view.is_label(name) else values):
+                return True
+    return False
+
+
+def _are_dependent(view: View, names: list[Hashable], times: np.ndarray, in_order: bool) -> bool:
+    """The first rows in time show a short memory, and a stride through all of them a slow drift."""
+    if not names:
+        return False
+    order = np.random.default_rng(0).permutation(len(times))  # so that ties are in no order
+    order = order[np.argsort(times[order], kind="stable")]
+    strides = {1, len(order) // _CHECKED_ROWS + 1}
+    for rows in (order[::stride][:_CHECKED_ROWS] for stride in strides):
+        x = view.scores(names, rows)
+        if not in_order:  # a date such as that of hiring gives a smooth trend, and no more
+            x = _detrended(x[:, (np.diff(x, axis=0) > 0).any(0) & (np.diff(x, axis=0) < 0).any(0)])
+        if x.shape[1] and any(map(find_dependence, _series(x, view.side[rows]))):
+            return True
+    return False
+
+
+def _series(x: np.ndarray, side: np.ndarray) -> list[np.ndarray]:
+    """Each table's rows; or, if the two share their times, the differences between them.
+
+    What both have at one time cancels in a comparison, as when one table was split at random.
+    """
+    counts = np.bincount(side, minlength=2)
+    if counts.min() >= 64:
+        stretch = np.arange(len(x)) * (counts.min() // 4) // len(x)
+        means = [pd.DataFrame(x[side == k]).groupby(stretch[side == k]).mean() for k in (0, 1)]
+        differences = (means[0] - means[1]).dropna()
+        if len(differences) > 0.8 * stretch[-1]:
+            return [differences.to_numpy()]
+    return [x[side == k] for k in (0, 1) if counts[k] > 1]
+
+
+def _detrended(x: np.ndarray) -> np.ndarray:
+    basis, _ = np.linalg.qr(legendre.legvander(np.linspace(-1, 1, len(x)), 5))
+    return x - basis @ (basis.T @ x)

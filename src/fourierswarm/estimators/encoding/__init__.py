@@ -1,0 +1,1 @@
+"""Columns and targets as the numbers that a kernel machine sees."""

@@ -1,0 +1,127 @@
+"""The distribution of a prediction's error, which varies with the row.
+
+1. A `ScaleModel` learns the size of the errors from the learning rows' leave-one-out residuals.
+2. Those residuals, over their predicted scale, give the shape, in a few bins of the prediction.
+3. The held-out rows, which took no part in either, calibrate every quantile: this is distributional
+   conformal prediction (Chernozhukov, Wüthrich and Zhu 2021).
+
+Everything here is in standardised outputs.
+"""
+
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from fourierswarm.estimators.errors.error_scale import LEAST_SCALE, Evidence, ScaleModel
+from fourierswarm.estimators.parts import Shape
+from fourierswarm.estimators.rows.split import Batch
+
+_ROWS_PER_BIN = 600  # they place a 90% interval's coverage to about 1%
+_MAX_BINS = 5  # the shape changes slowly with the prediction
+_NORMAL_ROWS = 30  # the weight, in rows, of the normal shape in each bin's
+_NORMAL_SCORES = np.linspace(-2.5, 2.5, 21)  # at which a shape is kept
+_NORMAL_SHAPE = _NORMAL_SCORES * np.sqrt(np.pi / 2)  # its mean absolute value is one scale
+
+
+class ErrorModel(NamedTuple):
+    """The distribution of the errors.
+
+    Attributes
+    ----------
+    rms
+        The held-out errors' root mean square, in scales.
+    centres, shapes
+        Each bin's median prediction, and the quantiles of its errors, in scales.
+    conformity, positions
+        The held-out errors as normal scores under their shapes, sorted; and the normal scores
+        that a calibrated model would give them.
+    """
+
+    scale: ScaleModel
+    rms: Annotated[np.ndarray, Shape("outputs", positive=True)]
+    centres: Annotated[np.ndarray, Shape("outputs bins")]
+    shapes: Annotated[np.ndarray, Shape(f"outputs bins {len(_NORMAL_SCORES)}")]
+    conformity: Annotated[np.ndarray, Shape("outputs held")]
+    positions: Annotated[np.ndarray, Shape("outputs held")]
+
+    @classmethod
+    def fit(cls, evidence: Evidence, rows: Batch, n_held: int, columns: np.ndarray) -> Self:
+        """From `rows` and their left-out scores. The first `n_held` calibrate; with 0, all do."""
+        held, learning = slice(n_held or None), slice(n_held, None)
+        scores, weights = evidence.scores, rows.weights
+        residuals = rows.y - scores
+        scale, learning_scales = ScaleModel.fit(
+            evidence.take(learning), residuals[learning], weights[learning], columns
+        )
+        errors = residuals[learning] / learning_scales
+        held_errors = residuals[held] / scale.predict(evidence.take(held))
+        rms = np.sqrt(np.average(held_errors**2, axis=0, weights=weights[held]))
+
+        by_output = []
+        for output in range(scores.shape[1]):
+            centres, shapes = _bins(scores[learning, output], errors[:, output], weights[learning])
+            held_shapes = _bin_shares(scores[held, output], centres) @ shapes
+            conformity = _normal_scores(held_errors[:, output], held_shapes)
+            order = conformity.argsort()
+            positions = ndtri(_plotting_positions(weights[held][order]))
+            by_output.append((centres, shapes, conformity[order], positions))
+        return cls(
+            scale, np.maximum(rms, LEAST_SCALE), *map(np.array, zip(*by_output, strict=True))
+        )
+
+    def quantiles(self, scores: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """The errors' quantiles, in scales, for rows with these `scores`: shape (levels, n, k)."""
+        found = []
+        for output, shapes in enumerate(self.shapes):
+            calibrated = self._calibrated(output, ndtri(levels))
+            by_bin = np.array([_extended(calibrated, _NORMAL_SCORES, shape) for shape in shapes])
+            found.append((_bin_shares(scores[:, output], self.centres[output]) @ by_bin).T)
+        return np.stack(found, axis=-1)
+
+    def _calibrated(self, output: int, nominal: np.ndarray) -> np.ndarray:
+        """The normal scores at which to read a shape, so that it covers as the `nominal` ones."""
+        positions, conformity = self.positions[output], self.conformity[output]
+        inside = nominal.clip(positions[0], positions[-1])
+        slope = max(conformity.std(), 1.0)  # past the most extreme held-out rows
+        found = np.interp(inside, positions, conformity) + slope * (nominal - inside)
+        # Calibration only widens: the learning rows' errors are too small, if anything, so
+        # held-out ones that are smaller still are so by chance.
+        side = np.sign(nominal)
+        return side * np.maximum(side * found, np.abs(nominal))
+
+
+def _bins(
+    scores: np.ndarray, errors: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each bin's median score, and its shape: its errors' quantiles at `_NORMAL_SCORES`."""
+    bins = np.array_split(scores.argsort(), np.clip(len(scores) // _ROWS_PER_BIN, 1, _MAX_BINS))
+    shapes = []
+    for rows in bins:
+        rows = rows[errors[rows].argsort()]
+        seen = np.interp(ndtr(_NORMAL_SCORES), _plotting_positions(weights[rows]), errors[rows])
+        shapes.append(np.average([seen, _NORMAL_SHAPE], axis=0, weights=[len(rows), _NORMAL_ROWS]))
+    return np.array([np.median(scores[rows]) for rows in bins]), np.array(shapes)
+
+
+def _normal_scores(errors: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+    """Each error's place in its own row's shape."""
+    pairs = zip(errors, shapes, strict=True)
+    return np.array([_extended(error, shape, _NORMAL_SCORES) for error, shape in pairs])
+
+
+def _plotting_positions(weights: np.ndarray) -> np.ndarray:
+    """The chance that a new value falls below each sorted one: i / (n + 1), for equal weights."""
+    totals = np.cumsum(weights, dtype=np.float64)
+    return (totals + (weights.mean() - weights) / 2) / (totals[-1] + weights.mean())
+
+
+def _bin_shares(scores: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Linear interpolation between the bins, as a matrix of shape (n, bins)."""
+    return np.transpose([np.interp(scores, centres, unit) for unit in np.eye(len(centres))])
+
+
+def _extended(at: np.ndarray, knots: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Linear interpolation, continued past the ends with the slope from end to end."""
+    slope = np.ptp(values) / np.ptp(knots)
+    return np.interp(at, knots, values) + slope * (at - at.clip(knots[0], knots[-1]))

@@ -1,0 +1,1 @@
+"""What is fitted on top of the learned kernel."""

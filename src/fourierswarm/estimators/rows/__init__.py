@@ -1,0 +1,1 @@
+"""From the arguments of `fit` to learning rows and held-out ones."""

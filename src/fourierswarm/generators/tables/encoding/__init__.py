@@ -1,0 +1,1 @@
+"""A table as codes and positions, and back."""

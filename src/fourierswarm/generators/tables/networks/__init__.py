@@ -1,0 +1,1 @@
+"""The networks that draw encoded rows, and their corrections."""

@@ -1,0 +1,89 @@
+"""The training rows, as codes and as normal scores: Φ⁻¹ of each number's marginal CDF."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fourierswarm.generators.tables.encoding.codec import ColumnCodec
+from fourierswarm.generators.tables.encoding.marginal import MarginalCDF
+from fourierswarm.generators.tables.encoding.table import Encoded
+from fourierswarm.nn import parallel
+
+_VALIDATION_SHARE = 0.1  # of the rows, for early stopping
+_MAX_VALIDATION_ROWS = 2000  # more would only slow each validation
+_MIN_VALIDATION_DRAWS = 1000  # fewer rows are repeated, to average out their dequantisation
+_EDGE = 1e-6  # keeps a normal score finite
+
+
+def places(codecs: Sequence[ColumnCodec]) -> tuple[list[int], list[int]]:
+    """The columns that have a choice of codes, and those that have scores."""
+    coded = [place for place, codec in enumerate(codecs) if codec.n_codes > 1]
+    return coded, [place for place, codec in enumerate(codecs) if codec.marginal]
+
+
+def marginals(codecs: Sequence[ColumnCodec]) -> list[MarginalCDF]:
+    """The distribution behind each score."""
+    return [codec.marginal for codec in codecs if codec.marginal]
+
+
+def normal_scores(shares: Tensor) -> Tensor:
+    """Φ⁻¹, kept finite. It is computed on the CPU, since MPS lacks it."""
+    return torch.special.ndtri(shares.clamp(_EDGE, 1 - _EDGE).cpu()).to(shares.device)
+
+
+class Batch(NamedTuple):
+    """Rows as the networks of numbers take them: the codes' indicators, and the scores.
+
+    A score is `observed` (1, or else 0) unless its cell is a gap or a point mass. Then it is 0.
+    """
+
+    levels: Tensor
+    scores: Tensor
+    observed: Tensor
+
+
+class Rows:
+    """Rows in random order, of which the first `n_validation` are kept for validation.
+
+    Equal numbers share a span of scores. They are dequantised afresh at each visit, so that no
+    network can learn how their ties were broken. The trees take the same rows as `features`.
+    """
+
+    def __init__(
+        self,
+        codecs: Sequence[ColumnCodec],
+        rows: Encoded,
+        features: np.ndarray,
+        device: torch.device,
+    ) -> None:
+        coded, scored = places(codecs)
+        self.codes = torch.tensor(rows.codes[coded].T.copy(), device=device)
+        self.features = features
+        self.n_validation = min(int(_VALIDATION_SHARE * len(self)), _MAX_VALIDATION_ROWS)
+        positions = rows.positions[scored].T
+        spans = np.empty((2, *positions.shape), np.float32)
+        for place, marginal in enumerate(marginals(codecs)):
+            spans[:, :, place] = np.nan_to_num(marginal.spans(positions[:, place]), nan=0.5)
+        self.spans = torch.from_numpy(spans).to(device)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """The codes and the scores of these `rows`."""
+        where = torch.from_numpy(rng.random((len(rows), self.spans.shape[2]), np.float32))
+        shares = self.spans[0, rows].lerp(self.spans[1, rows], where.to(self.spans))
+        return self.codes[rows], normal_scores(shares)
+
+    def batch(self, size: int, rng: np.random.Generator, first: int = 0) -> tuple[Tensor, Tensor]:
+        """This process's shard of a batch from the rows after the `first`."""
+        codes, scores = self.take(rng.integers(first, len(self), size=size), rng)
+        return parallel.shard(codes), parallel.shard(scores)
+
+    def validation(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """The validation rows; several times over, if they are few."""
+        repeats = max(_MIN_VALIDATION_DRAWS // self.n_validation, 1)
+        return self.take(np.tile(np.arange(self.n_validation), repeats), rng)

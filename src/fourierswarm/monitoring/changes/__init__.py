@@ -1,0 +1,1 @@
+"""Change points in one long table."""

@@ -1,0 +1,1 @@
+"""The evidence that a stream has changed: features, their null distribution, and windows."""

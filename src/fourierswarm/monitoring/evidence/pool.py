@@ -1,0 +1,122 @@
+"""The fixed pool: `compare`'s features side by side, each with its share of the false alarms."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fourierswarm.data.encoder import Column, Encoded, Encoder
+from fourierswarm.detect.families.base import FEW, Family, Features, Part
+from fourierswarm.detect.feature_map import FeatureMap
+from fourierswarm.detect.fixed import Statistics
+from fourierswarm.explain.culprits import Attribution, attribute
+
+NO_COLUMN = -1
+_PARTICLES = 96  # the moving particles do the work that a larger cloud would
+_RESAMPLES = 199  # enough to reach the level below
+_CULPRIT_LEVEL = 0.01
+_FAR = 0.4  # in an encoder's scores: half as far again as the fitted range is wide
+
+
+@dataclass(frozen=True)
+class Faults(Features):
+    """What a broken pipeline writes in place of a number: zero, or a value far out of range."""
+
+    cells: np.ndarray
+    zeros: np.ndarray
+
+    def __call__(self, rows: Encoded) -> np.ndarray:
+        cells, (low, high) = rows.cells[:, self.cells], rows.encoder.bounds[:, self.cells]
+        return np.hstack([cells == self.zeros, (cells < low - _FAR) | (cells > high + _FAR)])
+
+
+@dataclass(frozen=True)
+class Pool:
+    """M features of a row."""
+
+    feature_map: FeatureMap
+
+    @classmethod
+    def fit(cls, columns: list[Column], frame: pd.DataFrame, rng: np.random.Generator) -> "Pool":
+        """Fit to raw rows."""
+        values = [column.read(frame[column.name]) for column in columns]
+        encoder = Encoder.fit(columns, values)
+        families = FeatureMap.fit(encoder.encode(values), _PARTICLES, rng).families
+        return cls(FeatureMap(encoder, (*families, _faults(encoder))))
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.feature_map.encoder
+
+    @cached_property
+    def names(self) -> list[Hashable]:
+        return [column.name for column in self.encoder.columns]
+
+    def features(self, rows: Encoded) -> np.ndarray:
+        each = [family.features(rows) for family in self.feature_map.families]
+        return np.concatenate(each, axis=1, dtype=np.float32)
+
+    def sums(self, rows: Encoded, blocks: np.ndarray, n_blocks: int) -> np.ndarray:
+        """Of shape (n_blocks, M)."""
+        return np.hstack(self.feature_map.sums(rows, blocks, n_blocks).features)
+
+    @cached_property
+    def spans(self) -> list[tuple[Family, slice]]:
+        """Each family, and where its features are."""
+        probe = Encoded(self.encoder, np.zeros((1, len(self.encoder.scales)), np.float32))
+        families = self.feature_map.families
+        ends = np.cumsum([0, *(family.features(probe).shape[1] for family in families)]).tolist()
+        return list(zip(families, map(slice, ends, ends[1:]), strict=False))
+
+    def __len__(self) -> int:
+        return self.spans[-1][1].stop
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """They sum to one. The features of a family's part share its weight equally."""
+        weights = np.zeros(len(self))
+        for family, span in self.spans:
+            for part in family.parts:
+                own = weights[span][part.start : part.stop]
+                own += part.weight / max(len(own), 1)
+        return weights / weights.sum()
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """The column that each feature reads, or `NO_COLUMN` if it reads several."""
+        owners = np.full(len(self), NO_COLUMN)
+        for (features, _, cells), span in self.spans:
+            if cells is not None and not features.is_conditional:
+                read = self.encoder.owners[cells]
+                owners[span] = np.where(read[:, 0] == read[:, -1], read[:, 0], NO_COLUMN)
+        return owners
+
+    def attribute(self, z: np.ndarray, rng: np.random.Generator) -> Attribution:
+        """The columns to blame, given features' z-scores that are known to show a change."""
+        statistics = []
+        for family, span in self.spans:
+            if family.cells is not None and len(family.cells):
+                resampled = rng.standard_normal((_RESAMPLES, len(family.cells)), np.float32)
+                statistics.append(Statistics(np.vstack([z[span], resampled]), family.cells, family))
+        return attribute(self.encoder.owners, statistics, _CULPRIT_LEVEL)
+
+    @cached_property
+    def reach(self) -> np.ndarray:
+        """About how far each feature can lie from its mean."""
+        reach = np.ones(len(self))
+        for (features, _, _), span in self.spans:
+            reach[span] = features.reach
+        return reach
+
+
+def _faults(encoder: Encoder) -> Family:
+    is_number = [c.use == "values" and c.spec.kind == "number" for c in encoder.columns]
+    cells = np.flatnonzero(np.array(is_number)[encoder.owners])
+    zeros = encoder.encode([column.read(_zero(column)) for column in encoder.columns]).cells
+    return Family(Faults(cells, zeros[0, cells]), [Part(FEW, 1.0)], np.tile(cells, 2)[:, None])
+
+
+def _zero(column: Column) -> pd.Series:
+    return pd.Series([0.0 if column.spec.kind == "number" else np.nan])

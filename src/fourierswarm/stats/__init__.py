@@ -1,0 +1,1 @@
+"""Textbook statistics, each written once."""
