@@ -1,20 +1,23 @@
 """Opens any saved model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 from fourierswarm import storage
 from fourierswarm._files import PathLike
 
+# Each kind's module, and its module in `legacy`. They load on first use, as some need torch.
 _KINDS = {
-    "ImageGenerator": "generators.images.generator",
-    "Monitor": "monitoring.monitor",
-    "ParticleClassifier": "estimators.classification",
-    "ParticleFeatures": "estimators.transformer",
-    "ParticleKernel": "core.kernel",
-    "ParticleRegressor": "estimators.regression",
-    "TableGenerator": "generators.tables.generator",
-    "TableKernel": "estimators.table_kernel",
+    "ImageGenerator": ("generators.images.generator", "generators"),
+    "Monitor": ("monitoring.monitor", "monitors"),
+    "ParticleClassifier": ("estimators.classification", "estimators"),
+    "ParticleFeatures": ("estimators.transformer", "estimators"),
+    "ParticleKernel": ("core.kernel", "estimators"),
+    "ParticleRegressor": ("estimators.regression", "estimators"),
+    "TableGenerator": ("generators.tables.generator", "generators"),
+    "TableKernel": ("estimators.table_kernel", "estimators"),
 }
 
 
@@ -33,13 +36,28 @@ def load(path: PathLike) -> Any:
     >>> fs.load("kernel.safetensors").frequencies
     array([[1., 2.]])
     """
+    saved = read(path)
+    home = import_module(f"fourierswarm.{_KINDS[saved.kind][0]}")
+    with _as_damage(path, saved.kind):
+        return getattr(home, saved.kind)._restore(saved)
+
+
+def read(path: PathLike) -> storage.Saved:
+    """A file's contents in the current format, whichever release wrote it."""
     saved = storage.read(path)
     if str(saved.kind) not in _KINDS:
         raise ValueError(
             f"{path} holds an unknown kind of model, {saved.kind!r}: upgrade fourierswarm"
         )
-    home = import_module(f"fourierswarm.{_KINDS[saved.kind]}")
+    # A migrated model can hold a record that only `legacy` defines, also once it is saved again.
+    legacy = import_module(f"fourierswarm.legacy.{_KINDS[saved.kind][1]}")
+    with _as_damage(path, saved.kind):
+        return legacy.migrate(saved) if saved.format < storage.FORMAT_VERSION else saved
+
+
+@contextmanager
+def _as_damage(path: PathLike, kind: str) -> Iterator[None]:
     try:
-        return getattr(home, saved.kind)._restore(saved)
+        yield
     except (KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is damaged: it is not a whole {saved.kind} ({error})") from error
+        raise ValueError(f"{path} is damaged: it is not a whole {kind} ({error})") from error

@@ -80,11 +80,11 @@ def _is_ordered(values: np.ndarray, side: np.ndarray) -> bool:
     """Whether nearly every step from one row to the next goes the same way."""
     steps = np.diff(values)[np.diff(side) == 0]
     rises, falls = np.sum(steps > 0), np.sum(steps < 0)
-    return bool(min(rises, falls) < 0.1 * max(rises, falls))
+    return bool(min(rises, falls) < max(rises, falls) / 10)
 
 
 def _is_sorted_by_value(view: View) -> bool:
-    """Whether some column never falls, or never rises, within a table. Labels count by first row."""
+    """Whether some column never falls, or never rises, or has each label in one run."""
 
     def is_sorted(values: np.ndarray) -> bool:
         steps = np.diff(values)
