@@ -1,3 +1,4 @@
+import os
 import signal
 from pathlib import Path
 
@@ -14,6 +15,15 @@ settings.load_profile("seeded")
 def _ctrl_c_interrupts():
     """A shell starts background jobs with SIGINT ignored."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _marks_of_samples_stay_out_of_the_home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(cache / "huggingface")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture

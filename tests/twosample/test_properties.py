@@ -9,7 +9,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import fourierswarm as fs
-from fourierswarm.render.text import to_json
+from fourierswarm.render.json import to_json
 
 COLUMNS = {
     "float": lambda k: pd.Series(k * 0.37),

@@ -9,7 +9,8 @@ import fourierswarm as fs
 from fourierswarm._notes import listed
 from fourierswarm.cli.console import Json, Seed, say
 from fourierswarm.cli.reading import FORMATS, Reading, names_option, split_names, with_reading
-from fourierswarm.render.text import printable, to_json
+from fourierswarm.render.json import to_json
+from fourierswarm.render.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd

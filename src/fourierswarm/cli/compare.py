@@ -7,9 +7,14 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import fourierswarm as fs
-from fourierswarm.cli.console import Json, Seed, check_output, collected_notes, connected, note, say
+from fourierswarm.cli.console import Json, Seed, collected_notes, connected, note, say
+from fourierswarm.cli.outputs import (
+    Force,
+    check_output,
+    is_report,
+)
 from fourierswarm.cli.reading import FORMATS, Reading, names_option, split_names, with_reading
-from fourierswarm.render.text import to_json
+from fourierswarm.render.json import to_json
 from fourierswarm.twosample.summary import describe
 
 
@@ -57,6 +62,7 @@ def compare(
         str | None, Option(metavar="ADDRESS", help="Read large files on this Dask cluster.")
     ] = None,
     seed: Seed = 0,
+    force: Force = False,
     *,
     reading: Reading,
 ) -> None:
@@ -66,7 +72,7 @@ def compare(
     from fourierswarm.io.options import ReadOptions
 
     if report is not None:
-        check_output(report, a, b)
+        check_output(report, a, b, is_own=is_report, force=force)
     if str(a) == str(b) == "-":
         raise ValueError("only one table can come from standard input")
     whole = in_memory or groups is not None or time is not None

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import wraps
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -94,15 +93,6 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
                 raise typer.Exit(2) from None
 
     return run
-
-
-def check_output(output: Path, *inputs: Path) -> None:
-    """Fail before the work starts if `output` cannot be written, or is one of the inputs."""
-    from fourierswarm._files import check_writable
-
-    check_writable(output)
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise ValueError(f"{output} is also an input: choose another name for the output")
 
 
 def connected(address: str | None) -> AbstractContextManager[object]:

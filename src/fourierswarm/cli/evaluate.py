@@ -15,10 +15,16 @@ from fourierswarm.cli.console import (
     Json,
     Seed,
     Size,
-    check_output,
     collected_notes,
     note,
     say,
+)
+from fourierswarm.cli.outputs import (
+    Force,
+    check_output,
+    is_report,
+    is_sample,
+    mark_sample,
 )
 from fourierswarm.cli.reading import (
     Kind,
@@ -30,7 +36,7 @@ from fourierswarm.cli.reading import (
 )
 from fourierswarm.cli.sample import load_generator
 from fourierswarm.evaluation import table_summary
-from fourierswarm.render.text import to_json
+from fourierswarm.render.json import to_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,16 +90,19 @@ def evaluate(
     kind: Kind = None,
     device: Device = "cpu",
     seed: Seed = 0,
+    force: Force = False,
     *,
     reading: Reading,
 ) -> None:
     """Score generated rows or pictures, and look for copies and leaks."""
+    if nearest is not None:
+        check_output(nearest, real, generated, is_own=is_sample, force=force)
     if holds_a_table(real, kind):
         if encoder or fid or size or inception_weights or nearest:
             flags = "--encoder, --fid, --size, --inception-weights and --nearest"
             raise ValueError(f"{flags} are for pictures, and {real} is a table")
         if report is not None:
-            check_output(report, *filter(None, (real, generated, held_out)))
+            check_output(report, real, generated, held_out, is_own=is_report, force=force)
         with collected_notes() as notes:
             training, made, unseen = _tables(
                 real, generated, held_out, ignore, n or 10_000, seed, reading
@@ -170,7 +179,6 @@ def _pictures(
     if nearest is not None:
         if nearest.suffix.lower() not in pictures.GRID_FORMATS:
             raise ValueError(f"cannot write {nearest}: use .png or .jpg")
-        check_output(nearest, real, generated)
     if generated.suffix == ".safetensors":
         model = _generator(generated, "ImageGenerator")
         size = size or model.size
@@ -190,6 +198,7 @@ def _pictures(
     if nearest is not None:
         sheet = pictures.beside_nearest(samples, originals, result.nearest, result.distances)
         pictures.write_picture(sheet, nearest)
+        mark_sample(nearest)
         note(f"{nearest} has samples above their nearest real pictures; the closest are on top")
     return result
 

@@ -7,9 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import fourierswarm as fs
-from fourierswarm.cli.console import Json, Seed, check_output, collected_notes, connected, note, say
+from fourierswarm.cli.console import Json, Seed, collected_notes, connected, note, say
+from fourierswarm.cli.outputs import (
+    Force,
+    check_output,
+    is_model,
+    is_report,
+)
 from fourierswarm.cli.reading import FORMATS, Reading, names_option, split_names, with_reading
-from fourierswarm.render.text import to_json
+from fourierswarm.render.json import to_json
 
 if TYPE_CHECKING:
     import numpy as np
@@ -50,6 +56,7 @@ def fit(
     ] = None,
     json: Json = False,
     seed: Seed = 0,
+    force: Force = False,
     *,
     reading: Reading,
 ) -> None:
@@ -65,8 +72,10 @@ def fit(
     from fourierswarm.io.options import ReadOptions
     from fourierswarm.io.streams import naming
 
-    for path in filter(None, (output, report)):
-        check_output(path, data)
+    is_predictor = is_model("ParticleClassifier", "ParticleRegressor")
+    check_output(output, data, is_own=is_predictor, force=force)
+    if report is not None:
+        check_output(report, data, is_own=is_report, force=force)
     if report is not None and report.resolve() == output.resolve():
         raise ValueError(f"{report} is also the model's file: choose another name for the report")
     check_choice(task, "--task", ("auto", "classify", "regress"))

@@ -8,9 +8,15 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 import fourierswarm as fs
-from fourierswarm.cli.console import Seed, check_output, guarded, note, say
+from fourierswarm.cli.console import Seed, guarded, note, say
+from fourierswarm.cli.outputs import (
+    Force,
+    check_output,
+    is_model,
+    is_report,
+)
 from fourierswarm.cli.reading import FORMATS, Reading, names_option, split_names, with_reading
-from fourierswarm.render.text import to_json
+from fourierswarm.render.json import to_json
 
 State = Annotated[Path, Argument(help="The file that 'monitor init' wrote.")]
 
@@ -40,6 +46,7 @@ def init(
     ignore: Annotated[list[str] | None, names_option("Watch all but these.")] = None,
     history_size: Annotated[int, Option(help="How many checks, and files, it remembers.")] = 1000,
     seed: Seed = 0,
+    force: Force = False,
     *,
     reading: Reading,
 ) -> None:
@@ -48,7 +55,7 @@ def init(
     from fourierswarm.io.options import ReadOptions
     from fourierswarm.monitoring.monitor import lock
 
-    check_output(output, reference)
+    check_output(output, reference, is_own=_has_no_history, force=force)
     keywords = reading.keywords(ignore)
     monitor = fs.Monitor(
         run_length,
@@ -114,12 +121,13 @@ def reset(state: State) -> None:
 def report(
     state: State,
     output: Annotated[Path, Option("--output", "-o", help="The HTML page.")] = Path("report.html"),
+    force: Force = False,
 ) -> None:
     """Write the history as one HTML page."""
     from fourierswarm._files import replacing
     from fourierswarm.monitoring.monitor import read
 
-    check_output(output, state)
+    check_output(output, state, is_own=is_report, force=force)
     page = read(state).to_html(state.stem)
     with replacing(output) as file:
         file.write(page.encode())
@@ -128,6 +136,10 @@ def report(
 
 for command in (init, check, reset, report):
     app.command()(guarded(command))
+
+
+def _has_no_history(path: Path) -> bool:
+    return is_model("Monitor")(path) and fs.load(path).history.empty
 
 
 def _digest(path: Path) -> str | None:

@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import fourierswarm as fs
-from fourierswarm.cli.console import check_output, connected, note, say_table
+from fourierswarm.cli.console import connected, note, say_table
+from fourierswarm.cli.outputs import (
+    Force,
+    check_output,
+    is_table_with,
+)
 from fourierswarm.cli.reading import FORMATS, Reading, names_option, split_names, with_reading
 
 if TYPE_CHECKING:
@@ -31,6 +36,7 @@ def predict(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Predict a large file on this Dask cluster.")
     ] = None,
+    force: Force = False,
     *,
     reading: Reading,
 ) -> None:
@@ -41,7 +47,7 @@ def predict(
 
     if output is not None:
         format_of(output)
-        check_output(output, model, data)
+        check_output(output, model, data, is_own=is_table_with("prediction"), force=force)
     estimator = fs.load(model)
     if not hasattr(estimator, "predict"):
         raise ValueError(f"{model} holds a {type(estimator).__name__}: make a predictor with fit")

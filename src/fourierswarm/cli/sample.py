@@ -6,7 +6,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 import fourierswarm as fs
-from fourierswarm.cli.console import Seed, check_output, note, say, say_table
+from fourierswarm.cli.console import Seed, note, say, say_table
+from fourierswarm.cli.outputs import (
+    Force,
+    check_output,
+    is_sample,
+    mark_sample,
+)
 from fourierswarm.render.text import printable
 
 _MAX_GRID = 10_000  # pictures; a larger sheet is more than viewers open
@@ -35,11 +41,14 @@ def sample(
         str | None, Option(help="For pictures trained with --labels: the one to draw.")
     ] = None,
     seed: Seed = 0,
+    force: Force = False,
 ) -> None:
     """Make rows or pictures with a trained generator."""
-    if output is not None and not output.is_dir():
-        check_output(output, model)
     generator = load_generator(model)
+    if output is None and isinstance(generator, fs.ImageGenerator):
+        output = Path("samples.png")
+    if output is not None and not output.is_dir():
+        check_output(output, model, is_own=is_sample, force=force)
     if isinstance(generator, fs.TableGenerator):
         if label is not None:
             raise ValueError(f"--label is for pictures, and {model} makes rows: use --given")
@@ -47,7 +56,10 @@ def sample(
     elif given:
         raise ValueError(f"--given is for tables, and {model} makes pictures")
     else:
-        _pictures(generator, n, output or Path("samples.png"), label, seed)
+        assert output is not None
+        _pictures(generator, n, output, label, seed)
+    if output is not None and output.is_file():
+        mark_sample(output)
 
 
 def _rows(

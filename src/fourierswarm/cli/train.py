@@ -8,7 +8,12 @@ from typer import Argument, Option
 
 import fourierswarm as fs
 from fourierswarm._progress import progress_bar
-from fourierswarm.cli.console import Device, Seed, Size, check_output, note, say
+from fourierswarm.cli.console import Device, Seed, Size, note, say
+from fourierswarm.cli.outputs import (
+    Force,
+    check_output,
+    is_model,
+)
 from fourierswarm.cli.reading import Kind, Reading, holds_a_table, split_names, with_reading
 from fourierswarm.render.text import printable
 
@@ -64,6 +69,7 @@ def train(
     kind: Kind = None,
     device: Device = "cpu",
     seed: Seed = 0,
+    force: Force = False,
     *,
     reading: Reading,
 ) -> None:
@@ -72,7 +78,8 @@ def train(
     The model is saved every 20 seconds and on Ctrl-C. Curves, and grids of pictures, go to a
     folder beside it. Under torchrun, the processes train one model together.
     """
-    check_output(output, data)
+    generator = "TableGenerator" if holds_a_table(data, kind) else "ImageGenerator"
+    check_output(output, data, is_own=is_model(generator), force=force)
     settings: dict[str, Any] = {"n_steps": steps, "kernel": kernel, "learning_rate": learning_rate}
     settings |= {"device": device, "random_state": seed}
     for_tables: dict[str, Any] = {"rules": rule or None, "find_rules": find_rules}

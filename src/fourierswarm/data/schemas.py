@@ -1,12 +1,61 @@
-"""Changes that would break a program which reads both tables, whatever the statistics say."""
+"""A table's columns, matched to another's; and the changes that would break a program."""
+
+from collections.abc import Hashable
+from typing import NamedTuple, Self
 
 import pandas as pd
 
 from fourierswarm._notes import listed
 from fourierswarm.columns.dtypes import kind_of, to_arrow, vector_width
 from fourierswarm.columns.labels import as_labels
-from fourierswarm.columns.names import folded
+from fourierswarm.columns.names import folded, is_numbered, match_names
 from fourierswarm.columns.spec import KIND_NAMES
+from fourierswarm.records import record
+
+
+class Match(NamedTuple):
+    """A `frame` under a schema's names. `renamed` has its own spelling of those that differed."""
+
+    frame: pd.DataFrame
+    missing: list[Hashable]
+    new: list[Hashable]
+    renamed: dict[Hashable, Hashable]
+
+
+@record("schema")
+class Schema(NamedTuple):
+    """A table's column `names`. An array, or a file with no header, only has them in order."""
+
+    names: tuple[Hashable, ...]
+    is_named: bool
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, is_table: bool = True) -> Self:
+        return cls(tuple(frame.columns), is_table and not is_numbered(frame))
+
+    def match(
+        self, frame: pd.DataFrame, is_table: bool = True, labels: tuple[str, str] = ("a", "b")
+    ) -> Match:
+        """By name, whatever its case and padding; or by position, if either side has no names.
+
+        An error calls the schema's table and the frame by the two `labels`.
+        """
+        if not (self.is_named and Schema.of(frame, is_table).is_named):
+            if frame.shape[1] != len(self.names):
+                raise ValueError(
+                    f"mismatched widths: {labels[0]} has {len(self.names)} columns "
+                    f"and {labels[1]} has {frame.shape[1]}"
+                )
+            return Match(frame.set_axis(list(self.names), axis=1), [], [], {})
+        known = set(self.names)
+        named = frame if known.issuperset(frame.columns) else match_names(frame, self.names)
+        spellings = zip(named.columns, frame.columns, strict=True)
+        return Match(
+            named,
+            missing=[name for name in self.names if name not in named],
+            new=[name for name in named if name not in known],
+            renamed={name: own for name, own in spellings if name != own},
+        )
 
 
 def retyped(pair: list[pd.Series]) -> str | None:
