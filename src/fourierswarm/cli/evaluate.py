@@ -176,9 +176,8 @@ def _pictures(
     from fourierswarm.io.pictures.pixels import as_images
     from fourierswarm.render import pictures
 
-    if nearest is not None:
-        if nearest.suffix.lower() not in pictures.GRID_FORMATS:
-            raise ValueError(f"cannot write {nearest}: use .png or .jpg")
+    if nearest is not None and nearest.suffix.lower() not in pictures.GRID_FORMATS:
+        raise ValueError(f"cannot write {nearest}: use .png or .jpg")
     if generated.suffix == ".safetensors":
         model = _generator(generated, "ImageGenerator")
         size = size or model.size
