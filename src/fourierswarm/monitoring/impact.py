@@ -4,8 +4,6 @@ The model is boosted trees, held as arrays so that it can be saved. The change i
 of the reference, one column or several, so that the same rows are predicted with and without it.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeRegressor
@@ -14,6 +12,7 @@ from fourierswarm.columns.inference import spec_of
 from fourierswarm.columns.labels import level_codes, level_counts
 from fourierswarm.core.targets import look_real
 from fourierswarm.data.encoder import Encoded
+from fourierswarm.stats.trees import Trees
 
 _TREES = 40
 _DEPTH = 5
@@ -25,68 +24,33 @@ _MAX_CLASSES = 32  # the commonest are predicted
 _MIN_ROWS = 2 * _LEAF_ROWS
 
 
-@dataclass(frozen=True)
-class Model:
-    """The nodes of all the trees. A leaf is its own left and right child.
-
-    Attributes
-    ----------
-    roots : array of shape (trees,)
-    columns, thresholds : arrays of shape (nodes,)
-    children : array of shape (nodes, 2)
-    values : array of shape (nodes, outputs)
-    """
-
-    roots: np.ndarray
-    columns: np.ndarray
-    thresholds: np.ndarray
-    children: np.ndarray
-    values: np.ndarray
-
-    @classmethod
-    def fit(cls, rows: Encoded, target: pd.Series, rng: np.random.Generator) -> "Model":
-        """Least squares, on the target's numbers or on an indicator for each class."""
-        is_known = target.notna().to_numpy()
-        if is_known.sum() < _MIN_ROWS or target.nunique() < 2 or not rows.width:
-            raise ValueError(
-                f"the target {target.name!r} cannot be modelled: it needs at least {_MIN_ROWS} "
-                "values that are not all the same, and another column that varies"
-            )
-        x, residuals = rows[is_known].matrix, _outputs(target[is_known])
-        residuals -= residuals.mean(axis=0)
-        nodes, roots = [], [0]
-        for seed in rng.integers(2**32, size=_TREES):
-            regressor = DecisionTreeRegressor(
-                max_depth=_DEPTH,
-                min_samples_leaf=_LEAF_ROWS,
-                min_impurity_decrease=_MIN_GAIN * np.mean(residuals**2) / len(x),
-                max_features=min(x.shape[1], _MAX_SPLIT_COLUMNS),
-                random_state=seed,
-            )
-            tree = regressor.fit(x, residuals).tree_
-            values = _LEARNING_RATE * tree.value[:, :, 0]
-            residuals -= values[regressor.apply(x)]
-            children = np.c_[tree.children_left, tree.children_right]
-            children = np.where(children < 0, np.arange(tree.node_count)[:, None], children)
-            nodes.append((tree.feature.clip(0), tree.threshold, roots[-1] + children, values))
-            roots.append(roots[-1] + tree.node_count)
-        return cls(np.array(roots[:-1]), *map(np.concatenate, zip(*nodes, strict=True)))
-
-    @property
-    def is_constant(self) -> bool:
-        return len(self.values) == len(self.roots)
-
-    def __call__(self, rows: Encoded) -> np.ndarray:
-        """The predictions, less their mean: of shape (n, outputs)."""
-        nodes = np.tile(self.roots, (len(rows), 1))
-        for _ in range(_DEPTH):
-            goes_right = np.take_along_axis(rows.matrix, self.columns[nodes], 1)
-            nodes = self.children[nodes, (goes_right > self.thresholds[nodes]).astype(int)]
-        return self.values[nodes].sum(axis=1)
+def fit_model(rows: Encoded, target: pd.Series, rng: np.random.Generator) -> Trees:
+    """Least squares, on the target's numbers or on an indicator for each class, less their mean."""
+    is_known = target.notna().to_numpy()
+    if is_known.sum() < _MIN_ROWS or target.nunique() < 2 or not rows.width:
+        raise ValueError(
+            f"the target {target.name!r} cannot be modelled: it needs at least {_MIN_ROWS} "
+            "values that are not all the same, and another column that varies"
+        )
+    x, residuals = rows[is_known].matrix, _outputs(target[is_known])
+    residuals -= residuals.mean(axis=0)
+    fitted = []
+    for seed in rng.integers(2**32, size=_TREES):
+        regressor = DecisionTreeRegressor(
+            max_depth=_DEPTH,
+            min_samples_leaf=_LEAF_ROWS,
+            min_impurity_decrease=_MIN_GAIN * np.mean(residuals**2) / len(x),
+            max_features=min(x.shape[1], _MAX_SPLIT_COLUMNS),
+            random_state=seed,
+        )
+        values = _LEARNING_RATE * regressor.fit(x, residuals).tree_.value[:, :, 0]
+        residuals -= values[regressor.apply(x)]
+        fitted.append((regressor, values))
+    return Trees.of(fitted)
 
 
 def impact(
-    model: Model,
+    model: Trees,
     reference: Encoded,
     latest: np.ndarray,
     columns: dict[int, bool],
@@ -105,7 +69,7 @@ def impact(
             cells[:, cell] = match(cells[:, cell], latest[:, cell], rng)
         if is_unrelated:
             cells[:, own] = rng.permutation(cells[:, own])
-    before, after = model(reference), model(Encoded(encoder, cells))
+    before, after = model(reference.matrix), model(Encoded(encoder, cells).matrix)
     return float(
         np.abs(after - before).sum() / (np.abs(before - before.mean(axis=0)).sum() + 1e-12)
     )

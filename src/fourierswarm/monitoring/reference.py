@@ -28,9 +28,10 @@ from fourierswarm.monitoring.evidence.mean_shift import MeanShift
 from fourierswarm.monitoring.evidence.particles import Moments, Whitening
 from fourierswarm.monitoring.evidence.pool import Pool
 from fourierswarm.monitoring.evidence.random_effects import with_periods
-from fourierswarm.monitoring.impact import Model
+from fourierswarm.monitoring.impact import fit_model
 from fourierswarm.monitoring.periods import Periods
 from fourierswarm.monitoring.rows import Rows
+from fourierswarm.stats.trees import Trees
 
 _MIN_ROWS = 20
 _FITTING_ROWS = 2048
@@ -60,7 +61,7 @@ class Reference:
     pool: Pool
     baseline: Baseline
     whitening: Whitening | None
-    model: Model | None
+    model: Trees | None
     n_rows: int
     n_periods: int
     period_rows: float
@@ -147,8 +148,8 @@ def summarise(
     )
 
 
-def _model(rows: Encoded, target: pd.Series, rng: np.random.Generator) -> Model:
-    if (model := Model.fit(rows, target, rng)).is_constant:
+def _model(rows: Encoded, target: pd.Series, rng: np.random.Generator) -> Trees:
+    if (model := fit_model(rows, target, rng)).is_constant:
         text = f"no column predicts the target {target.name!r}, so every impact will be 0"
         notify(text)
     return model

@@ -12,8 +12,9 @@ from fourierswarm.core.flow import FlowState
 from fourierswarm.data import encoder
 from fourierswarm.detect import feature_map
 from fourierswarm.detect.families import base, joint, marginal
-from fourierswarm.monitoring import batches, check, impact, reference, rows
+from fourierswarm.monitoring import batches, check, reference, rows
 from fourierswarm.monitoring.evidence import baseline, particles, pool, stream, windows
+from fourierswarm.stats.trees import Trees
 
 # The only classes that a file can name. A record is saved as its fields' values, in order: so a
 # class or a field can be renamed freely, but any other change to them needs a new format.
@@ -34,7 +35,7 @@ _RECORDS: dict[str, type] = {
     "feature_map": feature_map.FeatureMap,
     "finding": check.Finding,
     "flow_state": FlowState,
-    "model": impact.Model,
+    "model": Trees,
     "novelties": marginal.Novelties,
     "pair_products": marginal.PairProducts,
     "part": base.Part,

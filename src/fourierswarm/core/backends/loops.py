@@ -6,20 +6,16 @@ branch, so the loops vectorise. `fused` prepares their arguments.
 """
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
-from typing import TypeVar
 
-import numba
 import numpy as np
-from numba.core.caching import FunctionCache
 from numpy.polynomial import Chebyshev, Polynomial
+
+from fourierswarm._compiled import compiled
 
 BLOCK_ROWS = 64  # a block of angles stays in the L2 cache between BLAS and the sines
 _TILE = 256  # rows and particles: where no row is written out, a square block suits BLAS best
 
 Series = tuple[tuple[float, ...], tuple[float, ...]]
-Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def _series(dtype: type[np.floating], terms: int) -> Series:
@@ -37,27 +33,6 @@ def _series(dtype: type[np.floating], terms: int) -> Series:
 SINGLE = _series(np.float32, 6)  # enough terms to reach the precision of each type
 DOUBLE = _series(np.float64, 10)
 ROUGH = _series(np.float32, 3)  # to 0.015, in two thirds of the time
-
-
-class _OptionalCache(FunctionCache):
-    """What ``cache=True`` installs, except that a full disk does not stop the work."""
-
-    def save_overload(self, signature: object, code: object) -> None:
-        with suppress(OSError):
-            super().save_overload(signature, code)
-
-
-def compiled(*flags: str) -> Callable[[Function], Function]:
-    """Compile with fused multiply-adds and `flags`. Full fastmath would hide NaN."""
-
-    def compile_(function: Function) -> Function:
-        options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", *flags}}
-        jitted = numba.njit(**options)(function)
-        with suppress(RuntimeError):  # a read-only install, with nowhere to keep the cache
-            jitted._cache = _OptionalCache(function)
-        return jitted
-
-    return compile_
 
 
 @compiled()
