@@ -13,6 +13,7 @@ from fourierswarm.columns.cells import TRUTHS, is_missing
 from fourierswarm.columns.dtypes import Kind, kind_of, to_arrow, to_floats
 from fourierswarm.columns.numbers import parse_numbers
 from fourierswarm.columns.vectors import parse_vectors
+from fourierswarm.records import record
 
 Role = Literal["feature", "identifier", "counter", "timestamp", "text"]
 
@@ -35,6 +36,7 @@ KIND_NAMES = {
 _SECONDS_A_DAY = 86_400
 
 
+@record("column spec")
 @dataclass(frozen=True)
 class ColumnSpec:
     """A column's kind, format and role. ``dataclasses.asdict`` gives it as JSON.
