@@ -21,6 +21,24 @@ _STALE_SECONDS = 86_400  # of a draft from another machine, whose process cannot
 _RETRY_SECONDS = (0.1, 0.4, 1.5, 3.0)
 
 
+def is_url(path: PathLike) -> bool:
+    return re.match(r"(\w+::)*[a-z][\w+]+://", os.fspath(path), re.IGNORECASE) is not None
+
+
+def table_rank(name: PathLike) -> int:
+    """How surely a name is that of a table: from 3, for Parquet, to 0."""
+    endings = (
+        r"txt|dat|data|json",
+        r"[ct]sv|tab|xls[xm]?|ods|jsonl|ndjson",
+        r"parquet|parq|pq|feather|arrow",
+    )
+    name = os.fspath(name).lower()
+    for rank, ending in enumerate(endings, 1):
+        if re.search(rf"\.({ending})(\.(gz|gzip|bz2|xz|zst|zip|snappy))?$", name):
+            return 0 if re.search(r"(^|/)(readme|licen[cs]e)\.", name) else rank
+    return 0
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is completely written."""

@@ -26,7 +26,7 @@ class Notice(UserWarning):
 def notify(*notes: str) -> None:
     """Issue each note as a `Notice`, unless notes are being `collected`."""
     held = _collector.get()
-    for note in notes:
+    for note in (shortened(each, 2000) for each in notes):  # a name in it may be of any length
         if held is None:
             warnings.warn(note, Notice, stacklevel=3)
         elif note not in held:
@@ -56,7 +56,13 @@ def noted() -> list[str]:
     return list(_collector.get() or [])
 
 
+def shortened(text: object, most: int = 60) -> str:
+    """A user's text, without its middle if it has over `most` characters."""
+    text = str(text)
+    return text if len(text) <= most else f"{text[: most // 2]}...{text[3 - most // 2 :]}"
+
+
 def listed(items: Collection[object], most: int = 5) -> str:
     """The first few `items`, and how many more there are."""
-    text = ", ".join(map(str, islice(items, most)))
+    text = ", ".join(shortened(item, 200) for item in islice(items, most))
     return f"{text} and {len(items) - most:,} more" if len(items) > most else text

@@ -61,7 +61,11 @@ def test_later_rows_are_read_under_the_same_spec(trained, later, expected):
     ("trained", "later", "message"),
     [
         ([1.5], ["1", "hm"], "'v' should hold numbers, but row 12 has 'hm'"),
-        (["2024-01-02"], [45000], "should hold dates, but this table has numbers such as 45000"),
+        (
+            ["2024-01-02"],
+            [45000],
+            "should hold dates, but this table has numbers, as a spreadsheet",
+        ),
         ([[1, 2]], [[1, 2, 3]], "should hold vectors of 2"),
     ],
 )
@@ -102,7 +106,7 @@ def test_kinds_and_roles_in_either_order_of_the_rows(name, tables, kind, role):
         ([[1j]], "'v' holds complex numbers"),
         ([MANY, ["1", "x", "y"]], "'v' holds numbers, but row 2 of b has 'x'"),
         ([[*MANY.astype(str), "oops"]], "row 101 of a has 'oops'"),
-        ([pd.to_datetime(["2024-01-02"]), [45000]], "but b has numbers such as 45000"),
+        ([pd.to_datetime(["2024-01-02"]), [45000]], "but b has numbers, as a spreadsheet"),
         ([[[1, 2]], [[1, 2, 3]]], "should hold vectors of 3, but a has"),
     ],
 )

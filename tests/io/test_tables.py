@@ -224,7 +224,8 @@ def test_json_as_pandas_writes_it(read, orient):
 def test_json_lines_keep_every_digit_and_vectors(tmp_path):
     table = pd.DataFrame({"x": [1e-13 / 3, np.nan], "n": [2**60 + 1, 2], "v": [[0.1, 2], [3, 4]]})
     write_table(table, tmp_path / "out.jsonl")
-    pd.testing.assert_frame_equal(fs.read_table(tmp_path / "out.jsonl"), table, check_exact=True)
+    frame = fs.read_table(tmp_path / "out.jsonl")
+    pd.testing.assert_frame_equal(frame.assign(v=frame.v.map(list)), table, check_exact=True)
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv.gz", "a.parquet", "a.jsonl"])
@@ -241,7 +242,7 @@ def test_guesses_are_reported_and_a_clean_file_has_none(read):
         "cp1252",
         "';'",
         "title or comment line(s) 1",
-        "read as 1.5",
+        "like '1,2' is read as 1.2",
         "means missing",
         "taken as",
     ):
@@ -268,7 +269,7 @@ def huge_npz():
         ("x,y\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
         ('x,y\n1,2\n3,"a\n4,b\n', "line 3 opens a quote"),
         ("x,y\n$1,a\n€2,b\n", "mixes the units"),
-        (b"x,y\n\xe9,1\n\x81,2\n", "line 3 is not valid cp1252"),
+        (b"x,y\n" + b"caf\xe9,1\n" * 1000 + b"\x81,2\n", "line 1002 is not valid cp1252"),
         ('{"a": 1}\n{"a": \n', "line 2 is not valid JSON"),
         ('{"a":' * 1500 + "1" + "}" * 1500, "nested too deeply"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not"),

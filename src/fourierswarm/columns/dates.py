@@ -1,16 +1,16 @@
 """Dates, times of day and durations written as text."""
 
 import re
-import warnings
 from collections.abc import Collection
 from contextlib import suppress
+from functools import lru_cache
 
 import pandas as pd
 import pyarrow as pa
-from pandas.tseries.api import guess_datetime_format
 from pyarrow import compute
 
 ISO = "ISO8601"
+_NAMED = "mixed"  # any pattern with the month in letters
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -27,9 +27,9 @@ TIME_FORMATS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "
 def date_formats(example: str, dayfirst: bool | None = None) -> list[str]:
     """The formats, for ``pandas.to_datetime``, that dates like `example` could be in."""
     if re.search(_MONTH, example, re.IGNORECASE):
-        return ["mixed"]  # a month in letters cannot be mistaken
-    if re.match(r"\d{4}", example):
-        return [ISO] if re.match(r"\d{4}-\d\d-\d\d", example) else _patterns(example, [False])
+        return [_NAMED]  # a month in letters cannot be mistaken
+    if re.match(r"\d{4}-\d\d-\d\d(?!.*([AP]M|GMT))", example, re.IGNORECASE):
+        return [ISO]
     if dayfirst is None and re.match(r"\d\d?\.", example):  # dots are never American
         dayfirst = True
     return _patterns(example, [True, False] if dayfirst is None else [dayfirst])
@@ -39,7 +39,8 @@ def exact_format(cells: pa.Array, format: str) -> str:
     """In place of a family of formats, the one ``strftime`` pattern of all `cells`, if any."""
     if format.startswith("%"):
         return format
-    patterns = _patterns(cells.drop_null()[0].as_py(), [False, True])
+    examples = cells.drop_null()[:20].to_pylist()  # "May" is a month's name, and its short form
+    patterns = dict.fromkeys(each for cell in examples for each in _patterns(cell, [False]))
     return first_to_read(cells, patterns) or format
 
 
@@ -57,8 +58,17 @@ def parse_dates(cells: pa.Array, format: str) -> pa.Array:
                 cells[:1].cast(pa.timestamp("us", zone))  # a cast that fails is slow
                 return cells.cast(pa.timestamp("us", zone)).cast(pa.timestamp("us"))
     words = cells.unique()
-    with warnings.catch_warnings(action="ignore"):
-        dates = pd.to_datetime(words.to_pandas(), format=format, errors="coerce", utc=True)
+    text = words.to_pandas().astype(object).dropna()
+    # Whatever the format, pandas reads "today" by the clock; and under ISO, a lone year.
+    text = text[text.str.contains(r"\d{4}\D?\d\d" if format == ISO else r"\d")]
+    groups = [(format, text.str.removesuffix(" UTC") if format == ISO else text)]
+    if format == _NAMED:
+        text = text.str.replace(r"(?i)\b(sep)t\b", r"\1", regex=True)
+        groups = list(
+            text.groupby(text.map(lambda word: next(iter(_patterns(word, [False])), None)))
+        )
+    read = [pd.to_datetime(own, format=each, errors="coerce", utc=True) for each, own in groups]
+    dates = pd.concat(read or [pd.Series(dtype="M8[us, UTC]")]).reindex(range(len(words)))
     return pa.array(dates.dt.tz_localize(None)).take(compute.index_in(cells, words))
 
 
@@ -69,15 +79,37 @@ def parse_durations(cells: pa.Array) -> pa.Array:
 
 
 def _patterns(example: str, orders: list[bool]) -> list[str]:
-    """The example's pattern with the day first or not, for each of the `orders` that fits."""
-    short_year = re.match(r"\d\d?([-/.])\d\d?\1\d\d(?!\d)", example)
-    if short_year:
-        example = f"{short_year[0][:-2]}20{example[short_year.end() - 2 :]}"
-    example = re.sub(r"\d\d?(:[\d:.]+ ?)[AP]M", r"09\1AM", example, flags=re.I)  # pandas needs AM
-    patterns = []
-    for dayfirst in orders:
-        with warnings.catch_warnings(action="ignore"):
-            pattern = guess_datetime_format(example, dayfirst=dayfirst) or "%Y"
-        if "%d" in pattern and not pattern.startswith("%m" if dayfirst else "%d"):
-            patterns.append(pattern.replace("%Y", "%y") if short_year else pattern)
-    return patterns
+    """The example's ``strftime`` pattern with the day first or not, for each of the `orders`."""
+    shape = re.sub(r"\d", "0", example)
+    return list(dict.fromkeys(filter(None, (_pattern(shape, dayfirst) for dayfirst in orders))))
+
+
+@lru_cache(maxsize=2**12)
+def _pattern(shape: str, dayfirst: bool) -> str | None:
+    """None unless every part is known: a zone such as CST could be in China or in Chicago."""
+    parts = re.fullmatch(
+        r"(?P<day>[^:%]*?)(?:(?P<gap>[T ,]+)00?:00(?P<seconds>:00(?P<fraction>[.,]0+)?)?"
+        r"(?P<noon> ?[AP]M)?(?P<zone> ?(?:GMT|UTC)?(?:Z|[-+]00(?::?00)?)?(?: \([\w ]+\))?))?",
+        shape,
+        re.IGNORECASE,
+    )
+    if not (parts and DATE.fullmatch(shape)):
+        return None
+    day = re.sub("[A-Za-z]+", _name_directive, parts["day"])
+    fields = (
+        "dy" if "%b" in day.lower() else "md" if day[:4] == "0000" else "dmy" if dayfirst else "mdy"
+    )
+    day = day.replace("0000", "%Y")
+    for field in fields:
+        day = re.sub("00?", f"%{field}", day, count=1)
+    if not parts["gap"]:
+        return day
+    clock = ("%I:%M" if parts["noon"] else "%H:%M") + (":%S" if parts["seconds"] else "")
+    clock += f"{parts['fraction'][0]}%f" if parts["fraction"] else ""
+    clock += f"{parts['noon'][:-2]}%p" if parts["noon"] else ""
+    return day + parts["gap"] + clock + re.sub("(?<![( ])Z$|[-+][0:]+", "%z", parts["zone"])
+
+
+def _name_directive(name: re.Match) -> str:
+    directive = "%b" if re.match(_MONTH, name[0], re.IGNORECASE) else "%a"
+    return directive.upper() if len(name[0]) > 3 else directive

@@ -31,7 +31,10 @@ def to_arrow(column: pd.Series) -> pa.Array:
         values = pa.array(column, from_pandas=True)
         values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
         values = values.dictionary_decode() if types.is_dictionary(values.type) else values
-        if kind_of(values) != "category" or types.is_large_string(values.type):
+        is_misread = held == "mixed-integer" and types.is_temporal(
+            values.type
+        )  # as ticks from 1970
+        if types.is_large_string(values.type) or not (is_misread or kind_of(values) == "category"):
             return values
     if held in ("integer", "floating", "mixed-integer-float", "decimal"):  # too wide for Arrow
         return pa.array(column.where(column.notna()).to_numpy(np.float64), from_pandas=True)
@@ -81,6 +84,8 @@ def to_floats(values: pa.Array) -> np.ndarray:
 
 def to_frame(table: pa.Table) -> pd.DataFrame:
     """An Arrow table as a frame, in NumPy's dtypes wherever they lose nothing."""
+    while any(map(types.is_struct, table.schema.types)):
+        table = table.flatten()  # a struct's fields are columns, with dotted names
     frame = table.to_pandas(use_threads=False)
     for name, values in zip(table.column_names, table.columns, strict=True):
         if name not in frame or not values.null_count:

@@ -12,6 +12,7 @@ from fourierswarm.core.arrays import to_numpy
 
 # A data frame of any library, a dict of columns, or an array. They share no base class.
 TableLike: TypeAlias = Any
+SOURCES = "a path, a glob, a URL, a list of those, an Arrow stream or dataset, or frames in turn"
 
 
 def is_table(data: object) -> bool:
@@ -28,7 +29,7 @@ def as_frame(data: TableLike, name: str) -> pd.DataFrame:
     if not isinstance(data, pd.DataFrame | dict):
         array = to_numpy(data) if not isinstance(data, list | tuple) else np.array(data, object)
         if array.ndim == 0:
-            raise ValueError(f"{name} must be a table or an array; read_table opens a file")
+            raise ValueError(f"{name} must be a table or an array; read_table opens {SOURCES}")
         if np.ma.isMaskedArray(data):
             array = np.where(data.mask, np.nan, array)
         data = array.reshape(len(array), int(np.prod(array.shape[1:])))
@@ -37,7 +38,21 @@ def as_frame(data: TableLike, name: str) -> pd.DataFrame:
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"{name} has two columns called {repeated!r}: rename one")
+    for column, dtype in frame.dtypes.items():
+        if isinstance(dtype, np.dtype) and not dtype.isnative:  # big-endian, as in FITS and NetCDF
+            frame = frame.astype({column: dtype.newbyteorder("=")})
+        elif dtype.kind in "OV" and _holds_structs(frame[column]):
+            fields = pd.json_normalize(
+                [cell if isinstance(cell, dict) else {} for cell in frame[column]]
+            )
+            fields = fields.add_prefix(f"{column}.").set_axis(frame.index)
+            frame = as_frame(pd.concat([frame.drop(columns=column), fields], axis=1), name)
     return frame
+
+
+def _holds_structs(cells: pd.Series) -> bool:
+    present = cells.dropna() if cells.dtype == object or cells.dtype.type is dict else []
+    return len(present) > 0 and all(isinstance(cell, dict) for cell in present)
 
 
 def _from_other_library(data: TableLike) -> TableLike:

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
-from fourierswarm._notes import collected, notify
+from fourierswarm._notes import collected, notify, shortened
 from fourierswarm.columns import dates, roles
 from fourierswarm.columns.dtypes import EXACT_INTEGERS, Kind, kind_of, to_arrow, vector_width
 from fourierswarm.columns.labels import as_labels
@@ -110,7 +110,7 @@ def _spec_of_text(name: Hashable, texts: dict[str, pa.Array], beside_numbers: bo
         return ColumnSpec("date", format)
 
     column = TextColumn(name)
-    column.add(cells, np.arange(len(cells)))
+    column.add(cells)
     may_be_numbers = beside_numbers or len(column.values) > FEW_NUMBERS
     if column.candidates and column.candidates[0].spec.kind == "number" and not may_be_numbers:
         return LABELS
@@ -118,11 +118,9 @@ def _spec_of_text(name: Hashable, texts: dict[str, pa.Array], beside_numbers: bo
         with collected() as notes:
             spec = column.spec()
     except UnreadableCell as error:
-        row = error.cell.place
         for table, own in texts.items():
-            if row < len(own):
-                raise _stray_error(name, table, row, error.cell.text) from None
-            row -= len(own)
+            if (row := compute.index(own, error.text).as_py()) >= 0:
+                raise _stray_error(name, table, row, error.text) from None
         raise
     if spec.kind == "number":  # labels in a frame were meant as labels, and need no note
         notify(*notes)
@@ -133,7 +131,7 @@ def _spec_of_text(name: Hashable, texts: dict[str, pa.Array], beside_numbers: bo
 
 def _stray_error(name: Hashable, table: str, row: int, cell: str) -> ValueError:
     return ValueError(
-        f"column {name!r} holds numbers, but row {row + 1} of {table} has {cell!r}: "
+        f"column {name!r} holds numbers, but row {row + 1} of {table} has {shortened(cell)!r}: "
         "empty such cells, or ignore the column"
     )
 

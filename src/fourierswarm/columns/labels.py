@@ -12,7 +12,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from fourierswarm._notes import listed, notify
+from fourierswarm._notes import notify
 from fourierswarm.columns.cells import MISSING_MARKERS, TRUTHS, boolean_format
 from fourierswarm.columns.names import folded
 
@@ -56,8 +56,8 @@ def level_codes(column: pd.Series, levels: Collection[str | None]) -> np.ndarray
     if None in found:
         known = [level for level in reversed(places) if level is not None]  # the commonest wins
         by_case = {folded(level): places[level] for level in known}
-        by_meaning = {meaning: places[level] for level, meaning in _meanings(known).items()}
-        meanings = _meanings(labels)
+        by_meaning = {meaning: places[level] for level, meaning in _meanings(known, labels).items()}
+        meanings = _meanings(labels, known)
         found = [
             by_case.get(folded(label), by_meaning.get(meanings[label], -1)) if at is None else at
             for label, at in zip(labels, found, strict=True)
@@ -98,9 +98,10 @@ def _counts(column: pd.Series) -> Counter[str]:
     return counts
 
 
-def _meanings(labels: Collection[str]) -> dict[str, Hashable]:
+def _meanings(labels: Collection[str], others: Collection[str]) -> dict[str, Hashable]:
     """For each of one table's labels, what it shares with its other spellings."""
-    is_boolean = boolean_format(labels) is not None
+    # A lone "f" may be female, unless the `others`, of another table, are booleans.
+    is_boolean = boolean_format(labels) or (len(labels) == 1 and boolean_format(others))
 
     def meaning(word: str) -> Hashable:
         if word in TRUTHS and (is_boolean or len(word) > 1):
@@ -118,7 +119,8 @@ def _merged_spellings(tables: list[Counter[str]], name: Hashable) -> dict[str, s
     slips = [_slips(counts) for counts in tables]
     for counts, own_slips in zip(tables, slips, strict=True):
         own = defaultdict(list)
-        for label, meaning in _meanings(counts.keys() - own_slips.keys()).items():
+        labels, others = counts.keys() - own_slips.keys(), pooled.keys() - counts.keys()
+        for label, meaning in _meanings(labels, others).items():
             own[meaning].append(label)
         for meaning, spellings in own.items():
             by_meaning[meaning].append(spellings)
@@ -131,11 +133,11 @@ def _merged_spellings(tables: list[Counter[str]], name: Hashable) -> dict[str, s
         levels.update(spellings)
     for own_slips in slips:
         merged |= {slip: merged.get(to, to) for slip, to in own_slips.items() if slip not in levels}
-    shown = [
-        f"{old!r} is taken as {new!r}" for old, new in merged.items() if folded(old) == folded(new)
-    ]
-    if shown:
-        notify(f"in column {name!r}, {listed(sorted(shown))}")
+    if n_respelled := sum(folded(old) == folded(new) for old, new in merged.items()):
+        notify(  # it quotes none, since a rare label may be somebody's name
+            f"in column {name!r}, {n_respelled} spelling(s) that differ from another only in case "
+            "or padding are taken as that one"
+        )
     return merged
 
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable
 from difflib import get_close_matches
 
 import pandas as pd
@@ -38,6 +38,29 @@ def match_names(frame: pd.DataFrame, names: Collection[Hashable]) -> pd.DataFram
         pairs = [f"{old!r} = {name!r}" for old, name in new.items()]
         notify(f"matched the columns {listed(pairs)}")
     return frame.rename(columns=new)
+
+
+def distinct_names(names: Iterable[object]) -> list[str]:
+    """Trimmed names, with a number added to each that has come before."""
+    taken: dict[str, None] = {}
+    for name in (str(each).strip() for each in names):
+        new, number = name, 0
+        while new in taken:
+            number += 1
+            new = f"{name}.{number}"
+        if number:
+            notify(f"a second column called {name!r} is renamed {new!r}")
+        taken[new] = None
+    return list(taken)
+
+
+def check_parts(parts: list[list[str]]) -> None:
+    """Given each part's columns, note those that some lack. Unrelated tables are refused."""
+    everywhere = set(parts[0]).intersection(*parts)
+    if rest := dict.fromkeys(repr(name) for own in parts for name in own if name not in everywhere):
+        if len(everywhere) < min(map(len, parts)) / 2:
+            raise ValueError(f"its parts are different tables: only some have {listed(rest)}")
+        notify(f"only some parts have the column(s) {listed(rest)}; it is missing in the others")
 
 
 def is_numbered(frame: pd.DataFrame) -> bool:

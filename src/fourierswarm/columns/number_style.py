@@ -1,6 +1,7 @@
 """How a column's numbers are written: with a unit or separators, or as codes."""
 
 from collections.abc import Hashable, Iterable
+from itertools import cycle
 
 import pyarrow as pa
 from pyarrow import compute
@@ -46,8 +47,9 @@ class NumberStyle:
     def notes(self, cells: list[str], decimal: str) -> list[str]:
         """A note that shows how a cell with a unit or a separator is read, if there is one."""
         for cell in [*cells, *self.examples.values()]:
-            plain = plain_number(cell, decimal)
-            if plain not in (None, cell.removeprefix("+")):
-                text = f"in column {self.name!r}, {cell!r} is read as {plain}"
-                return [text]
+            if plain_number(cell, decimal) not in (None, cell.removeprefix("+")):
+                digits = cycle("123456789")  # made up, since an exact amount can single someone out
+                like = "".join(next(digits) if mark.isdigit() else mark for mark in cell)
+                read = plain_number(like, decimal)
+                return [f"in column {self.name!r}, a cell like {like!r} is read as {read}"]
         return []

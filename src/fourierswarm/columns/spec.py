@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
+from fourierswarm._notes import shortened
 from fourierswarm.columns import dates
 from fourierswarm.columns.cells import TRUTHS, is_missing
 from fourierswarm.columns.dtypes import Kind, kind_of, to_arrow, to_floats
@@ -106,12 +107,11 @@ class ColumnSpec:
     def mismatch(self, column: pd.Series, table: str) -> ValueError:
         """The error for a `column` of another kind in the table of this name."""
         wanted = f"vectors of {self.width}" if self.kind == "vector" else KIND_NAMES[self.kind]
-        held, example = kind_of(parse_vectors(to_arrow(column))), str(column.dropna().iloc[0])[:40]
+        held = kind_of(parse_vectors(to_arrow(column)))
         is_day_number = (self.kind, held) == ("date", "number")  # it could count from any day
         cure = ", as a spreadsheet can save them: write them as dates" if is_day_number else ""
         return ValueError(
-            f"column {column.name!r} should hold {wanted}, "
-            f"but {table} has {KIND_NAMES[held]} such as {example}{cure}"
+            f"column {column.name!r} should hold {wanted}, but {table} has {KIND_NAMES[held]}{cure}"
         )
 
     def _from_text(self, values: pa.Array, name: object, first_row: int) -> np.ndarray:
@@ -129,7 +129,7 @@ class ColumnSpec:
                 cure = "write it as 2024-12-31" if self.kind == "date" else "mend it"
                 raise ValueError(
                     f"column {name!r} should hold {KIND_NAMES[self.kind]}, "
-                    f"but row {first_row + row + 1} has {cell!r}: {cure}"
+                    f"but row {first_row + row + 1} has {shortened(cell)!r}: {cure}"
                 )
         return numbers % _SECONDS_A_DAY if self.kind == "time" else numbers
 

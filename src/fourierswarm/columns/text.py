@@ -6,13 +6,11 @@ a whole file, however large.
 
 import re
 from collections.abc import Hashable
-from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
-from fourierswarm._notes import notify
+from fourierswarm._notes import notify, shortened
 from fourierswarm.columns import dates
 from fourierswarm.columns.cells import MISSING_MARKERS, boolean_format, is_missing, null_where
 from fourierswarm.columns.number_style import NumberStyle
@@ -32,15 +30,7 @@ _STRAY_SHARE = 0.3  # words among many distinct numbers are faults up to this sh
 _STRAY_SHARE_AMONG_FEW = 0.03
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w ./#-]+")  # as in "PC 17599"
 _MIN_CODES = 3  # distinct ones; fewer could be typing errors
-_COUNTRY = re.compile("[A-Z]{2}")
-_MIN_COUNTRIES = 5  # among so many two-letter codes, NA is Namibia
-
-
-class Cell(NamedTuple):
-    """A cell's text, and its line in a file or its row in a table."""
-
-    place: int
-    text: str
+_REGION = re.compile("[A-Z]{2}|EMEA|APAC|APJ|LATAM")  # among these, NA is Namibia or North America
 
 
 class Candidate:
@@ -51,13 +41,7 @@ class Candidate:
         self.values: pa.Array | None = None
         self.strays: set[str] = set()  # at most `_MAX_WORDS` from each chunk
         self.n_strays = 0
-        self.first_stray: Cell | None = None
-
-    def add_strays(self, strays: pa.Array, cells: pa.Array, places: np.ndarray) -> None:
-        """Count the cells that hold one of these words, which the candidate cannot read."""
-        self.n_strays += compute.is_in(cells, strays).true_count
-        self.strays.update(strays[:_MAX_WORDS].to_pylist())
-        self.first_stray = self.first_stray or _first_of(strays, cells, places)
+        self.first_stray: str | None = None
 
 
 class TextColumn:
@@ -69,11 +53,11 @@ class TextColumn:
         self.markers: dict[str, None] = {}  # the spellings of "missing" that were seen
         self.n_cells = 0
         self.candidates: list[Candidate] | None = None  # the best so far; tied, if there are two
-        self.ambiguous: Cell | None = None  # the first cell that two candidates read differently
+        self.ambiguous: str | None = None  # the first cell that two candidates read differently
         self.numbers = NumberStyle(name)
 
-    def add(self, cells: pa.Array, places: np.ndarray) -> None:
-        """Take in more trimmed cells, which stand on these lines or rows."""
+    def add(self, cells: pa.Array) -> None:
+        """Take in more trimmed cells."""
         first_words = cells[:_FIRST_CELLS].unique()
         is_varied = len(first_words) > _MAX_WORDS
         # Where cells repeat, it is enough to read each distinct one.
@@ -81,7 +65,7 @@ class TextColumn:
         self.n_cells += len(cells) - cells.null_count
         is_marker = compute.is_in(words, _MARKERS)
         if is_marker.true_count:
-            self._add_markers(words.filter(is_marker).unique().to_pylist())
+            self.markers |= dict.fromkeys(words.filter(is_marker).unique().to_pylist())
             self.n_cells -= compute.is_in(cells, _MARKERS).true_count
             words = null_where(words, is_marker)
         if len(self.values) < _MAX_WORDS:
@@ -89,14 +73,14 @@ class TextColumn:
         if self.candidates is None and self.values:
             self.candidates = list(map(Candidate, self._likely_specs()))
         if self.candidates:
-            self._try_candidates(self.candidates, words, cells, places)
+            self._try_candidates(self.candidates, words, cells)
 
     @property
     def needed_decimal(self) -> str | None:
         """The decimal mark without which the column would not be numbers, if there is one."""
         (best, *others) = self.candidates or [Candidate(LABELS)]
         is_settled = best.spec.kind == "number" and not (others or best.n_strays)
-        return best.spec.format if is_settled else None
+        return best.spec.format if is_settled and not self.decimal else None
 
     def spec(self, likely_decimal: str | None = ".") -> ColumnSpec:
         """The narrowest kind that holds every cell. `likely_decimal` settles 1,234.
@@ -118,9 +102,7 @@ class TextColumn:
             why = "are not all in one format"
         else:
             why = "could be day first or month first: --dayfirst or --monthfirst settles it"
-        example = next(iter(self.values))
-        text = f"column {self.name!r} stays text: its dates, such as {example!r}, {why}"
-        notify(text)
+        notify(f"column {self.name!r} stays text: its dates {why}")
         return LABELS
 
     def missing_markers(self, spec: ColumnSpec) -> list[str]:
@@ -128,16 +110,14 @@ class TextColumn:
         markers = list(filter(None, self.markers))
         if spec != LABELS:
             return markers
-        if len(self.values) >= _MIN_COUNTRIES and all(map(_COUNTRY.fullmatch, self.values)):
-            markers = [marker for marker in markers if marker != "NA"]
+        if "NA" in markers and self.values and all(map(_REGION.fullmatch, self.values)):
+            notify(f"in column {self.name!r}, NA is a code like the others; --na NA overrides")
+            markers.remove("NA")
         return [marker for marker in markers if marker in MISSING_MARKERS]
 
     def last_values(self, spec: ColumnSpec) -> pa.Array | None:
         """The last chunk's values under `spec`, if all its cells have been read."""
         return next((each.values for each in self.candidates or [] if each.spec == spec), None)
-
-    def _add_markers(self, markers: list[str]) -> None:
-        self.markers |= dict.fromkeys(markers)
 
     def _add_examples(self, words: pa.Array) -> None:
         for word in words.drop_null()[: 2 * _MAX_WORDS].to_pylist():
@@ -161,21 +141,18 @@ class TextColumn:
         return [ColumnSpec("number", mark) for mark in marks if 0 < n_read[mark] == most]
 
     def _try_candidates(
-        self, candidates: list[Candidate], words: pa.Array, cells: pa.Array, places: np.ndarray
+        self, candidates: list[Candidate], words: pa.Array, cells: pa.Array
     ) -> None:
-        readings = [self._read(candidate, words, cells, places) for candidate in candidates]
+        readings = [self._read(candidate, words, cells) for candidate in candidates]
         if len(readings) == 2 and self.ambiguous is None and readings[0] != readings[1]:
-            first, second = (reading.to_pandas() for reading in readings)
-            differing = words.filter(pa.array((first != second) & first.notna() & second.notna()))
-            self.ambiguous = _first_of(differing, cells, places)
+            differing = words.filter(compute.not_equal(*readings))
+            self.ambiguous = differing[0].as_py() if len(differing) else None
         fewest = min(candidate.n_strays for candidate in candidates)
         self.candidates = [candidate for candidate in candidates if candidate.n_strays == fewest]
         if len(self.candidates) == 1:
             self.ambiguous = None
 
-    def _read(
-        self, candidate: Candidate, words: pa.Array, cells: pa.Array, places: np.ndarray
-    ) -> pa.Array:
+    def _read(self, candidate: Candidate, words: pa.Array, cells: pa.Array) -> pa.Array:
         if candidate.spec.kind == "number":
             values, formatted = parse_numbers(words, candidate.spec.format or ".")
             self.numbers.add(words, values, formatted)
@@ -184,23 +161,24 @@ class TextColumn:
         candidate.values = values if words is cells else None
         if values.null_count > words.null_count:
             unread = words.filter(values.is_null()).drop_null().unique().to_pylist()
-            self._add_markers(list(filter(is_missing, unread)))
+            self.markers |= dict.fromkeys(filter(is_missing, unread))
             strays = [word for word in unread if word not in self.markers]
-            candidate.add_strays(pa.array(strays, cells.type), cells, places)
+            candidate.n_strays += compute.is_in(cells, pa.array(strays, cells.type)).true_count
+            candidate.strays.update(strays[:_MAX_WORDS])
+            candidate.first_stray = candidate.first_stray or next(iter(strays), None)
         return values
 
     def _number_spec(self, candidates: list[Candidate], likely_decimal: str | None) -> ColumnSpec:
         best = candidates[0]
         if stray := best.first_stray:
             if self._are_faults(best):
-                raise UnreadableCell(f"column {self.name!r} holds numbers", stray, "stray")
-            text = f"column {self.name!r} mixes numbers and words, such as {stray.text!r}"
-            notify(f"{text}, so it holds labels")
+                raise UnreadableCell(stray, is_ambiguous=False)
+            notify(f"column {self.name!r} mixes numbers and words, so it holds labels")
             return LABELS
         if self.numbers.are_codes:
             return LABELS
         if self.ambiguous and likely_decimal is None:
-            raise UnreadableCell(f"column {self.name!r} holds numbers", self.ambiguous, "ambiguous")
+            raise UnreadableCell(self.ambiguous, is_ambiguous=True)
         self.numbers.check_units()
         decimal = (likely_decimal if self.ambiguous else best.spec.format) or "."
         notify(*self.numbers.notes(list(self.values)[:_PROBE_WORDS], decimal))
@@ -223,13 +201,6 @@ class TextColumn:
 class UnreadableCell(ValueError):
     """A cell that keeps a column from being numbers. The caller words its place and the cure."""
 
-    def __init__(self, message: str, cell: Cell, fault: str) -> None:
-        super().__init__(message)
-        self.cell, self.fault = cell, fault
-
-
-def _first_of(words: pa.Array, cells: pa.Array, places: np.ndarray) -> Cell | None:
-    """The first of `words`, and where it first comes among the cells."""
-    if not len(words):
-        return None
-    return Cell(int(places[compute.index(cells, words[0]).as_py()]), words[0].as_py())
+    def __init__(self, text: str, is_ambiguous: bool) -> None:
+        super().__init__(repr(shortened(text)))
+        self.text, self.is_ambiguous = text, is_ambiguous

@@ -1,5 +1,7 @@
 """Zoned dates as local clock time, in which a midnight or a weekday keeps its meaning."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -12,10 +14,10 @@ def zone_of(dates: pd.Series) -> str | None:
     """The time zone of a column's dates, if they have one. For text, the first one's offset."""
     first = dates.dropna().iloc[:1]
     if not first.empty and isinstance(text := first.iloc[0], str):
-        if ":" not in text or not first.str.contains(OFFSET).all():
+        if ":" not in text or not re.search(OFFSET, text):
             return None
-        offset = first.str.extract(r"([-+]\d\d):?(\d\d)$").iloc[0]
-        return "UTC" if offset.hasnans else ":".join(offset)
+        offset = re.search(r"([-+]\d\d):?(\d\d)$", text)
+        return ":".join(offset.groups()) if offset else "UTC"
     return getattr(to_arrow(first).type, "tz", None)
 
 

@@ -43,6 +43,10 @@ def data_rows(sheets: Iterator[Sheet], header: Header, keep_blank: bool) -> Iter
         _check_widths(sheet, is_kept, header.width)
         used = sheet.extents[is_kept].max(initial=0)
         short += sheet.lines[is_kept & (sheet.widths < used)].tolist() if used > 1 else []
+        if sheet.is_open and short == sheet.lines[-1:].tolist():
+            raise ValueError(
+                f"line {short[0]} ends early, and has no line end: the file was cut short there"
+            )
         yield sheet.select(is_kept, header.width)
     notify(*[skipped_note(what, np.array(lines)) for what, lines in skipped.items() if lines])
     if short:

@@ -1,31 +1,30 @@
 """Tables that are read a chunk at a time: here, or on Dask's workers. One in memory is one part."""
 
-import os
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from itertools import count, islice
-from pathlib import Path
+from itertools import chain, count, islice
 from typing import Any, TypeVar
 
 import pandas as pd
+import pyarrow as pa
 
-from fourierswarm._notes import collected
+from fourierswarm._limits import check_memory, check_shape
+from fourierswarm._notes import collected, notify
+from fourierswarm.columns.dtypes import to_frame
 from fourierswarm.columns.frames import TableLike, as_frame, is_table
+from fourierswarm.columns.labels import without_slips
+from fourierswarm.columns.names import distinct_names
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core import cluster
-from fourierswarm.io import json_records, parquet, streams, text_table
+from fourierswarm.io import databases, sources, streams, typed
 from fourierswarm.io.options import ReadOptions
-from fourierswarm.io.sheet import Sheet
-from fourierswarm.io.tables import load_table, notes_about, tidied
-from fourierswarm.io.text_types import TextTypes, settle_types
+from fourierswarm.io.text_table import TextChunk, joined, text_chunks
+from fourierswarm.io.text_types import TextTypes, settle_types, without_sentinels
 
-LARGE_ROWS = 250_000  # of a Parquet table with up to `_USUAL_COLUMNS`; a wider one has fewer
-LARGE_BYTES = 2**25  # of a text file, once unpacked
-_USUAL_COLUMNS = 100
-_CHUNK_CELLS = 2**20
-_PARTS_AT_ONCE = 8  # sent to a cluster together, where this process must hold them meanwhile
+LARGE_ROWS = 250_000  # of a typed table with up to 100 columns; a wider one has fewer
+LARGE_BYTES = 2**25  # of text, once unpacked
 
 T = TypeVar("T")
 Frames = Iterable[pd.DataFrame]
@@ -82,7 +81,11 @@ class ChunkedTable:
         """All the rows, in memory."""
         if self.frame is not None:
             return self.frame
-        frames = list(self.map(pd.DataFrame))
+        frames, n_bytes = [], 0
+        for frame in self.map(pd.DataFrame):
+            frames.append(frame)
+            n_bytes += frame.memory_usage().sum()
+            check_memory(n_bytes, "joining the rows that were read so far", "give a sample of them")
         return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
 
     def _folded(
@@ -97,73 +100,91 @@ class ChunkedTable:
             yield from (on_part(0, number, part) for number, part in enumerate(parts))
             return
         parts = iter(parts)
-        for first in count(0, _PARTS_AT_ONCE):
-            if not (some := list(islice(parts, None if at_once else _PARTS_AT_ONCE))):
+        for first in count(0, step := 8):  # sent together, since this process holds them meanwhile
+            if not (some := list(islice(parts, None if at_once else step))):
                 return
             yield cluster.fold(partial(on_part, first), merge, some)
 
 
 def open_table(
-    source: TableLike, options: ReadOptions | None = None, on_dask: bool = False
+    source: TableLike,
+    options: ReadOptions | None = None,
+    on_dask: bool = False,
+    whole: bool = False,
 ) -> ChunkedTable:
-    """A frame, an array, a Dask collection or a file. Only large Parquet and CSV stay on disk."""
+    """A frame, an array or any source. A large source stays where it is, unless wanted `whole`."""
     if isinstance(source, ChunkedTable):
         return source
     if cluster.is_dask(source):
         parts = cluster.partitions(source)
         return ChunkedTable(parts.copy, _slices, is_table=is_table(source), on_dask=True)
-    if not isinstance(source, str | os.PathLike):
+    if not sources.is_source(source):
         frame = as_frame(source, "the table")
         return ChunkedTable([frame].copy, _slices, frame, is_table=is_table(source))
-    path, options = Path(source), options or ReadOptions()
-    with streams.naming(str(path)), notes_about(str(path)):
-        large = _open_large(path, options) if path.is_dir() or path.is_file() else None
-    if large is not None:
-        return replace(large, name=str(path), on_dask=on_dask)
-    table = load_table(source, options)
-    return replace(open_table(table.frame), specs=table.specs)
+    name, options = sources.name_of(source), options or ReadOptions()
+    with streams.naming(name), _notes_about(name):
+        table = _open_source(source, options, whole)
+        if table.frame is None:
+            return replace(table, name=name, on_dask=on_dask and table.on_dask)
+        for column, cells in table.frame.select_dtypes(["object", "string"]).items():
+            if column not in options.text and pd.api.types.infer_dtype(cells) == "string":
+                table.frame[column] = without_slips(cells)
+    return table
 
 
-def _open_large(path: Path, options: ReadOptions) -> ChunkedTable | None:
-    if found := parquet.open_folder(path) if path.is_dir() else parquet.open_file(path.resolve()):
-        if found.n_rows * max(len(found.schema) / _USUAL_COLUMNS, 1) <= LARGE_ROWS:
-            return None
-        return ChunkedTable(found.groups.copy, partial(_of_group, found.schema, options))
-    with streams.unpacked(path) as file:
-        start = file.read(LARGE_BYTES + 1)
-    is_delimited = not (b"\0" in start or zipfile.is_zipfile(path) or json_records.is_json(start))
-    if len(start) <= LARGE_BYTES or not is_delimited:
-        return None
-    options = replace(options, encoding=options.encoding or streams.detect_encoding(path))
-    table = _text_table(path, options)
-    types, _ = settle_types(table.names, table.sheets, table.likely_decimal, options)
-    return ChunkedTable(
-        lambda: _quietly(_sheets(path, options)),
-        partial(_of_sheet, types),
-        specs=types.specs,
+@contextmanager
+def _notes_about(name: str | None) -> Iterator[None]:
+    with collected() as notes:
+        yield
+    notify(*(f"{name}: {note}" if name else note for note in notes))
+
+
+def _open_source(source: TableLike, options: ReadOptions, whole: bool) -> ChunkedTable:
+    files = sources.files_of(source)
+    stream = databases.live_rows(files) if files else source
+    parts = typed.of_files(files) if stream is None else typed.of_stream(stream)
+    if parts is None:
+        return _open_text(files, options, whole)
+    schema, parts = typed.united(parts)
+    n_rows, read = (
+        sum(part.n_rows for part in parts),
+        partial(typed.tables_of, schema, _chunk_rows(len(schema))),
     )
+    if whole or n_rows * max(len(schema) / 100, 1) <= LARGE_ROWS:
+        check_shape(n_rows, len(schema))  # a small file can hold a lot
+        return open_table(_tidied(pa.concat_tables(chain.from_iterable(map(read, parts))), options))
+    _tidied(schema.empty_table(), options)  # for its notes, which the chunks do not repeat
+    can_travel = not any(part.is_local for part in parts)
+    return ChunkedTable(parts.copy, partial(_of_part, read, options), on_dask=can_travel)
 
 
-def _text_table(path: Path, options: ReadOptions) -> text_table.TextTable:
-    return text_table.of_delimited(text_table.decoded(path, options), options)
+def _open_text(files: list[streams.File], options: ReadOptions, whole: bool) -> ChunkedTable:
+    chunks, again = text_chunks(files, options), partial(text_chunks, files, options, quiet=True)
+    held, n_bytes = [], 0
+    for chunk in chunks:
+        held.append(chunk)
+        # A cell's offset takes 8 bytes, where its separator took one.
+        n_bytes += sum(cells.nbytes - 7 * len(cells) for cells in chunk.columns.values())
+        if not whole and n_bytes > LARGE_BYTES and len(held) > 1:
+            held.reverse()  # and popped, so that none outlives its turn
+            types, _ = settle_types(
+                chain((held.pop() for _ in range(len(held))), chunks), again, options
+            )
+            return ChunkedTable(again, partial(_of_text, types), on_dask=True, specs=types.specs)
+        streams.check_size(n_bytes)
+    held = [joined(held)]
+    types, parsed = settle_types(held, again, options)
+    return replace(open_table(types.apply(held[0], parsed)), specs=types.specs)
 
 
-def _sheets(path: Path, options: ReadOptions) -> Iterator[Sheet]:
-    yield from _text_table(path, options).sheets
-
-
-def _quietly(items: Iterator[T]) -> Iterator[T]:
-    """The items, without the notes that making them gives: those came when the file was opened."""
-    while True:
-        with collected():
-            item = next(items, None)
-        if item is None:
-            return
-        yield item
+def _tidied(table: pa.Table, options: ReadOptions) -> pd.DataFrame:
+    """A table that came with its types, with distinct names and without the user's sentinels."""
+    frame = to_frame(table)
+    return without_sentinels(frame.set_axis(distinct_names(frame), axis=1), options.na)
 
 
 def _chunk_rows(n_columns: int) -> int:
-    return _CHUNK_CELLS // max(n_columns, 8) + 1
+    return 2**20 // max(n_columns, 8) + 1
 
 
 def _slices(part: TableLike) -> Frames:
@@ -172,13 +193,15 @@ def _slices(part: TableLike) -> Frames:
     return (frame.iloc[start : start + size] for start in range(0, max(len(frame), 1), size))
 
 
-def _of_group(schema: Any, options: ReadOptions, group: parquet.RowGroup) -> Frames:
-    frames = parquet.read_group(schema, _chunk_rows(len(schema)), group)
-    return _quietly(tidied(frame, options) for frame in frames)
+def _of_part(read: Callable, options: ReadOptions, part: typed.Part) -> Frames:
+    for table in read(part):
+        with collected():
+            frame = _tidied(table, options)
+        yield from _slices(frame)
 
 
-def _of_sheet(types: TextTypes, sheet: Sheet) -> Frames:
-    return [types.apply(sheet)]
+def _of_text(types: TextTypes, chunk: TextChunk) -> Frames:
+    return [types.apply(chunk)]
 
 
 def _mapped(work: Callable[[pd.DataFrame], T], number: int, frames: Frames) -> list[T]:

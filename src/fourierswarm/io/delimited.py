@@ -1,9 +1,11 @@
 """Delimited text, split into sheets of cells by Arrow's CSV reader."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -23,11 +25,15 @@ _MAX_ROW_BYTES = 2**26  # past it, a quote is taken never to close
 
 @dataclass(frozen=True)
 class Dialect:
-    """A file's separator, its usual number of fields, and whether a re-save added commas."""
+    """A file's separator, its usual number of fields, and whether a re-save added commas.
+
+    It `may_name_rows` if a cell too many in each row could not come from a decimal comma.
+    """
 
     separator: str
     width: int
     has_stray_commas: bool
+    may_name_rows: bool
 
 
 def split(
@@ -37,7 +43,13 @@ def split(
     first = next(blocks, b"\n")
     if declared := _DECLARATION.match(first):
         separator, first = separator or declared[1].decode(), first[declared.end() :]
-    head = [line for line in first.split(b"\n", _HEAD_LINES)[:-1] if line.strip()]
+    # Of the comments at the top, only the last could be the header.
+    comments = re.findall(rb"(?m)^.*\n", re.match(rb"(?:#(?![\w,;|\t]).*\n)*", first)[0])  # type: ignore[index]
+    head = [
+        line.rstrip(b"\n")
+        for line in islice(io.BytesIO(first), len(comments), len(comments) + _HEAD_LINES)
+        if line.strip()
+    ]
     if separator is None:
         separator = _guess_separator(head)
         if separator not in ",\t":
@@ -49,7 +61,16 @@ def split(
     if has_stray_commas:
         notify("stray commas at the ends of lines were dropped")
     width = int(np.bincount(_widths(head, separator), minlength=1).argmax()) or 1
-    dialect = Dialect(separator, width, has_stray_commas)
+    if comments:
+        last = comments[-1]
+        if separator == " ":  # NumPy writes "# x y" above the numbers
+            is_header = (
+                head and len(last.split()) == width + 1 and _SPACED_NUMBERS.fullmatch(head[0])
+            )
+            last = last[1:] if is_header else b"#\n"
+        first = b"#\n" * (len(comments) - 1) + last + first[sum(map(len, comments)) :]
+    may_name_rows = separator != "," or all(line.startswith(b'"') for line in head)
+    dialect = Dialect(separator, width, has_stray_commas, may_name_rows)
     return dialect, _sheets(chain([first], blocks), dialect, first_line)
 
 
@@ -81,11 +102,15 @@ def _widths(lines: list[bytes], separator: str) -> np.ndarray:
 def _sheets(blocks: Iterable[bytes], dialect: Dialect, line: int) -> Iterator[Sheet]:
     unfinished = b""  # a row whose quotes the last block left open
     for block in blocks:
-        data = unfinished + _without_padding(block, dialect.separator)
+        is_open = not block.endswith(b"\n")
+        data = unfinished + _without_padding(block + b"\n" * is_open, dialect.separator)
+        data = _with_literal_quotes(data, dialect)
         sheet, n_lines, is_finished = _parse(data, dialect)
+        if n_lines > len(sheet):
+            _check_quotes(data, dialect.separator, line)
         unfinished = b"" if is_finished else data.split(b"\n", n_lines)[-1]
         if len(sheet):
-            yield replace(sheet, lines=sheet.lines + line)
+            yield replace(sheet, lines=sheet.lines + line, is_open=is_open)
         line += n_lines
         if len(unfinished) > _MAX_ROW_BYTES:
             break
@@ -103,13 +128,34 @@ def _without_padding(data: bytes, separator: str) -> bytes:
     return re.sub(rb'(%b) +(?="(?!"[^%b\n]))' % (mark, mark), rb"\1", data)
 
 
+def _with_literal_quotes(data: bytes, dialect: Dialect) -> bytes:
+    """Where each line is a row of tabs, a quote that does not enclose its cell is part of it."""
+    if dialect.separator != "\t" or b'"' not in data or dialect.width == 1:
+        return data
+    if data.count(b"\t") != (dialect.width - 1) * data.count(b"\n"):
+        return data
+    cell = rb'"(?<![^\t\n]")(?!(?:[^"\t\n]|"")*+(?:" *[\t\n]|\n\Z))[^\t\n]*'
+    return re.sub(cell, lambda found: b'"%b"' % found[0].replace(b'"', b'""'), data)
+
+
+def _check_quotes(data: bytes, separator: str, first_line: int) -> None:
+    """Two stray quotes would make one cell of all the lines between them."""
+    mark = re.escape(separator.encode())
+    cell = rb'"(?<![^%b\n]")[^"]*+(?:""[^"]*+)*+"( *[^ ,%b\n])?' % (mark, mark)
+    for found in re.finditer(cell, data) if separator != " " else ():
+        if found[1] and b"\n" in found[0]:
+            first, last = (first_line + data.count(b"\n", 0, end) for end in found.span())
+            raise ValueError(f"line {first} opens a quote that line {last} closes inside a cell")
+
+
 def _parse(data: bytes, dialect: Dialect) -> tuple[Sheet, int, bool]:
     """The whole rows, with lines counted from 0; how many lines they take; and if that is all."""
     separator = dialect.separator
-    sentinel = separator * dialect.width  # a row of its own, unless a quote is open
+    sentinel = separator * (dialect.width - 1) + "\0"  # a row of its own, unless a quote is open
     table, others = _read(data + sentinel.encode(), separator, dialect.width)
     n_rows = len(table) + len(others) - 1
     last = others.pop() if others and others[-1].number > n_rows else None
+    is_finished = last is None and table.columns[-1][-1].as_py() == "\0"
     table = table.slice(0, n_rows - len(others))
 
     widths = np.full(n_rows, dialect.width)
@@ -134,7 +180,7 @@ def _parse(data: bytes, dialect: Dialect) -> tuple[Sheet, int, bool]:
     if not sheet.extents.all():  # Arrow gives a blank line as many fields as any other
         is_blank = np.array([not line for line in data.split(b"\n")])
         widths[is_blank[sheet.lines]] = 0
-    return sheet, int(heights.sum()), last is not None and last.text == sentinel
+    return sheet, int(heights.sum()), is_finished
 
 
 def _without_stray_commas(columns: list[pa.Array], widths: np.ndarray) -> list[pa.Array]:
@@ -153,16 +199,21 @@ def _read(data: bytes, separator: str, width: int) -> tuple[pa.Table, list[csv.I
         others.append(row)
         return "skip"
 
-    table = csv.read_csv(
-        pa.BufferReader(data or b"\n"),
-        # Only one thread, in one block, numbers the rows.
-        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 2),
-        csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-    )
-    return table, others
+    def read(use_threads: bool, block_size: int, handler: object) -> pa.Table:
+        return csv.read_csv(
+            pa.BufferReader(data or b"\n"),
+            csv.ReadOptions(column_names=names, use_threads=use_threads, block_size=block_size),
+            csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=b'"' in data,
+                ignore_empty_lines=False,
+                invalid_row_handler=handler,
+            ),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+            ),
+        )
+
+    with suppress(pa.ArrowInvalid):  # some row has another width
+        return read(len(data) > 2**18, 2**18, None), []
+    return read(False, len(data) + 2, set_aside), others  # only so are the rows numbered

@@ -4,6 +4,7 @@ import datetime
 import io
 import re
 import zipfile
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -37,6 +38,11 @@ def read_sheet(data: bytes, options: ReadOptions) -> Sheet | None:
         raise ValueError("the workbook has a password: save it without one") from None
     except BaseException as error:
         _check_is_damage(error)
+        if data.startswith(b"PK") and zipfile.is_zipfile(io.BytesIO(data)):
+            names = listed(zipfile.ZipFile(io.BytesIO(data)).namelist()) or "no file"
+            raise ValueError(
+                f"this is no whole workbook, and as a zip it holds {names}: unpack it"
+            ) from None
         return None
     try:
         name = _chosen_sheet(book, options.sheet)
@@ -48,8 +54,15 @@ def read_sheet(data: bytes, options: ReadOptions) -> Sheet | None:
     _note_cells_without_values(data, name)
     first_line = sheet.start[0] + 1 if sheet.start else 1
     n_skipped = max((options.skip_rows or 0) + 1 - first_line, 0)
-    rows = [list(map(_spelled, row)) for row in sheet.to_python()[n_skipped:]]
-    return Sheet.of_rows(rows, first_line + n_skipped)
+    rows = sheet.to_python()[n_skipped:]
+    stored = {
+        at: "number"
+        for row in rows
+        for at, cell in enumerate(row)
+        if isinstance(cell, float) and cell % 1
+    }
+    spelled = [[_spelled(cell, options.decimal or ".") for cell in row] for row in rows]
+    return replace(Sheet.of_rows(spelled, first_line + n_skipped), stored=stored)
 
 
 def _check_is_damage(error: BaseException) -> None:
@@ -102,8 +115,10 @@ def _sheet_xml(data: bytes, name: str) -> bytes:
         return b""
 
 
-def _spelled(cell: object) -> str:
+def _spelled(cell: object, decimal: str) -> str:
     if isinstance(cell, datetime.timedelta):
         return str(pd.Timedelta(cell))
-    is_whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < EXACT_INTEGERS
-    return f"{cell:.0f}" if is_whole else str(cell)
+    if not isinstance(cell, float):
+        return str(cell)
+    is_whole = cell.is_integer() and abs(cell) < EXACT_INTEGERS
+    return f"{cell:.0f}" if is_whole else str(cell).replace(".", decimal)

@@ -60,7 +60,7 @@ def holds_values(cells: Sequence[str]) -> bool:
     return sum(map(is_value, present)) > len(present) / 2
 
 
-def find_header(sheet: Sheet, options: ReadOptions) -> Header:
+def find_header(sheet: Sheet, options: ReadOptions, may_name_rows: bool) -> Header:
     """The header of a file's first sheet, with a note for each row that is skipped or joined."""
     (filled,) = np.nonzero(sheet.extents)
     if not len(filled):
@@ -78,6 +78,10 @@ def find_header(sheet: Sheet, options: ReadOptions) -> Header:
     if has_names:
         top, end, names = _header_rows(rows, top, lines)
         width = max(sheet.widths[indices[top:end]])
+        below = indices[end:]
+        if may_name_rows and len(below) > 1 and (sheet.extents[below] == width + 1).all():
+            notify("its header is one name short, so the first column has the rows' names, as in R")
+            names, width = ["", *names], width + 1
     else:
         end, names, width = top, None, sheet.extents[indices[top] :].max()
     if options.header is None and not has_names:

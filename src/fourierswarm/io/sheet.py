@@ -1,7 +1,7 @@
 """A grid of text cells, as a CSV file or a spreadsheet holds them before they are interpreted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
 
@@ -12,16 +12,22 @@ from pyarrow import compute
 
 @dataclass(frozen=True)
 class Sheet:
-    """Columns of trimmed text, with each row's line in the file and its number of fields there."""
+    """Columns of trimmed text, with each row's line in the file and its number of fields there.
+
+    `stored` has, by their places, the kind of the columns in which the file had numbers or vectors
+    and not text. The sheet `is_open` if the file ends with its last row, and with no line end.
+    """
 
     columns: list[pa.Array]
     lines: np.ndarray
     widths: np.ndarray
+    stored: dict[int, str] = field(default_factory=dict)
+    is_open: bool = False
 
     @classmethod
     def of_rows(cls, rows: Sequence[Sequence[str]], first_line: int) -> "Sheet":
         cells = zip_longest(*rows, fillvalue="")
-        columns = [pa.array(map(str.strip, column), pa.string()) for column in cells]
+        columns = [pa.array(map(str.strip, column), pa.large_string()) for column in cells]
         return cls(columns, first_line + np.arange(len(rows)), np.array(list(map(len, rows)), int))
 
     def __len__(self) -> int:
@@ -36,13 +42,16 @@ class Sheet:
 
     def select(self, is_kept: np.ndarray, width: int) -> "Sheet":
         """The rows that are kept, cut or padded to `width` columns."""
-        columns = self.columns[:width] + [pa.repeat("", len(self))] * (width - len(self.columns))
+        empty = pa.scalar("", pa.large_string())
+        columns = self.columns[:width] + [
+            pa.repeat(empty, len(self)) for _ in range(len(self.columns), width)
+        ]
         (kept,) = np.nonzero(is_kept)
         if len(kept) and kept[-1] - kept[0] + 1 == len(kept):  # a slice copies nothing
             columns = [column[kept[0] : kept[-1] + 1] for column in columns]
         else:
             columns = [column.take(kept) for column in columns]
-        return Sheet(columns, self.lines[kept], self.widths[kept])
+        return replace(self, columns=columns, lines=self.lines[kept], widths=self.widths[kept])
 
     @cached_property
     def extents(self) -> np.ndarray:
@@ -58,15 +67,3 @@ class Sheet:
     def is_comment(self) -> np.ndarray:
         """Whether each row is a line that starts with # and has no separator."""
         return np.asarray(compute.starts_with(self.columns[0], "#")) & (self.widths == 1)
-
-
-def joined(sheets: Sequence[Sheet]) -> Sheet:
-    """Equally wide sheets, one below the other."""
-    if len(sheets) == 1:
-        return sheets[0]
-    parts = zip(*(sheet.columns for sheet in sheets), strict=True)
-    return Sheet(
-        [pa.concat_arrays([part.cast(pa.large_string()) for part in column]) for column in parts],
-        np.concatenate([sheet.lines for sheet in sheets]),
-        np.concatenate([sheet.widths for sheet in sheets]),
-    )

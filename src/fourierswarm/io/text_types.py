@@ -1,7 +1,7 @@
 """Columns of text as typed columns: their specs are settled once, and applied to every chunk."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import repeat
@@ -16,91 +16,80 @@ from fourierswarm.columns.cells import null_where
 from fourierswarm.columns.dtypes import to_frame
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.columns.text import LABELS, TextColumn, UnreadableCell
+from fourierswarm.columns.vectors import parse_vectors
 from fourierswarm.io.options import ReadOptions
-from fourierswarm.io.sheet import Sheet
+from fourierswarm.io.text_table import TextChunk
 from fourierswarm.io.writing import unguarded
-
-_CURES = {
-    "stray": "mend it, or give it to --na, or the column to --text",
-    "ambiguous": "its mark could set off decimals or thousands, so set --decimal",
-}
 
 
 @dataclass(frozen=True)
 class TextTypes:
-    """For each column that is kept: its place in the sheets, its spec, and its missing markers."""
+    """For each column that is kept: its spec, and its missing markers."""
 
-    places: dict[str, int]
     specs: dict[str, ColumnSpec]
     markers: dict[str, list[str]]
     na: Collection[str]
 
-    def apply(self, sheet: Sheet, parsed: dict[str, pa.Array] | None = None) -> pd.DataFrame:
-        """The sheet as a frame. Some of its columns may have been `parsed` already."""
-        columns = {name: (parsed or {}).get(name) for name in self.specs}
-        for name, spec in self.specs.items():
-            if columns[name] is None:
-                cells = _without(sheet.columns[self.places[name]], self.markers[name])
-                columns[name] = unguarded(cells) if spec == LABELS else spec.parse(cells)
-        return without_sentinels(to_frame(pa.table(columns)), self.na)
+    def apply(self, chunk: TextChunk, parsed: dict[str, pa.Array] | None = None) -> pd.DataFrame:
+        """The chunk as a frame. Some of its columns may have been `parsed` already."""
+
+        def typed(name: str) -> pa.Array:
+            if (values := (parsed or {}).get(name)) is not None:
+                return values
+            cells, spec = _without(chunk.cells(name), self.markers[name]), self.specs[name]
+            if chunk.stored.get(name) == "vector":
+                return parse_vectors(cells)
+            return unguarded(cells) if spec == LABELS else spec.parse(cells)
+
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            table = pa.table(list(pool.map(typed, self.specs)), list(self.specs))
+        return without_sentinels(to_frame(table), self.na)
 
 
 def settle_types(
-    given_names: list[str],
-    sheets: Iterable[Sheet],
-    likely_decimal: str | None,
-    options: ReadOptions,
+    chunks: Iterable[TextChunk], again: Callable[[], Iterable[TextChunk]], options: ReadOptions
 ) -> tuple[TextTypes, dict[str, pa.Array]]:
-    """Read all the `sheets`, and give each column the narrowest kind that holds every cell.
+    """Read all the `chunks`, and give each column the narrowest kind that holds every cell.
 
-    `likely_decimal` is the decimal mark that the file's format suggests, if it suggests one. Also
-    returned are the last sheet's values, for the columns where the reading has yielded them.
+    They are read `again` to find the line of a faulty cell. Also returned are the last chunk's
+    values, for the columns where the reading has yielded them.
     """
-    names = distinct_names([name or f"Unnamed: {at}" for at, name in enumerate(given_names)])
-    columns = [TextColumn(name, options.decimal, options.dayfirst) for name in names]
+    columns: dict[str, TextColumn] = {}
 
-    def add(column: TextColumn, cells: pa.Array, lines: np.ndarray) -> None:
-        if column.name not in options.text:
-            column.add(_without(cells, list(options.na)) if options.na else cells, lines)
+    def add(name: str, chunk: TextChunk) -> None:
+        if chunk.stored.get(name) == "number":  # the reader spelled them so
+            columns[name].decimal = options.decimal or "."
+        if name not in options.text:
+            cells = chunk.columns[name]
+            columns[name].add(_without(cells, list(options.na)) if options.na else cells)
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        for sheet in sheets:
-            list(pool.map(add, columns, sheet.columns, repeat(sheet.lines)))
-    needed = {column.needed_decimal for column in columns} - {None}
-    decimal = needed.pop() if len(needed) == 1 else likely_decimal
+        for chunk in chunks:
+            for name in chunk.columns:
+                columns.setdefault(name, TextColumn(name, options.decimal, options.dayfirst))
+            list(pool.map(add, chunk.columns, repeat(chunk)))
+    needed = {column.needed_decimal for column in columns.values()} - {None}
+    decimal = needed.pop() if len(needed) == 1 else chunk.likely_decimal
 
-    types = TextTypes({}, {}, {}, options.na)
+    types = TextTypes({}, {}, options.na)
     spellings = defaultdict(list)
-    for place, (name, column) in enumerate(zip(names, columns, strict=True)):
+    for name, column in columns.items():
         is_empty = not column.n_cells and name not in options.text
-        if is_empty and not given_names[place]:
+        if is_empty and name.startswith("Unnamed: "):
             continue
-        spec = ColumnSpec("number") if is_empty else _spec(column, decimal)
+        try:
+            spec = ColumnSpec("number") if is_empty else column.spec(decimal)
+        except UnreadableCell as error:
+            raise _located(error, name, again()) from None
         markers = column.missing_markers(spec)
-        types.places[name], types.specs[name] = place, spec
-        types.markers[name] = [*markers, *options.na]
+        types.specs[name], types.markers[name] = spec, [*markers, *options.na]
         if markers:
             spellings[listed(sorted(map(repr, markers)))].append(repr(name))
     for spelled, where in spellings.items():
         notify(f"{spelled} means missing in column(s) {listed(where)}")
-    if n_dropped := len(names) - len(types.specs):
+    if n_dropped := len(columns) - len(types.specs):
         notify(f"dropped {n_dropped} column(s) with no name and no values")
-    kept = {name: columns[place] for name, place in types.places.items()}
-    return types, {name: column.last_values(types.specs[name]) for name, column in kept.items()}
-
-
-def distinct_names(names: Iterable[object]) -> list[str]:
-    """Trimmed names, with a number added to each that has come before."""
-    taken: dict[str, None] = {}
-    for name in (str(each).strip() for each in names):
-        new, number = name, 0
-        while new in taken:
-            number += 1
-            new = f"{name}.{number}"
-        if number:
-            notify(f"a second column called {name!r} is renamed {new!r}")
-        taken[new] = None
-    return list(taken)
+    return types, {name: columns[name].last_values(spec) for name, spec in types.specs.items()}
 
 
 def without_sentinels(frame: pd.DataFrame, na: Collection[str]) -> pd.DataFrame:
@@ -117,12 +106,14 @@ def without_sentinels(frame: pd.DataFrame, na: Collection[str]) -> pd.DataFrame:
     return frame
 
 
-def _spec(column: TextColumn, decimal: str | None) -> ColumnSpec:
-    try:
-        return column.spec(decimal)
-    except UnreadableCell as error:
-        line, cell = error.cell
-        raise ValueError(f"{error}, but line {line} has {cell!r}: {_CURES[error.fault]}") from None
+def _located(error: UnreadableCell, name: str, chunks: Iterable[TextChunk]) -> ValueError:
+    rows = ((chunk, compute.index(chunk.cells(name), error.text).as_py()) for chunk in chunks)
+    chunk, row = next((chunk, row) for chunk, row in rows if row >= 0)
+    place = f"line {chunk.lines[row]}" + (f" of {chunk.file}" if chunk.file else "")
+    cure = "mend it, or give it to --na, or the column to --text"
+    if error.is_ambiguous:
+        cure = "its mark could set off decimals or thousands, so set --decimal"
+    return ValueError(f"column {name!r} holds numbers, but {place} has {error}: {cure}")
 
 
 def _without(cells: pa.Array, markers: list[str]) -> pa.Array:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import nullcontext
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -103,10 +104,13 @@ def _write_parquet(frames: Iterable[pd.DataFrame], file: BinaryIO) -> None:
         pa.Table.from_pandas(each.rename(columns=str), preserve_index=False) for each in frames
     )
     first = next(tables)
-    with parquet.ParquetWriter(file, first.schema) as writer:
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table.cast(first.schema))
+    schema = first.schema
+    for place, field in enumerate(schema):
+        if pa.types.is_decimal128(field.type):  # its precision was inferred from this chunk alone
+            schema = schema.set(place, field.with_type(pa.decimal128(38, field.type.scale)))
+    with parquet.ParquetWriter(file, schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(schema))
 
 
 def _as_json_lines(frame: pd.DataFrame) -> str:
