@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
+import fsspec
 import pandas as pd
 import pyarrow as pa
 
@@ -21,7 +22,7 @@ def is_database(start: bytes) -> bool:
 
 def read_database(file: File) -> Iterator[Any]:
     """The table that the file's `member` names, or its only one, a frame or a batch at a time."""
-    if isinstance(file.path, bytes) or "file" not in file.system.protocol:
+    if isinstance(file.path, bytes) or (file.system and "file" not in file.system.protocol):
         raise ValueError("a database must be a plain file on this machine: copy it here")
     library: Any = sqlite3
     if not (is_sqlite := file.start().startswith(b"SQLite")):
@@ -60,7 +61,7 @@ def _query(connection: Any, given: str | None) -> str:
 
 def live_rows(files: list[File]) -> Any:
     """If these Parquet files belong to a Delta table, their rows that it has not deleted."""
-    system = files[0].system
+    system = files[0].system or fsspec.filesystem("file")
     paths = [PurePosixPath(str(file.path)) for file in files if ".parquet" in (file.name or "")]
     if not paths or "http" in system.protocol:  # the web has no folders
         return None

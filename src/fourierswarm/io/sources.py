@@ -82,7 +82,7 @@ def _found(address: str) -> list[File]:
             (local := Path(address).expanduser().absolute()).as_posix(),
         )
         if local.exists() and not local.is_dir():  # a pipe can be read only once
-            return [File(path, system) if local.is_file() else File(local.read_bytes())]
+            return [File(path) if local.is_file() else File(local.read_bytes())]
     if system.isfile(path):
         return [File(path, system)]
     whole, _, member = path.rpartition("#")

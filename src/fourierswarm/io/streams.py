@@ -2,6 +2,7 @@
 
 import io
 import lzma
+import os
 import re
 import tokenize
 import zipfile
@@ -37,7 +38,7 @@ DAMAGE = (
 
 @dataclass
 class File:
-    """A `path` in an fsspec `system`, or bytes. One of several has a `name`.
+    """A `path`, on this machine or in an fsspec `system`; or bytes. One of several has a `name`.
 
     Its `partition` has the values in its folders' names, and `member` names a table inside it.
     """
@@ -50,6 +51,8 @@ class File:
 
     def open(self) -> io.BufferedReader:
         """The bytes as they are stored, in a stream with no name that could mislead a reader."""
+        if isinstance(self.path, str) and self.system is None:
+            return os.fdopen(os.open(self.path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb")
         raw = io.BytesIO(self.path) if isinstance(self.path, bytes) else self.system.open(self.path)
         return io.BufferedReader(pa.PythonFile(raw, "r"))
 
@@ -111,11 +114,12 @@ def unpacked(source: File) -> Iterator[BinaryIO]:
 
 def read_bytes(source: File) -> bytes:
     """All the unpacked bytes. It stops as soon as their table could not fit in memory."""
-    with unpacked(source) as file, io.BytesIO() as data:
-        while block := file.read(BLOCK_CHARACTERS):
-            data.write(block)
-            check_size(data.tell())
-        return data.getvalue()
+    blocks = []
+    with unpacked(source) as file:
+        while block := file.read(2**26):
+            blocks.append(block)
+            check_size(sum(map(len, blocks)))
+    return b"".join(blocks)
 
 
 def check_size(n_bytes: int) -> None:
@@ -134,7 +138,7 @@ def _detect_encoding(source: File) -> str:
         # Numbers, ASCII words and lone signs, as in £5 or m³, say nothing of a language.
         sign = rb"(?<![A-Za-z]{2})(?<![\x80-\xff])[\x80\xa3-\xb5\x96\x97](?![a-z]{2}|[\x80-\xff])"
         words = re.findall(rb"[@-~\x80-\xff]+", re.sub(sign, b" ", sample))
-        sample = b" ".join(dict.fromkeys(filterfalse(bytes.isascii, words)))
+        sample = b" ".join(dict.fromkeys(word for word in words if not word.isascii()))
     known = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253 cp1254"
     known += " cp1256 cp932 cp949 gb18030 big5"
     found = chardet.detect(

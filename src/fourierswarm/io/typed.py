@@ -42,7 +42,7 @@ class Part:
 
 def of_files(files: list[File]) -> list[Part] | None:
     """None if the files hold text, or are workbooks."""
-    parts = []
+    parts: list[Part] = []
     for file in files:
         with streams.naming(file.name):
             own = _of_file(file)

@@ -12,7 +12,7 @@ from fourierswarm._notes import notify
 from fourierswarm.io.arrays import read_array
 from fourierswarm.io.pictures.folders import SUFFIXES, folder_labels, read_folder
 from fourierswarm.io.pictures.pixels import as_images
-from fourierswarm.io.streams import naming, read_bytes
+from fourierswarm.io.streams import File, naming, read_bytes
 
 _IDX_IMAGES, _IDX_LABELS = b"\0\0\x08\x03", b"\0\0\x08\x01"
 _CIFAR_RECORD = 1 + 3 * 32 * 32  # a label, then the red, green and blue planes
@@ -102,9 +102,9 @@ def _read_labels(path: Path) -> np.ndarray:
         if path.suffix.lower() == ".npz":
             return _read_numpy(path, _NPZ_LABEL_NAMES, ranks=())
         if ".bin" in path.suffixes:
-            return np.frombuffer(read_bytes(path), np.uint8)[::_CIFAR_RECORD]
+            return np.frombuffer(read_bytes(File(str(path))), np.uint8)[::_CIFAR_RECORD]
         if beside != path and beside.is_file():
-            data = read_bytes(beside)
+            data = read_bytes(File(str(beside)))
             if data.startswith(_IDX_LABELS):
                 return np.frombuffer(data, np.uint8, offset=8)
         raise ValueError(
@@ -119,7 +119,7 @@ def _read_numpy(path: Path, names: Sequence[str], ranks: Sequence[int]) -> np.nd
 
 
 def _read_binary(path: Path) -> np.ndarray:
-    data = read_bytes(path)
+    data = read_bytes(File(str(path)))
     if ".bin" in path.suffixes and len(data) % _CIFAR_RECORD == 0:
         records = np.frombuffer(data, np.uint8).reshape(-1, _CIFAR_RECORD)
         return np.moveaxis(records[:, 1:].reshape(-1, 3, 32, 32), 1, -1).copy()
