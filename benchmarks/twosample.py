@@ -69,9 +69,9 @@ def ours(n_permutations=999, max_particles=2048, **options):
 
     def test(a, b, rng):
         unused = copy.deepcopy(rng)
-        study = prepare_study(a, b, rng, [], **options)
+        study = prepare_study(a, b, rng, **options)
         if moved_share(study.tested) == 0:
-            return (run_steps(study, n_permutations, max_particles, rng, [])[0].pvalue,) * 2
+            return (run_steps(study, n_permutations, max_particles, rng)[0].pvalue,) * 2
         sizes = {"n_permutations": n_permutations, "max_particles": max_particles}
         result = fs.compare(a, b, random_state=unused, **sizes, **options)
         return result.pvalue, result.pool_pvalue
@@ -81,7 +81,7 @@ def ours(n_permutations=999, max_particles=2048, **options):
 
 def moved_alone(a, b, rng):
     """The p-value of the moved particles, as if they had the whole level."""
-    return [moved_test(prepare_study(a, b, rng, []).tested, QUICK["n_permutations"], rng).pvalue]
+    return [moved_test(prepare_study(a, b, rng).tested, QUICK["n_permutations"], rng).pvalue]
 
 
 def peer_powers(name, problem, repeats):
@@ -125,8 +125,8 @@ def alarms(data):
     """False alarms on independent rows."""
 
     def innocent(a, b, rng):
-        study = prepare_study(a, b, rng, [])
-        fixed, *_ = run_steps(study, *QUICK.values(), rng, [])
+        study = prepare_study(a, b, rng)
+        fixed, *_ = run_steps(study, *QUICK.values(), rng)
         return [attribute(study.rows.rows.encoder.owners, fixed.by_column, LEVEL).pvalues[1:].min()]
 
     def large(rng):

@@ -41,7 +41,7 @@ def test_the_image_generators_of_format_2_still_open(kind):
 def test_a_monitor_of_format_2_still_opens_and_goes_on():
     monitor = fs.load(FIXTURES / "monitor-2.safetensors")
     assert monitor.history["batch_id"].tolist() == ["first", "second", "third"]
-    assert monitor.history["culprits"].tolist() == [[], ["size"], []]
+    assert monitor.history["culprits"].tolist() == ["", "size", ""]
     batch = pd.read_csv(FIXTURES / "monitor-2.csv")  # with the score that it got when saved
     score = batch.pop("score")[0]
     check = monitor.update(batch)

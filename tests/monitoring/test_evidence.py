@@ -69,12 +69,13 @@ def test_false_alarms_keep_to_the_run_length_at_any_batch_size(rng):
 
 
 @pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
-def test_periods_own_shifts_are_normal_only_if_the_monitor_is_told_of_periods(rng):
+def test_periods_own_shifts_are_normal_unless_the_rows_are_declared_independent(rng):
     def draw(n):
         return rng.standard_normal((n, 2)) + rng.normal(0, 0.4, 2)
 
     assert false_alarms(draw, 2000, [100, 30], period=100) <= 1.5 * 100 / 20
-    assert false_alarms(draw, 2000, [100]) > 15
+    assert false_alarms(draw, 2000, [100]) <= 1.5 * 50 / 20
+    assert false_alarms(draw, 2000, [100], period=False) > 15
 
 
 def test_a_period_that_sets_a_small_new_record_is_no_alarm(rng):
@@ -104,8 +105,8 @@ def test_the_shift_of_the_mean_has_hotellings_tail(rng):
 
 def is_the_pools(monitor):
     """Whether the strongest evidence is that of a fixed feature."""
-    evidence = monitor._stream.evidence(monitor._reference)
-    return evidence.logs.max(axis=0).argmax() < len(monitor._reference.pool)
+    evidence = monitor._state.stream.evidence(monitor._state.reference)
+    return evidence.logs.max(axis=0).argmax() < len(monitor._state.reference.pool)
 
 
 def test_a_shift_spread_over_many_columns_is_found_in_one_batch(rng):

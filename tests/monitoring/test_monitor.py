@@ -235,10 +235,9 @@ def test_dask_gives_what_a_frame_gives(rng):
     assert checks[1].score == pytest.approx(checks[0].score, rel=0.3)
 
 
-def test_a_short_or_unsteady_reference_is_noted(rng):
+def test_a_short_reference_is_noted(rng):
     drifting = pd.DataFrame({"x": rng.standard_normal(600) + np.arange(600) / 200})
     for table, period, message in [
-        (drifting, None, "not steady: column 'x'"),
         (drifting, 100, "has 6 periods .*too few to promise 200"),
         (rng.standard_normal((50, 2)), None, "has 50 rows, too few"),
     ]:

@@ -94,7 +94,7 @@ def test_the_effect_is_the_auc_and_min_effect_lets_small_ones_pass(rng):
 def test_typical_rows_come_from_their_own_side_and_swapping_changes_nothing(rng):
     a, b = table(rng, 200), table(rng, 350).set_axis(range(1000, 1350))
     b["y"] += 0.7
-    forward, backward = compare(a, b), compare(b[b.columns[::-1]], a)
+    forward, backward = compare(a, b, examples=5), compare(b[b.columns[::-1]], a, examples=5)
     assert forward.typical_a["y"].mean() < -0.3 < 1 < forward.typical_b["y"].mean()
     pd.testing.assert_frame_equal(forward.typical_b, b.loc[forward.typical_b.index])
     assert (forward.pvalue, forward.effect) == (backward.pvalue, backward.effect)
@@ -158,7 +158,7 @@ def test_what_always_differs_is_set_aside_and_reported(rng):
     a, b = month(0).assign(old=1), month(300).assign(new=1)
     with pytest.warns(Notice) as caught:
         result = compare(a, b)
-    assert not result.reject
+    assert result.pvalue > 0.05
     assert result.set_aside == {
         **dict.fromkeys(["row", "token", "user_id"], "row identifiers"),
         **dict.fromkeys(["day", "when"], "timestamps"),
@@ -166,8 +166,7 @@ def test_what_always_differs_is_set_aside_and_reported(rng):
     assert (result.only_in_a, result.only_in_b) == (["old"], ["new"])
     assert [str(warning.message) for warning in caught] == result.notes
     assert len(result.notes) == 7
-    with pytest.warns(Notice, match="serially"):
-        assert changed(compare(a, b, columns=["when", "x"])) == {"when"}
+    assert changed(compare(a, b, columns=["when", "x"])) == {"when"}
 
 
 def test_ignore_leaves_a_column_out(rng):

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import fourierswarm as fs
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.data.encoder import Column
-from fourierswarm.explain.changes import own_change
+from fourierswarm.explain.changes import describe
 from fourierswarm.explain.observed import Observed
 from fourierswarm.stats.auc import auc_interval
 
@@ -49,7 +49,7 @@ FAULTS = {
     "no longer rounded to multiples of 0.1": lambda x, y: (x.round(1), y),
     "a default filled in? The value -1: 0.0% → 10.0%": lambda x, y: (x, y.mask(every(10, y), -1)),
     # In these two b is from a narrower range, as one week is beside a year.
-    "perhaps a change of unit: × 10 (": lambda x, y: (1 + x % 3, 30 + y % 3),
+    "perhaps a change of unit: × 10 (": lambda x, y: (1 + x % 3, 30 + 5 * (y % 2)),
     "a default filled in? The value 0: 0.0% → 20.0%": lambda x, y: (
         1 + x % 3,
         (3 + y % 1).mask(every(5, y), 0),
@@ -60,6 +60,9 @@ FAULTS = {
     ),
     "missing: 0.0% → 50.0%": lambda x, y: (x, y.mask(every(2, y))),
     "median": lambda x, y: (np.log(x), np.log(y) + 1),
+    "median -0.2": lambda x, y: (np.log(x) - 0.2, np.log(y) + 0.2),  # a mirror image, too
+    "median -0.0": lambda x, y: (np.log(x), np.log(y) + 10),  # about ten times as large, too
+    "sign flipped? ": lambda x, y: (np.log(x) + 9, -np.log(y) - 9),
     "width of the middle 80%": lambda x, y: (np.log(x) + 5, 2 * np.log(y) + 5),
     "label renamed: 'NY' → 'New York'": lambda x, y: (
         np.where(x > 2, "NY", "LA"),
@@ -76,7 +79,8 @@ FAULTS = {
 def test_a_change_is_called_by_its_name(rng, words):
     sides = list(map(pd.Series, FAULTS[words](*map(pd.Series, rng.lognormal(size=(2, 2000))))))
     column = Column("x", ColumnSpec("number" if sides[0].dtype == float else "category"))
-    assert own_change(column, *(Observed(side, np.ones(2000)) for side in sides)).startswith(words)
+    observed = [Observed(side, np.ones(2000)) for side in sides]
+    assert describe(column, observed, is_changed=True).startswith(words)
 
 
 def correlated(rng, n=800):
@@ -168,7 +172,7 @@ def test_text_is_compared_by_its_words_and_blanks_but_not_its_numbers(rng):
     assert not fs.compare(a, {"t": b}, **QUICK).reject
     errors = b.mask(every(5, b), "Internal error in request " + b.index.astype(str))
     change = fs.compare(a, {"t": errors}, **QUICK).columns.change["t"]
-    assert "0.0% → 20.0% of rows, as in 'Internal error in request" in change
+    assert change == "the word 'error': 0.0% → 20.0% of rows"
     blanks = fs.compare(a, {"t": b.mask(every(5, b), " ")}, **QUICK)
     assert blanks.columns.change["t"].startswith("blank: 0.0% → 20.0%")
 
@@ -215,7 +219,7 @@ SCHEMAS = {
 def test_a_changed_schema_is_always_named_and_rejected_if_strict(words):
     a = pd.DataFrame({"x": np.arange(60) % 25, "town": ["Oslo", "Lima"] * 30})
     lenient, strict = (fs.compare(a, SCHEMAS[words](a), strict=s, **QUICK) for s in (False, True))
-    assert (lenient.reject, strict.reject) == (False, True)
+    assert (lenient.reject, strict.reject) == ("is missing" in words, True)
     assert words in repr(lenient).splitlines()[1]
     assert repr(strict).startswith("a and b differ in their schema")
 

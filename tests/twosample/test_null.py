@@ -18,10 +18,10 @@ from fourierswarm.stats.auc import auc_interval
 @given(st.integers(2, 3000), st.integers(2, 3000), st.integers(0, 99))
 def test_blocks_are_even_lie_on_one_side_and_lose_no_rows(n_first, n_second, seed):
     first = np.repeat([True, False], [n_first, n_second])
-    blocks, design = assign_blocks(first, np.arange(len(first)), np.random.default_rng(seed))
+    blocks, layout = assign_blocks(first, np.arange(len(first)), np.random.default_rng(seed))
     kept = blocks != LEFT_OUT
     assert np.ptp(np.bincount(blocks[kept])) <= 1
-    np.testing.assert_array_equal(design.first[blocks[kept]], first[kept])
+    np.testing.assert_array_equal(layout.first[blocks[kept]], first[kept])
     assert kept.sum() == min(len(first), 101 * min(n_first, n_second))
 
 
@@ -30,12 +30,12 @@ def test_permutations_keep_groups_whole_and_pairs_opposite(seed, n_groups):
     rng = np.random.default_rng(seed)
     first = rng.random(2000) < 0.5
     group = np.unique(rng.integers(n_groups, size=2000), return_inverse=True)[1]
-    blocks, design = assign_blocks(first, group, rng)
+    blocks, layout = assign_blocks(first, group, rng)
     places = {*zip(group[blocks >= 0], first[blocks >= 0], blocks[blocks >= 0], strict=True)}
     assert len(places) == len({place[:2] for place in places})
     dealt = (
-        Permutations(design, np.ones(len(design)), 20, rng).sides
-        @ np.eye(design.stratum.max() + 1)[design.stratum]
+        Permutations(layout, np.ones(len(layout)), 20, rng).sides
+        @ np.eye(layout.stratum.max() + 1)[layout.stratum]
     )
     assert (dealt == dealt[0]).all()
 
@@ -44,9 +44,9 @@ def test_permutations_keep_groups_whole_and_pairs_opposite(seed, n_groups):
 def test_pvalues_match_scipys_exact_permutation_test(rng, sizes):
     first = np.repeat([True, False], sizes)
     values = rng.integers(4, size=len(first)) + first  # with many ties
-    blocks, design = assign_blocks(first, np.arange(len(first)), rng)
+    blocks, layout = assign_blocks(first, np.arange(len(first)), rng)
     sums = np.bincount(blocks, values)[:, None]
-    t = Permutations(design, np.bincount(blocks), 20_000, rng).statistics(sums)[:, 0]
+    t = Permutations(layout, np.bincount(blocks), 20_000, rng).statistics(sums)[:, 0]
     exact = permutation_test(
         (values[first], values[~first]), lambda x, _: x.sum(), alternative="greater"
     )

@@ -54,12 +54,13 @@ def streamed(data):
 @pytest.mark.parametrize("names", [("a.csv", "b"), ("a.parquet", "b.csv.gz")])
 def test_rows_outside_the_sample_reveal_a_change_that_it_hides(rng, tmp_path, names):
     a, b = table(rng), table(rng, 12_000, shift=0.1)
-    result = fs.compare(write(a, tmp_path / names[0]), write(b, tmp_path / names[1]), **QUICK)
+    paths = write(a, tmp_path / names[0]), write(b, tmp_path / names[1])
+    result = fs.compare(*paths, examples=5, **QUICK)
     assert fs.compare(a[:100], b[:100], **QUICK).pvalue > 0.05
     assert (result.pvalue, result.n_rows) == (pytest.approx(0.005, abs=0.006), (8000, 12_000))
     assert result.columns.index[result.columns.pvalue <= 0.05].tolist() == ["x"]
     assert result.set_aside == {"row": "row identifiers"}
-    assert (result.typical_b.index == result.typical_b.row).all()
+    np.testing.assert_allclose(result.typical_b.x, b.x.iloc[result.typical_b.index])
 
 
 def test_the_p_value_is_uniform_for_sorted_tables_of_unequal_sizes(rng):
@@ -100,7 +101,7 @@ def test_a_fault_in_a_late_block_names_its_line(rng, tmp_path):
 
 def test_dependent_neighbours_are_noticed_although_the_sample_has_none(rng):
     a, b = (streamed(np.convolve(rng.normal(size=9000), np.ones(3))) for _ in range(2))
-    assert "serially dependent" in fs.compare(a, b, **QUICK).notes[-1]
+    assert "depend on each other, so a random" in fs.compare(a, b, **QUICK).notes[-1]
 
 
 @pytest.mark.parametrize("value", [1e9, np.nan, 3.5])

@@ -39,7 +39,7 @@ def test_every_group_is_tested_against_others_of_its_size(seed, n_a, n_b, start)
     rng = np.random.default_rng(seed)
     names = np.arange(n_a).repeat(rng.geometric(0.5, n_a))
     others = np.arange(start, start + n_b).repeat(rng.geometric(0.1, n_b))
-    tested = prepare(names * 1.0, others * 1.0, rng, [], groups=(names, others)).tested
+    tested = prepare(names * 1.0, others * 1.0, rng, groups=(names, others)).tested
     sizes = group_sizes(tested.first, tested.group)
     first, second, paired = group_kinds(sizes)
     assert sizes.shape[1] == len(np.union1d(names, others))

@@ -13,7 +13,14 @@ from fourierswarm.cli.outputs import (
     check_output,
     is_report,
 )
-from fourierswarm.cli.reading import FORMATS, Reading, names_option, split_names, with_reading
+from fourierswarm.cli.reading import (
+    FORMATS,
+    Reading,
+    column_or_flag,
+    names_option,
+    split_names,
+    with_reading,
+)
 from fourierswarm.render.json import to_json
 from fourierswarm.twosample.summary import describe
 
@@ -24,11 +31,12 @@ def compare(
     b: Annotated[Path, Argument(help="The table to set against it.")],
     level: Annotated[float, Option(help="The chance of a false alarm.")] = 0.05,
     groups: Annotated[
-        str | None, Option(metavar="COLUMN", help="Rows that share its value stay together.")
+        str | None,
+        Option(metavar="COLUMN", help="Rows that share its value stay together; False for none."),
     ] = None,
     time: Annotated[
         str | None,
-        Option(metavar="COLUMN", help="Test in blocks of this time; True for row order."),
+        Option(metavar="COLUMN", help="Test in blocks of this time; True for row order, or False."),
     ] = None,
     weights: Annotated[
         str | None, Option(metavar="COLUMN", help="Each row's weight; a file may lack the column.")
@@ -40,8 +48,14 @@ def compare(
         list[str] | None, names_option("Compare only these; repeat it, or use commas.")
     ] = None,
     ignore: Annotated[list[str] | None, names_option("Compare all but these.")] = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Also compare each of its segments.")
+    ] = None,
+    examples: Annotated[
+        int, Option(metavar="N", min=0, help="Show whole rows that are typical of each side.")
+    ] = 0,
     strict: Annotated[
-        bool, Option("--strict", help="A missing, new or retyped column is a difference too.")
+        bool, Option("--strict", help="A new or retyped column is a difference too.")
     ] = False,
     min_effect: Annotated[
         float | None, Option(help="Let pass a difference whose AUC is below this (0.5 to 1).")
@@ -75,7 +89,7 @@ def compare(
         check_output(report, a, b, is_own=is_report, force=force)
     if str(a) == str(b) == "-":
         raise ValueError("only one table can come from standard input")
-    whole = in_memory or groups is not None or time is not None
+    whole = in_memory or any(column_or_flag(key, ()) for key in (groups, time))
     if whole and scheduler:
         raise ValueError("--scheduler does not go with --groups, --time or --in-memory")
     with collected_notes() as notes, connected(scheduler):
@@ -93,8 +107,10 @@ def compare(
                 strict=strict,
                 n_permutations=permutations,
                 max_particles=max_particles,
-                groups=groups,
-                time=True if time in ("True", "true") and time not in known else time,
+                groups=column_or_flag(groups, known),
+                time=column_or_flag(time, known),
+                by=by,
+                examples=examples,
                 weights=weights,
                 adjust=split_names(adjust, known),
                 columns=split_names(columns, known) or None,

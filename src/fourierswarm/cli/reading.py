@@ -90,3 +90,9 @@ def with_reading(command: Callable[..., None]) -> Callable[..., None]:
 def split_names(given: list[str] | None, known: Collection[Hashable]) -> list[str]:
     """Split at commas, unless the comma is part of a column's name."""
     return [name for text in given or [] for name in ([text] if text in known else text.split(","))]
+
+
+def column_or_flag(given: str | None, known: Collection[Hashable]) -> str | bool | None:
+    """A column's name; or True or False, if it is spelled so and no column is."""
+    flags = {"true": True, "false": False}
+    return given if given is None or given in known else flags.get(given.lower(), given)

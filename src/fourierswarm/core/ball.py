@@ -5,8 +5,10 @@ from typing import NamedTuple
 from array_api_compat import array_namespace
 
 from fourierswarm.core.arrays import Array
+from fourierswarm.records import record
 
 
+@record("ball")
 class Ball(NamedTuple):
     """The clouds within `radius` of `centre`, of shape (N, d).
 

@@ -11,12 +11,14 @@ from fourierswarm.core.backends import backend_for
 from fourierswarm.core.ball import Ball
 from fourierswarm.core.objectives import Objective, pair_objective
 from fourierswarm.core.targets import Targets
+from fourierswarm.records import record
 
 _MOMENTUM = 0.8  # Adam's β₁; below the usual 0.9, since a run is only a few hundred steps long
 _MEMORY = 0.99  # Adam's β₂, lowered for the same reason
 _TINY = 1e-30  # only prevents 0/0: the gradients of a large cloud are far below Adam's usual ε
 
 
+@record("flow_state")
 class FlowState(NamedTuple):
     """The particles, with Adam's two moments, and the ball that they must stay in, if any."""
 

@@ -1,7 +1,7 @@
 """Two raw tables, lined up: which columns are compared, and how each is read."""
 
 from collections.abc import Collection, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TypeGuard
 
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from fourierswarm._notes import collected, listed, notify
 from fourierswarm.columns.inference import infer_spec, spec_of
 from fourierswarm.columns.labels import level_counts
-from fourierswarm.columns.names import find_column, is_numbered, match_names
+from fourierswarm.columns.names import find_column
 from fourierswarm.columns.spec import ROLE_NAMES, ColumnSpec
 from fourierswarm.data import schemas
 from fourierswarm.data.encoder import Column, Encoded, Encoder
@@ -32,7 +32,8 @@ class Alignment:
     """Both tables under the same names, and the `columns` to compare, in order of name.
 
     `only` has the columns that the other side lacks, `set_aside` those of which only the gaps are
-    compared, and `schema` those that are missing, new, retyped or respelled.
+    compared, and `schema` those that are missing, new, retyped or respelled. `specs` says what each
+    column holds, also if it is set aside.
     """
 
     frames: list[pd.DataFrame]
@@ -40,6 +41,21 @@ class Alignment:
     only: list[list[Hashable]]
     set_aside: dict[Hashable, str]
     schema: dict[Hashable, str]
+    specs: dict[Hashable, ColumnSpec]
+
+    def cells(self, name: Hashable) -> pd.Series:
+        """A column's raw cells in a, then in b."""
+        return pd.concat([frame[name] for frame in self.frames], ignore_index=True)
+
+    def setting_aside(self, reasons: dict[Hashable, str]) -> "Alignment":
+        """With only the gaps of these columns compared. A reason says what a column holds."""
+        compared = {column.name for column in self.columns} - set(self.set_aside)
+        reasons = {name: why for name, why in reasons.items() if name in compared}
+        if len(reasons) == len(compared):  # the user can only mean that they should be compared
+            return self
+        notify(*map(_set_aside_note, reasons, reasons.values()))
+        columns = [_gaps_of(c.name) if c.name in reasons else c for c in self.columns]
+        return replace(self, columns=columns, set_aside=self.set_aside | reasons)
 
     def read(self, column: Column) -> np.ndarray:
         """The column's values in a, then in b."""
@@ -70,8 +86,11 @@ class Alignment:
                 raise ValueError(f"{label} has no column {name!r}, which {purpose} names")
         return [frame[name] for frame in self.frames]
 
-    def key(self, given: Key, purpose: str) -> tuple[Column, np.ndarray]:
-        """The values, in a and then b, of a named column or of two arrays as long as the sides."""
+    def key(self, given: Key, purpose: str) -> pd.Series:
+        """The values, in a and then b, of a named column or of two arrays as long as the sides.
+
+        They are numbers, or labels in one spelling.
+        """
         if is_name(given):
             pair = self._named(given, purpose)
         else:
@@ -86,7 +105,9 @@ class Alignment:
         spec = infer_spec(dict(zip(LABELS, pair, strict=True)))
         levels = level_counts(pair).index if spec.kind == "category" else ()
         column = Column(purpose, spec, tuple(levels))
-        return column, np.concatenate([column.read(side)[:, 0] for side in pair])
+        values = np.concatenate([column.read(side)[:, 0] for side in pair])
+        labels = np.array(levels, object)[values.astype(int)] if len(levels) else values
+        return pd.Series(labels, name=pair[0].name)
 
 
 def align(
@@ -97,7 +118,7 @@ def align(
     strict: bool,
 ) -> Alignment:
     """Match and type the `columns`, or all of them, but for those `left_out`."""
-    frames = _matched([sample.rows for sample in samples], are_tables)
+    frames, renamed = _matched([sample.rows for sample in samples], are_tables)
     names = frames[0].columns.union(frames[1].columns, sort=False)
     chosen = set(names if columns is None else _found(columns, names))
     chosen -= set(_found(left_out, names))
@@ -113,15 +134,9 @@ def align(
     only = [[name for name in own if name not in common] for own in wanted]
     changes = dict.fromkeys(only[0], "is missing from b")
     changes |= dict.fromkeys(only[1], "is new in b")
-    if all(are_tables):
-        spellings = zip(frames[1].columns, samples[1].rows.columns, strict=True)
-        changes |= {
-            name: f"is called {own!r} in b"
-            for name, own in spellings
-            if name != own and name in common and not is_numbered(samples[1].rows)
-        }
+    changes |= {name: f"is called {own!r} in b" for name, own in renamed.items() if name in common}
 
-    compared, set_aside = [], {}
+    compared, set_aside, specs = [], {}, {}
     for name in sorted(common, key=str):
         pair = [frame[name].copy() for frame in frames]  # an array's columns are not contiguous
         notes: list[str] = []
@@ -135,13 +150,13 @@ def align(
                 raise
             why = change.removeprefix("holds ")
         else:
+            specs[name] = column.spec
             # An array holds measurements only, and a column that was asked for is always compared.
             why = _always_differs(column, samples) if any(are_tables) and columns is None else None
         if notes and not why and column.is_category:
             change = change or schemas.respelled(pair)
         if why:
-            set_aside[name], column = why, Column(name, ColumnSpec("category"), use="gaps")
-            notes = [f"column {name!r} is set aside: it holds {why}"]
+            set_aside[name], column, notes = why, _gaps_of(name), [_set_aside_note(name, why)]
         changes |= {name: change} if change else {}
         compared.append(column)
         notify(*notes)
@@ -155,7 +170,15 @@ def align(
         if own:
             text = f"only in {label}, so not compared: {', '.join(map(repr, own))}"
             notify(text)
-    return Alignment(frames, compared, only, set_aside, changes)
+    return Alignment(frames, compared, only, set_aside, changes, specs)
+
+
+def align_one(sample: Sample, is_table: bool, columns: Names, left_out: Names) -> Alignment:
+    """One table's columns, chosen and typed as for a comparison with itself."""
+    names = sample.rows.columns
+    if not set(names if columns is None else _found(columns, names)) - set(_found(left_out, names)):
+        raise ValueError("no column is left to watch")
+    return align([sample] * 2, [is_table] * 2, columns, left_out, strict=False)
 
 
 def is_name(value: object) -> TypeGuard[Hashable]:
@@ -167,6 +190,14 @@ def as_list(names: Names) -> list[Hashable]:
     if isinstance(names, Iterable) and not isinstance(names, str):
         return list(names)
     return [] if names is None else [names]
+
+
+def _gaps_of(name: Hashable) -> Column:
+    return Column(name, ColumnSpec("category"), use="gaps")
+
+
+def _set_aside_note(name: Hashable, why: str) -> str:
+    return f"column {name!r} is set aside: it holds {why}"
 
 
 def _column(name: Hashable, pair: list[pd.Series]) -> Column:
@@ -204,21 +235,20 @@ def _always_differs(column: Column, samples: list[Sample]) -> str | None:
     return None if role == "text" else ROLE_NAMES.get(role)
 
 
-def _matched(frames: list[pd.DataFrame], are_tables: list[bool]) -> list[pd.DataFrame]:
-    """Match the columns by name, or by position if a side has no names."""
+def _matched(
+    frames: list[pd.DataFrame], are_tables: list[bool]
+) -> tuple[list[pd.DataFrame], dict[Hashable, Hashable]]:
+    """The frames under the same names, and b's own spelling of any that it writes otherwise."""
     for label, frame in zip(LABELS, frames, strict=True):
         if len(frame) < 2:
             has = "only one row" if len(frame) else "no rows"
             raise ValueError(f"{label} has {has}: a comparison needs at least two on each side")
     a, b = frames
-    named = [
-        is_table and not is_numbered(f) for is_table, f in zip(are_tables, frames, strict=True)
-    ]
-    if all(named):
-        return [a, match_names(b, a.columns)]
-    if a.shape[1] != b.shape[1]:
-        raise ValueError(f"mismatched widths: a has {a.shape[1]} columns and b has {b.shape[1]}")
-    return [frame.set_axis(frames[named[1]].columns, axis=1) for frame in frames]
+    of_a, of_b = map(schemas.Schema.of, frames, are_tables)
+    if of_b.is_named and not of_a.is_named:
+        return [of_b.match(a, False, ("b", "a")).frame, b], {}
+    match = of_a.match(b, are_tables[1])
+    return [a, match.frame], match.renamed
 
 
 def _found(given: Names, names: Collection[Hashable]) -> list[Hashable]:

@@ -12,6 +12,7 @@ from fourierswarm.data.dependence.copies import find_copies
 from fourierswarm.data.dependence.times import find_time, read_times
 from fourierswarm.data.dependence.units import as_units, find_unit_columns
 from fourierswarm.data.dependence.view import View
+from fourierswarm.data.privacy import People
 
 # A value for each row; None to search for it; False for none. For time, True is the rows' order.
 Given: TypeAlias = pd.Series | bool | None
@@ -28,8 +29,8 @@ class Design:
     times : array, or None
     groups_column, time_column
         The columns that those came from, if any.
-    identifiers : list
-        The columns that were found to name units, whether or not a unit's rows are alike.
+    identifiers : dict
+        The columns that were found to name units, alike or not, with each row's unit.
     found : str or None
         What was found without being declared, in words.
     """
@@ -40,7 +41,7 @@ class Design:
     times: np.ndarray | None = None
     groups_column: Hashable | None = None
     time_column: Hashable | None = None
-    identifiers: list[Hashable] = field(default_factory=list)
+    identifiers: dict[Hashable, np.ndarray] = field(default_factory=dict)
     found: str | None = None
 
     @classmethod
@@ -77,6 +78,12 @@ class Design:
         return self.copies if self.groups is None else self.groups
 
     @property
+    def people(self) -> People:
+        """Who the rows are about, as far as the search went."""
+        units = [own for own in (self.groups, self.copies) if own is not None]
+        return People([*units, *self.identifiers.values()], list(self.identifiers))
+
+    @property
     def is_independent(self) -> bool:
         return self.units is None and self.times is None
 
@@ -86,7 +93,9 @@ class Design:
             None if x is None else as_units(x[rows]) for x in (self.groups, self.copies)
         )
         times = None if self.times is None else self.times[rows]
-        return replace(self, n_rows=len(rows), groups=groups, copies=copies, times=times)
+        identifiers = {name: units[rows] for name, units in self.identifiers.items()}
+        taken = replace(self, groups=groups, copies=copies, times=times, identifiers=identifiers)
+        return replace(taken, n_rows=len(rows))
 
     def hold_out(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Mark about `count` rows, random ones or the latest. A unit or a time is never divided."""
@@ -104,7 +113,7 @@ class Design:
     def _with_units(self, view: View, sampled_share: float) -> Self:
         columns = find_unit_columns(view)
         copies = find_copies(view, sampled_share)
-        design = replace(self, copies=copies, identifiers=[column.name for column in columns])
+        design = replace(self, copies=copies, identifiers={c.name: c.units for c in columns})
         alike = next((column for column in columns if column.are_alike), None)
         if alike and self.times is None:
             found = (

@@ -17,6 +17,7 @@ from fourierswarm.columns.labels import level_codes
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core.arrays import chunk_slices
 from fourierswarm.data.text import text_numbers
+from fourierswarm.records import record
 
 _OWN_INDICATORS = 16  # more would let one category outweigh the other columns
 _MAX_KURTOSIS = 5.0  # past this, a few values would dwarf the rest of a column
@@ -28,6 +29,7 @@ _NUMBER = -2  # in place of a level: the cell's own value
 _GAP = -3  # in place of a level: whether the cell is missing
 
 
+@record("column")
 @dataclass(frozen=True)
 class Column:
     """How a column is read.
@@ -69,6 +71,7 @@ class Column:
         return np.where(np.isinf(rounded) | (rounded == 0), numbers, rounded)
 
 
+@record("scale")
 @dataclass(frozen=True)
 class Scale:
     """An increasing map from numbers to scores: linear between `knots`, logarithmic beyond them.
@@ -100,6 +103,10 @@ class Scale:
         kept = np.union1d(above, np.maximum(above - 1, 0))
         return cls(distinct[kept], scores[kept])
 
+    def after(self, factor: float, offset: float) -> "Scale":
+        """The same scale, for numbers that have been multiplied and shifted so."""
+        return Scale(factor * self.knots + offset / 4, self.scores)
+
     def __call__(self, numbers: np.ndarray) -> np.ndarray:
         values = _quartered(numbers)
         if len(self.knots) == 0:  # every fitted cell was missing, so any number is out of range
@@ -113,6 +120,7 @@ class Scale:
         return scores
 
 
+@record("encoder")
 @dataclass(frozen=True)
 class Encoder:
     """Turns raw rows into `cells`, and cells into the matrix that features are computed from.
@@ -191,10 +199,16 @@ class Encoder:
         """Encode what the columns read."""
         cells = np.empty((len(values[0]), len(self.scales)), np.float32)
         for rows in chunk_slices(len(cells), _CHUNK_ROWS):
-            each = zip(self.scales, (x for matrix in values for x in matrix[rows].T), strict=True)
-            encoded = [_shared_codes(x, self.n_own) if f is None else f(x) for f, x in each]
+            each = (x for matrix in values for x in matrix[rows].T)
+            encoded = [self.encode_cell(cell, x) for cell, x in enumerate(each)]
             cells[rows] = np.array(encoded, np.float32).T
         return Encoded(self, cells)
+
+    def encode_cell(self, cell: int, values: np.ndarray) -> np.ndarray:
+        """The scores of numbers; or labels' codes, of which the rarer ones share a few."""
+        if (scale := self.scales[cell]) is not None:
+            return scale(values)
+        return np.where(values >= self.n_own, self.n_own + values % self.n_own, values)
 
     def expand(self, cells: np.ndarray) -> np.ndarray:
         """The matrix of shape (n, width). A gap that the fitted rows never had counts as a mean."""
@@ -232,10 +246,6 @@ class Encoded:
 
 def _quartered(numbers: np.ndarray) -> np.ndarray:
     return np.clip(numbers, -_LARGEST, _LARGEST) / 4
-
-
-def _shared_codes(codes: np.ndarray, n_own: int) -> np.ndarray:
-    return np.where(codes >= n_own, n_own + codes % n_own, codes)
 
 
 def _extent(numbers: np.ndarray) -> tuple[float, float, float]:

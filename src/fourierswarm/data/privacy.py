@@ -61,6 +61,12 @@ class People:
         return self.sharing(values) >= FEWEST_PEOPLE
 
 
+def rounded_by_spread(numbers: np.ndarray) -> np.ndarray:
+    """The numbers, rounded to about a hundredth of their range."""
+    spread = np.ptp(numbers)
+    return numbers.round(2 - int(np.ceil(np.log10(spread)))) if 0 < spread < np.inf else numbers
+
+
 def pooled_quantiles(numbers: np.ndarray, count: int, people: People | None = None) -> np.ndarray:
     """Up to `count` rising quantiles, from the least to the greatest, that are nobody's own number.
 

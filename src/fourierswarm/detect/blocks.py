@@ -17,7 +17,7 @@ _MAX_IMBALANCE = 100  # more rows on the larger side would add under 1% of infor
 
 
 @dataclass(frozen=True)
-class Design:
+class BlockLayout:
     """K blocks. Under the null hypothesis, those of one stratum are exchangeable.
 
     Attributes
@@ -35,11 +35,11 @@ class Design:
     def __len__(self) -> int:
         return len(self.first)
 
-    def with_stratum(self, first: np.ndarray, size: float) -> "Design":
+    def with_stratum(self, first: np.ndarray, size: float) -> "BlockLayout":
         """With more blocks, in a stratum of their own."""
         stratum = np.append(self.stratum, np.full(len(first), self.stratum.max() + 1))
         sizes = np.append(self.size, np.full(len(first), size))
-        return Design(np.append(self.first, first), stratum, sizes)
+        return BlockLayout(np.append(self.first, first), stratum, sizes)
 
     def n_arrangements(self) -> float:
         """The number of ways to assign the sides, up to about a trillion."""
@@ -61,7 +61,7 @@ def block_size(n_first: int, n_second: int) -> int:
 
 def assign_blocks(
     first: np.ndarray, group: np.ndarray, rng: np.random.Generator, exchangeable: bool = True
-) -> tuple[np.ndarray, Design]:
+) -> tuple[np.ndarray, BlockLayout]:
     """Each row's block, given its side and its group (from 0 up); a row may be its own group.
 
     A group on both sides is a pair of blocks, which may only trade places. Groups on one side may
@@ -88,8 +88,8 @@ def assign_blocks(
         strata += range(1, count + 1) if groups is paired else [0] * count
         block_sizes += [size] * count
     stratum = np.unique(np.array(strata, int), return_inverse=True)[1]
-    design = Design(np.array(sides, bool), stratum, np.array(block_sizes))
-    return block[(~first).astype(int), group], design
+    layout = BlockLayout(np.array(sides, bool), stratum, np.array(block_sizes))
+    return block[(~first).astype(int), group], layout
 
 
 def group_sizes(first: np.ndarray, group: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ from fourierswarm.data.encoder import Encoded, Encoder
 from fourierswarm.detect.blocks import LEFT_OUT
 from fourierswarm.detect.families import joint, marginal
 from fourierswarm.detect.families.base import ALL, FEW, SOME, Family, Part, Projection
+from fourierswarm.records import record
 
 _FITTING_ROWS = 4096
 _MAX_RESIDUAL_COLUMNS = 512  # their fit takes the cube of this
@@ -54,6 +55,7 @@ class BlockSums:
         return BlockSums(np.append(self.weights, other.weights), squares, tuple(features))
 
 
+@record("feature_map")
 @dataclass(frozen=True)
 class FeatureMap:
     """An encoder, and the families of features that suit the rows it was fitted to."""

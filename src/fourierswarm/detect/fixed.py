@@ -27,10 +27,15 @@ class Statistics(NamedTuple):
 
 
 class FixedTest(NamedTuple):
-    """The p-value, and the statistics of the families that read one column or two."""
+    """The p-value, and the statistics of the families that read one column or two.
+
+    `joined` is the statistic behind the p-value, observed and then resampled. Its null distribution
+    is about the same for any rows.
+    """
 
     pvalue: float = 1.0
     by_column: Sequence[Statistics] = ()
+    joined: np.ndarray | None = None
 
 
 def evidence(t: np.ndarray, sharpness: float) -> np.ndarray:
@@ -58,7 +63,7 @@ def fixed_test(families: Sequence[Family], sums: BlockSums, null: Null) -> Fixed
         return FixedTest()
     # Without the logarithm, one huge sum would make all the others ties within rounding error.
     joined = np.log(np.sum(inverse_ranks, axis=0))
-    return FixedTest(max(pvalue(joined), null.min_pvalue), by_column)
+    return FixedTest(max(pvalue(joined), null.min_pvalue), by_column, joined)
 
 
 def _inverse_ranks(values: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.data.encoder import Encoded
-from fourierswarm.detect.blocks import Design
+from fourierswarm.detect.blocks import BlockLayout
 from fourierswarm.detect.pooling import Pooled
 
 Features = Callable[[Encoded], np.ndarray]
@@ -35,28 +35,28 @@ class Null(Protocol):
 def null_distribution(
     pooled: Pooled,
     blocks: np.ndarray,
-    design: Design,
+    layout: BlockLayout,
     weights: np.ndarray,
     count: int,
     rng: np.random.Generator,
 ) -> Null:
     """The one that suits the rows, whose `blocks` have these total `weights`."""
     if pooled.weights is None:
-        return Permutations(design, weights, count, rng)
-    return SignFlips(pooled, blocks, design, weights, count, rng)
+        return Permutations(layout, weights, count, rng)
+    return SignFlips(pooled, blocks, layout, weights, count, rng)
 
 
 class Permutations:
     """The blocks' true sides, then `count` random permutations of them within the strata."""
 
     def __init__(
-        self, design: Design, weights: np.ndarray, count: int, rng: np.random.Generator
+        self, layout: BlockLayout, weights: np.ndarray, count: int, rng: np.random.Generator
     ) -> None:
-        mirrored = 2 if 2 * design.first.sum() == len(design) else 1  # swapped sides give the same
-        self.min_pvalue = max(mirrored / design.n_arrangements(), 1 / (count + 1))
-        first, self.stratum = design.first, design.stratum
-        shuffled = np.argsort(self.stratum + rng.random((count, len(design))), axis=1)
-        sides = np.empty((count + 1, len(design)), bool)
+        mirrored = 2 if 2 * layout.first.sum() == len(layout) else 1  # swapped sides give the same
+        self.min_pvalue = max(mirrored / layout.n_arrangements(), 1 / (count + 1))
+        first, self.stratum = layout.first, layout.stratum
+        shuffled = np.argsort(self.stratum + rng.random((count, len(layout))), axis=1)
+        sides = np.empty((count + 1, len(layout)), bool)
         sides[0], sides[1:, np.argsort(self.stratum, kind="stable")] = first, first[shuffled]
         share = first.mean()
         self.sign = 1 if share <= 0.5 else -1  # sums over the smaller side say the same, for less
@@ -64,9 +64,9 @@ class Permutations:
         rare = min(share, 1 - share) < _SPARSE_SHARE
         self.sides = sparse.csr_array(sides, dtype=np.float32) if rare else sides.astype(np.float32)
 
-        self.to_means = design.size / design.size.max() / np.maximum(weights, 1)
+        self.to_means = layout.size / layout.size.max() / np.maximum(weights, 1)
         sizes, firsts = np.bincount(self.stratum), np.bincount(self.stratum, first)
-        entries = 1 / sizes[self.stratum], (self.stratum, np.arange(len(design)))
+        entries = 1 / sizes[self.stratum], (self.stratum, np.arange(len(layout)))
         self.averaging = sparse.csr_array(entries, dtype=np.float32)
         variance_factors = firsts * (sizes - firsts) / np.maximum(sizes * (sizes - 1), 1)
         self.variance_factors = variance_factors[self.stratum].astype(np.float32)
@@ -93,19 +93,19 @@ class SignFlips:
         self,
         pooled: Pooled,
         blocks: np.ndarray,
-        design: Design,
+        layout: BlockLayout,
         weights: np.ndarray,
         count: int,
         rng: np.random.Generator,
     ) -> None:
         assert pooled.weights is not None
-        totals = np.where(design.first, weights[design.first].sum(), weights[~design.first].sum())
-        shares, clusters = weights / totals, design.clusters()
-        entries = np.where(design.first, 1, -1) / totals, (clusters, np.arange(len(design)))
+        totals = np.where(layout.first, weights[layout.first].sum(), weights[~layout.first].sum())
+        shares, clusters = weights / totals, layout.clusters()
+        entries = np.where(layout.first, 1, -1) / totals, (clusters, np.arange(len(layout)))
         self.contrast, self.weights = sparse.csr_array(entries), weights
         # The common mean counts each side by its effective number of blocks.
-        squares = np.bincount(design.first, shares**2)
-        self.to_mean = squares[::-1][design.first.astype(int)] / squares.sum() / totals
+        squares = np.bincount(layout.first, shares**2)
+        self.to_mean = squares[::-1][layout.first.astype(int)] / squares.sum() / totals
         self.pseudo_share = _PSEUDO_ROW * np.abs(pooled.weights / totals[blocks]).max()
 
         rows = sample_rows(len(pooled.rows), _REFERENCE_ROWS, rng)
@@ -113,7 +113,7 @@ class SignFlips:
         root = np.sqrt(np.abs(pooled.weights[rows]))
         self.to_coefficients = np.linalg.pinv(self.basis * root[:, None], 1e-4) * root
         summing = sparse.csr_array((pooled.weights, (blocks, np.arange(len(blocks)))))
-        self.basis_sums = np.zeros((len(design), self.basis.shape[1]))
+        self.basis_sums = np.zeros((len(layout), self.basis.shape[1]))
         self.basis_sums[: summing.shape[0]] = summing @ pooled.basis
         self.basis_sums[:, 0] = weights  # streamed blocks have the constant alone
 

@@ -66,6 +66,10 @@ class Pooled:
             basis=self.basis[rows],
         )
 
+    def grouped_by_content(self) -> "Pooled":
+        """With equal rows as one group. The weights make a group count by its rows."""
+        return replace(self, group=_renumbered(self.fingerprints), weights=self.row_weights)
+
     def thinned(self, most: int, rng: np.random.Generator) -> "Pooled":
         """A random `most` rows of each side at most."""
         sides = [np.flatnonzero(side) for side in (self.first, ~self.first)]

@@ -13,8 +13,10 @@ from pandas.api.types import is_numeric_dtype
 
 from fourierswarm.data import text
 from fourierswarm.data.encoder import Column
-from fourierswarm.explain import faults
+from fourierswarm.data.privacy import rounded_by_spread
+from fourierswarm.explain import repairs
 from fourierswarm.explain.observed import Observed
+from fourierswarm.explain.repairs import Fault
 from fourierswarm.stats.bins import bins
 
 Candidate = tuple[float, str]  # a size, and words
@@ -29,16 +31,18 @@ _SHOWN_RELATION = 0.03  # a measure of dependence that moves less is not quoted
 _CLEAR_CORRELATION = 0.1  # a correlation that moves more is quoted, as it is the better known
 _FEW_VALUES = 8  # the shares of so few numbers say more than their quantiles
 _TAILS = np.array([0.01, 0.03, 0.1, 0.25, 0.75, 0.9, 0.97, 0.99])
-_TEXT_ROWS = 5000  # whose words are counted
-_SHOWN_CHARACTERS = 60
 _SECONDS_A_DAY = 86_400
 
 
 def describe(column: Column, own: Sides, is_changed: bool, partner: Sides | None = None) -> str:
-    """What happened to a column: to its own distribution if it `is_changed`, and to a relation."""
+    """What happened to a column: to its own distribution if it `is_changed`, and to a relation.
+
+    The words are a `Fault` if they say that the column is broken.
+    """
     words = [_own_change(column, *own)] if is_changed else []
     words += [_relation(own, partner, is_alone=not is_changed)] if partner else []
-    return "; ".join(words) or "its relation to the other columns"
+    joined = "; ".join(words) or "its relation to the other columns"
+    return Fault(joined) if any(isinstance(each, Fault) for each in words) else joined
 
 
 def _own_change(column: Column, a: Observed, b: Observed) -> str:
@@ -66,10 +70,11 @@ def _own_change(column: Column, a: Observed, b: Observed) -> str:
             fault = _numeric_fault(column, *present)
         else:
             candidates += _value_changes(column, a, b)
-            fault = faults.renamed_labels(a, b)
+            fault = (renamed := repairs.renamed_labels(a, b)) and Fault(renamed)
         if column.use == "values" and column.spec.kind != "vector":
             risen = b.shares.sub(a.shares, fill_value=0).idxmax()
-            fault = faults.filled_gaps(a, b, _shown(column, risen)) or fault
+            if filled := repairs.filled_gaps(a, b, _shown(column, risen)):
+                fault = Fault(filled)
     size, words = max(candidates)
     return fault or (words if _is_clear(size, a, b) else fallback)
 
@@ -78,12 +83,12 @@ def _relation(own: Sides, other: Sides, is_alone: bool) -> str:
     """How a column's relation to another changed. `is_alone`: its own distribution did not."""
     name, (measure, before, after) = other[0].values.name, relation_change(own, other)
     words = f"its relation to {name}"
-    if is_alone and before and -_BROKEN_JOIN / 3 < after / before < _BROKEN_JOIN:
-        words = f"a broken join? Its values are as before, but less tied to {name}"
-    if abs(after - before) <= _SHOWN_RELATION:
-        return words
     style = ".2f" if measure == "association" else "+.2f"
-    return f"{words} ({measure} {before:{style}} → {after:{style}})"
+    figures = f" ({measure} {before:{style}} → {after:{style}})"
+    figures = figures if abs(after - before) > _SHOWN_RELATION else ""
+    if is_alone and before and -_BROKEN_JOIN / 3 < after / before < _BROKEN_JOIN:
+        return Fault(f"a broken join? Its values are as before, but less tied to {name}{figures}")
+    return words + figures
 
 
 def relation_change(own: list[Observed], other: list[Observed]) -> tuple[str, float, float]:
@@ -101,10 +106,12 @@ def _numeric_fault(column: Column, a: Observed, b: Observed) -> str | None:
     a, b = a[np.isfinite(a.values)], b[np.isfinite(b.values)]
     if column.spec.kind not in ("number", "duration") or min(a.size, b.size) < _MIN_REPEATS:
         return None
-    if fault := faults.changed_unit(a, b) or faults.out_of_scale(a, b):
+    if fault := repairs.changed_scale(a, b):
         before, after = (side.quantiles([0.5])[0] for side in (a, b))
-        return f"{fault} (median {_from_to(before, after)})" if before != after else fault
-    return faults.rounding(a, b)
+        return (
+            type(fault)(f"{fault} (median {_from_to(before, after)})") if before != after else fault
+        )
+    return repairs.rounding(a, b)
 
 
 def _has_many_numbers(a: Observed, b: Observed) -> bool:
@@ -114,6 +121,7 @@ def _has_many_numbers(a: Observed, b: Observed) -> bool:
 def _tail_change(column: Column, a: Observed, b: Observed) -> str | None:
     """The share of the rows beyond some number, where that changed most, if it did clearly."""
     cuts = np.nanquantile(np.append(a.values, b.values), _TAILS, method="nearest")
+    cuts = rounded_by_spread(cuts)  # a quantile is somebody's own number
     tails = [(f"up to {_shown(column, cut)}", operator.le, cut) for cut in cuts[_TAILS < 0.5]]
     tails += [(f"from {_shown(column, cut)} up", operator.ge, cut) for cut in cuts[_TAILS > 0.5]]
     shares = np.array([[s.share(is_in(s.values, cut)) for s in (a, b)] for _, is_in, cut in tails])
@@ -135,12 +143,16 @@ def _value_changes(column: Column, a: Observed, b: Observed) -> list[Candidate]:
     if _has_many_numbers(a, b):  # any shift empties the values at one end
         sizes = np.minimum(sizes, 4 * np.abs(after - before))
         sizes *= np.maximum(before * a.size, after * b.size) >= _MIN_REPEATS
+    if is_number:
+        sizes *= common.isin(a.shown_numbers.union(b.shown_numbers))
     best = np.argmax(sizes * np.where(after > before, 1.001, 1))  # of two labels, the rising one
     label, change = _shown(column, common[best]), _shares(before[best], after[best])
     chi_squared = _cohens_h(before[best], after[best]) ** 2 / (1 / a.size + 1 / b.size)
     has_risen = after[best] > _DEFAULT_RISE * before[best] and chi_squared > _BEYOND_CHANCE
+    if not sizes[best]:
+        return []
     if is_number and has_risen and _replaced_others(common[best], a, b):
-        return [(np.inf, f"a default filled in? The value {label}: {change}")]
+        return [(np.inf, Fault(f"a default filled in? The value {label}: {change}"))]
     if is_number:
         return [(sizes[best], f"the value {label}: {change}")]
     return [(sizes[best], f"{'new label ' if before[best] == 0 else ''}{label}: {change}")]
@@ -149,12 +161,12 @@ def _value_changes(column: Column, a: Observed, b: Observed) -> list[Candidate]:
 def _replaced_others(value: float, a: Observed, b: Observed) -> bool:
     """Whether it took the place of varied numbers at random. A flag or a month just moves on."""
     before, after = (side[side.values.notna() & (side.values != value)] for side in (a, b))
-    if before.size < 1 or len(before.shares) < faults.MIN_VALUES:
+    if before.size < 1 or len(before.shares) < repairs.MIN_VALUES:
         return False
     if after.size < 1:
         return len(before.shares) > _FEW_VALUES
     others = before.shares.index.union(after.shares.index).to_numpy(float)
-    return faults.are_alike(before, after) or _stands_apart(value, others)
+    return repairs.are_alike(before, after) or _stands_apart(value, others)
 
 
 def _stands_apart(value: float, others: np.ndarray) -> bool:
@@ -184,31 +196,20 @@ def _moves(column: Column, a: Observed, b: Observed) -> list[Candidate]:
 
 
 def _text_changes(column: Column, a: Observed, b: Observed) -> list[Candidate]:
-    """Blanks, length, and the word whose share changed most, with a text that has it."""
-    from sklearn.feature_extraction.text import CountVectorizer
-
-    a, b = (s[np.arange(len(s.weights)) % (len(s.weights) // _TEXT_ROWS + 1) == 0] for s in (a, b))
-    texts = [text.masked(side.values) for side in (a, b)]
-    blank = [side.share(own == "") for side, own in zip((a, b), texts, strict=True)]
-    lengths = [Observed(s.values.astype(str).str.len(), s.weights) for s in (a, b)]
+    """Blanks, length, and the word whose share changed most, from the texts' summaries."""
+    lengths = [Observed(text.lengths(side.values), side.weights) for side in (a, b)]
+    blank = [side.share(side.values == 0) for side in lengths]
     candidates = [(2 * float(_cohens_h(*blank)), f"blank: {_shares(*blank)}")]
     for size, words in _moves(column, *lengths):  # words say more, so these count less
         candidates.append((size / 2, f"length in characters: {words}"))
-    vectorizer = CountVectorizer(token_pattern=text.WORD, binary=True)
-    has_word = vectorizer.fit(["0", *texts[0], *texts[1]]).transform
-    presence = list(map(has_word, texts))
-    before, after = (
-        s.weights @ has / s.weights.sum() for s, has in zip((a, b), presence, strict=True)
-    )
-    words = vectorizer.get_feature_names_out()
-    sizes = _cohens_h(before, after) * np.where(words == "0", 0.9, 1)
+    shares = pd.concat([text.word_shares(s.values, s.weights) for s in (a, b)], axis=1).fillna(0)
+    if shares.empty:
+        return candidates
+    before, after = shares.to_numpy().T
+    sizes = _cohens_h(before, after) * np.where(shares.index == "0", 0.9, 1)
     best = np.argmax(sizes * np.where(after > before, 1.25, 1))  # a new word says more
-    side = int(after[best] > before[best])
-    example = str((a, b)[side].values.iloc[presence[side][:, best].argmax()])
-    example = example if len(example) <= _SHOWN_CHARACTERS else f"{example[:_SHOWN_CHARACTERS]}…"
-    subject = "a number" if words[best] == "0" else f"the word {words[best]!r}"
-    change = f"{subject}: {_shares(before[best], after[best])}, as in {example!r}"
-    return [*candidates, (sizes[best], change)]
+    subject = "a number" if shares.index[best] == "0" else f"the word {shares.index[best]!r}"
+    return [*candidates, (sizes[best], f"{subject}: {_shares(before[best], after[best])}")]
 
 
 def _cohens_h(before: float | np.ndarray, after: float | np.ndarray) -> np.ndarray:

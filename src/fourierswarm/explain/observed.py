@@ -1,26 +1,37 @@
 """One column on one side, as a reader sees it: weighted values, their shares and quantiles."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from fourierswarm.data.alignment import Alignment
+from fourierswarm.columns.labels import as_labels
+from fourierswarm.data import text
 from fourierswarm.data.encoder import Column
-from fourierswarm.detect.pooling import Pooled
+from fourierswarm.data.privacy import RARE_LABEL, People
 from fourierswarm.stats.weights import effective_rows
 
 
 @dataclass(frozen=True)
 class Observed:
-    """Labels, texts or numbers, and their weights. Dates are in seconds."""
+    """What `readable` gives, with its rows' weights, and their `people` if any have several."""
 
     values: pd.Series
     weights: np.ndarray
+    people: People | None = None
 
     def __getitem__(self, kept: np.ndarray | pd.Series) -> "Observed":
-        return Observed(self.values[np.asarray(kept)], self.weights[np.asarray(kept)])
+        kept = np.asarray(kept)
+        return Observed(
+            self.values[kept], self.weights[kept], self.people and self.people.take(kept)
+        )
+
+    @property
+    def shown_numbers(self) -> pd.Index:
+        """The values that enough people share to be named."""
+        return pd.Index(self.values[(self.people or People()).may_show(self.values)].unique())
 
     @property
     def size(self) -> float:
@@ -41,25 +52,46 @@ class Observed:
         return np.interp(levels, rising, self.values.to_numpy()[order])
 
 
-def observed(alignment: Alignment, column: Column, pooled: Pooled) -> list[Observed]:
-    """The column in a and in b. A vector is given by its length."""
+def readable(
+    column: Column,
+    cells: pd.Series,
+    people: People,
+    known: Collection[str] = (),
+    numbers: np.ndarray | None = None,
+    rng: np.random.Generator | None = None,
+) -> np.ndarray:
+    """A column as it may be shown: labels, texts' summaries, or numbers in their own unit.
+
+    Dates are in seconds, and a vector is given by its length. A label or a word is withheld unless
+    enough of these `people` share it, or it is `known` to be common. `numbers` saves reading the
+    cells again, and `rng` goes to `text.summaries`.
+    """
     if column.use == "words":
-        raw = pd.concat([frame[column.name] for frame in alignment.frames])
-        values = raw.to_numpy(object)[pooled.order]
-    else:
-        numbers = alignment.read(column)[pooled.order]
-        values = np.linalg.norm(numbers, axis=1) if numbers.shape[1] > 1 else numbers[:, 0]
-        values = readable(column, values)
-    series, weights = pd.Series(values, name=column.name), pooled.row_weights
-    return [Observed(series[side], weights[side]) for side in (pooled.in_a, ~pooled.in_a)]
-
-
-def readable(column: Column, numbers: np.ndarray) -> np.ndarray:
-    """What a column read, as labels or as numbers in its own unit."""
+        return text.summaries(cells, people, known, rng)
+    numbers = column.read(cells) if numbers is None else numbers
+    numbers = np.linalg.norm(numbers, axis=1) if numbers.shape[1] > 1 else numbers[:, 0]
     if column.use == "gaps" or column.spec.kind == "boolean":
         words = ["present"] if column.use == "gaps" else ["False", "True"]
         return np.array([*words, None], object)[np.nan_to_num(numbers, nan=-1).astype(int)]
-    if column.is_category:
-        labels = np.array([*column.levels, None, "(a rare label)"], object)
-        return labels[np.nan_to_num(numbers, nan=-2).astype(int)]
-    return numbers + float(column.spec.origin)
+    if not column.is_category:
+        return numbers + float(column.spec.origin)
+    labels = np.array([*column.levels, None], object)[np.nan_to_num(numbers, nan=-1).astype(int)]
+    if (is_new := numbers < 0).any():
+        labels[is_new] = as_labels(cells[is_new]).str[:200]
+    is_shown = pd.isna(labels) | people.may_show(labels) | pd.Index(labels).isin(known)
+    return np.where(is_shown, labels, RARE_LABEL)
+
+
+def observed_cells(column: Column, cells: pd.Series) -> Observed:
+    """Raw cells, each of another person."""
+    values = pd.Series(readable(column, cells, People()), name=column.name)
+    return Observed(values, np.ones(len(cells)))
+
+
+def drawable(column: Column, values: pd.Series) -> pd.Series:
+    """What `readable` gave, as a plot takes it."""
+    if column.use == "words":
+        return text.lengths(values)
+    if column.use == "values" and column.spec.kind == "date":
+        return pd.Series(values.to_numpy().astype("datetime64[s]"), name=values.name)
+    return values

@@ -1,6 +1,7 @@
-"""Reads a batch under the reference's schema, in chunks, and says how its own schema differs."""
+"""Reads a batch as the reference was read, in chunks, and says what is broken in it."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
@@ -9,153 +10,227 @@ import pandas as pd
 
 from fourierswarm._notes import collected, listed
 from fourierswarm.columns.frames import TableLike
-from fourierswarm.columns.names import is_numbered, match_names
+from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.data.encoder import Column, Encoded
-from fourierswarm.data.schemas import type_name
-from fourierswarm.io.chunks import ChunkedTable, open_table
+from fourierswarm.data.privacy import People
+from fourierswarm.data.repeats import Repeats
+from fourierswarm.data.schemas import Schema, type_name
+from fourierswarm.io.chunks import ChunkedTable, Frames, open_table
 from fourierswarm.io.options import ReadOptions
-from fourierswarm.monitoring.evidence.pool import Pool
-from fourierswarm.monitoring.rows import Rows
+from fourierswarm.monitoring.performance.labels import ScoredRows, hashed
+from fourierswarm.monitoring.reference import BatchFormat, Reference
+from fourierswarm.monitoring.rows import HeldRows
 
 KEPT_ROWS = 2048  # of a batch: the particles see these, and the pool sees them all
-
-
-@dataclass(frozen=True)
-class Schema:
-    """The reference's column `names`; and for each watched column, its dtype and type in words.
-
-    `as_text` has the columns that are left as text in a file, and read as the reference's were: a
-    few rows cannot show that "007" is a label, or which way round "01/02/2024" is. `parsed` has
-    the dates and booleans that were text in the reference's file, and may still be text in a frame.
-    """
-
-    names: tuple[Hashable, ...]
-    is_table: bool
-    dtypes: tuple[str, ...]
-    types: tuple[str | None, ...]
-    as_text: tuple[str, ...]
-    parsed: tuple[Hashable, ...]
-
-    @classmethod
-    def of(cls, table: ChunkedTable, frame: pd.DataFrame, columns: Sequence[Column]) -> "Schema":
-        watched = [frame[column.name] for column in columns]
-        types = tuple(type_name(cells) if cells.count() else None for cells in watched)
-        dtypes = tuple(str(cells.dtype) for cells in watched)
-        as_text = tuple(
-            str(column.name)
-            for column, held in zip(columns, types, strict=True)
-            if column.use != "gaps" and (held == "text" or column.name in table.specs)
-        )
-        parsed = tuple(
-            column.name
-            for column, held in zip(columns, types, strict=True)
-            if column.name in table.specs and held in ("dates", "booleans")
-        )
-        is_table = table.is_table and not is_numbered(frame)
-        return cls(tuple(frame.columns), is_table, dtypes, types, as_text, parsed)
+_MAX_PERIODS = 400  # of one batch, each of which is a check
 
 
 @dataclass(frozen=True)
 class Batch:
-    """A batch's summed features, and a random few of its rows with the `keys` that chose them.
+    """A batch's summed features, and a random few of its `rows`.
 
-    `broken` has the watched columns that are missing or retyped, and `added` those that are new
-    or differently named.
+    Attributes
+    ----------
+    by_segment : dict
+        Each watched segment's sums, and its number of rows.
+    n_independent : float
+        What its rows are worth.
+    draws, predictions : arrays
+        For each of the `rows`, the random number that chose it, and the user's model's prediction.
+    digest : int
+        A hash of the rows, whatever their order.
+    broken, added : dict
+        The columns that are missing, retyped or plainly at fault; and the new or renamed ones.
     """
 
     n_rows: int
+    n_independent: float
     sums: np.ndarray
-    rows: Rows
-    keys: np.ndarray
+    by_segment: dict[int, tuple[np.ndarray, int]]
+    rows: HeldRows
+    draws: np.ndarray
+    predictions: np.ndarray
+    scored: ScoredRows | None
+    digest: int
     broken: dict[Hashable, str]
     added: dict[Hashable, str]
 
+    @property
+    def row_worth(self) -> float:
+        return self.n_independent / self.n_rows
 
-def open_batch(data: TableLike, schema: Schema, options: ReadOptions) -> ChunkedTable:
+
+def open_batch(data: TableLike, format_: BatchFormat, options: ReadOptions) -> ChunkedTable:
     """`options` apply to a file."""
-    header = True if options.header is None and schema.is_table else options.header
-    options = replace(options, text=[*options.text, *schema.as_text], header=header)
-    return open_table(_as_table(data, schema), options)
+    header = True if options.header is None and format_.schema.is_named else options.header
+    options = replace(options, text=[*options.text, *format_.as_text], header=header)
+    return open_table(_as_table(data, format_), options)
 
 
-def read_batch(table: ChunkedTable, schema: Schema, pool: Pool, seed: int) -> Batch:
+def by_period(table: ChunkedTable, reference: Reference) -> list[tuple[str | None, ChunkedTable]]:
+    """The rows of each period, in order; or all of them, if the batch does not say."""
+    if (period := reference.roles.period) is None:
+        return [(None, table)]
+    labels_of = partial(_period_labels, reference)
+    found = pd.concat(table.map(lambda frame: labels_of(frame).drop_duplicates()))
+    labels = period.in_order(found)
+    if len(labels) < 2 or found.hasnans:
+        return [(labels[0] if len(labels) == 1 else None, table)]
+    if len(labels) > _MAX_PERIODS:
+        raise ValueError(
+            f"the batch spans {len(labels):,} periods of {period.name!r}, and the limit is "
+            f"{_MAX_PERIODS}: give it in parts"
+        )
+    return [
+        (label, replace(table, read=partial(_only, table.read, labels_of, label), frame=None))
+        for label in labels
+    ]
+
+
+def read_batch(table: ChunkedTable, reference: Reference, seed: int, salt: int) -> Batch:
     """Raises ``ValueError`` if it has no rows, or is nothing like the reference."""
+    format_ = reference.format
     # Cells that came as text have no type of their own to check.
-    checked = (
+    types = tuple(
         None
         if column.name in table.specs
-        and (str(column.name) in schema.as_text or column.use == "gaps")
+        and (str(column.name) in format_.as_text or column.use == "gaps")
         else held
-        for column, held in zip(pool.encoder.columns, schema.types, strict=True)
+        for column, held in zip(reference.pool.encoder.columns, format_.types, strict=True)
     )
-    schema = replace(schema, types=tuple(checked), is_table=schema.is_table and table.is_table)
-    batch = table.fold(partial(_read_part, schema, pool, seed), _merge)
-    if batch is None:
+    reader = _Reader(reference, format_._replace(types=types), table.is_table, seed, salt)
+    if (batch := table.fold(reader.part, _merge)) is None:
         raise ValueError("the batch is empty: it has no rows")
     return batch
 
 
-def _as_table(data: TableLike, schema: Schema) -> TableLike:
+@dataclass(frozen=True)
+class _Reader:
+    reference: Reference
+    format: BatchFormat
+    is_table: bool
+    seed: int
+    salt: int
+
+    def part(self, number: int, frames: Iterable[pd.DataFrame]) -> Batch | None:
+        rng = np.random.default_rng([self.seed, number])
+        return reduce(_merge, (self._chunk(frame, rng) for frame in filter(len, frames)), None)
+
+    def _chunk(self, frame: pd.DataFrame, rng: np.random.Generator) -> Batch:
+        reference, format_, encoder = self.reference, self.format, self.reference.pool.encoder
+        frame, added = self._named(frame)
+        read, broken = [], self._gross_faults(frame)
+        for column, dtype, held in zip(encoder.columns, format_.dtypes, format_.types, strict=True):
+            numbers, change = _read_column(
+                frame, column, dtype, held, column.name in format_.parsed
+            )
+            read.append(numbers)
+            broken |= {column.name: change} if change else {}
+        scored = self._scored(frame, broken)
+        codes = self._segments(frame, broken)
+        people = People.named_by(frame, list(reference.roles.identifiers))
+        n_independent = len(frame) / self._rows_per_unit(frame)
+        if unread := [column.name for column in encoder.columns if column.name not in frame]:
+            frame = frame.reindex(columns=[*frame.columns, *unread])
+        draws = rng.random(len(frame))
+        rows = HeldRows.of(encoder, frame, read, codes, people, reference.common_values, rng)
+        present, blocks, counts = np.unique(codes, return_inverse=True, return_counts=True)
+        sums = reference.pool.sums(Encoded(encoder, rows.cells), blocks, len(present))
+        segments = reference.segments
+        by_segment = {
+            code: (own[segments.features], count)
+            for code, own, count in zip(present.tolist(), sums, counts, strict=True)
+            if segments and code in segments.baselines
+        }
+        batch = Batch(
+            n_rows=len(frame),
+            n_independent=n_independent,
+            sums=sums.sum(axis=0),
+            by_segment=by_segment,
+            rows=rows,
+            draws=draws,
+            predictions=scored.predictions if scored else np.full(len(frame), np.nan),
+            scored=scored,
+            digest=_digest(read),
+            broken=broken,
+            added=added,
+        )
+        return _thinned(batch)
+
+    def _named(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[Hashable, str]]:
+        """The frame under the reference's names. One with no names may have only the watched."""
+        schema, watched = self.format.schema, set(self.reference.pool.names)
+        is_named = schema.is_named and Schema.of(frame, self.is_table).is_named
+        if frame.shape[1] == len(watched) and not is_named:
+            schema = Schema(tuple(name for name in schema.names if name in watched), False)
+        with collected():  # the check lists the renamed columns
+            match = schema.match(frame, self.is_table, ("the reference", "the batch"))
+        if watched.isdisjoint(match.frame.columns):
+            has = listed(list(map(repr, frame.columns)))
+            raise ValueError(f"the batch has none of the reference's columns: it has {has}")
+        added = {name: f"is called {own!r}" for name, own in match.renamed.items()}
+        return match.frame, added | dict.fromkeys(match.new, "is new")
+
+    def _gross_faults(self, frame: pd.DataFrame) -> dict[Hashable, str]:
+        """In the columns that are set aside, and in a target that is a prediction."""
+        faults, roles = dict[Hashable, str | None](), self.reference.roles
+        for name, (spec, usual) in self.reference.repeats.items():
+            with suppress(KeyError, ValueError):  # reading it finds that it is missing or retyped
+                faults[name] = Repeats.of(frame[name], spec).fault(usual)
+        if roles.prediction_range and roles.target in frame:
+            faults[roles.target] = _prediction_fault(frame[roles.target], *roles.prediction_range)
+        return {name: fault for name, fault in faults.items() if fault}
+
+    def _scored(self, frame: pd.DataFrame, broken: dict[Hashable, str]) -> ScoredRows | None:
+        if (scored := self.reference.scored) is None or scored.task.prediction in broken:
+            return None
+        task, key, unknown = scored.task, self.reference.roles.key, np.full(len(frame), np.nan)
+        labels = task.labels(frame[task.target]) if task.target in frame else unknown
+        keys = hashed(frame[key], self.salt) if key in frame else np.zeros(len(frame), np.uint64)
+        return ScoredRows(keys, task.predictions(frame[task.prediction]), labels)
+
+    def _segments(self, frame: pd.DataFrame, broken: dict[Hashable, str]) -> np.ndarray:
+        """Each row's segment, or −1."""
+        if (segments := self.reference.segments) and segments.column.name in frame:
+            codes = segments.column.read(frame[segments.column.name])[:, 0]
+            return np.nan_to_num(codes, nan=-1).astype(int)
+        broken |= {segments.column.name: "is missing"} if segments else {}
+        return np.full(len(frame), -1)
+
+    def _rows_per_unit(self, frame: pd.DataFrame) -> float:
+        if (groups := self.reference.roles.groups) not in frame:
+            return min(self.reference.rows_per_unit, len(frame))
+        (units,) = People.named_by(frame, [groups]).units
+        return np.bincount(units)[units].mean()
+
+
+def _as_table(data: TableLike, format_: BatchFormat) -> TableLike:
     """One row may come as a dict or a Series of its cells, or as a flat array."""
     if isinstance(data, dict) and not all(map(pd.api.types.is_list_like, data.values())):
         return pd.DataFrame([data])
-    if len(schema.types) == 1 or not isinstance(data, pd.Series | np.ndarray) or data.ndim != 1:
+    if len(format_.types) == 1 or not isinstance(data, pd.Series | np.ndarray) or data.ndim != 1:
         return data
     if isinstance(data, pd.Series):
-        return pd.DataFrame([data.to_dict()]) if data.index.isin(schema.names).any() else data
+        is_row = data.index.isin(format_.schema.names).any()
+        return pd.DataFrame([data.to_dict()]) if is_row else data
     return data[None] if len(data) else data
 
 
-def _read_part(
-    schema: Schema, pool: Pool, seed: int, part: int, frames: Iterable[pd.DataFrame]
-) -> Batch | None:
-    rng = np.random.default_rng([seed, part])
-    chunks = (_read_chunk(schema, pool, frame, rng) for frame in filter(len, frames))
-    return reduce(_merge, chunks, None)
+def _period_labels(reference: Reference, frame: pd.DataFrame) -> pd.Series:
+    """Gaps, if the batch lacks the column or it cannot be read."""
+    assert reference.roles.period is not None
+    with suppress(KeyError, ValueError):
+        return reference.roles.period.labels(frame)
+    return pd.Series([None] * len(frame), dtype=object)
 
 
-def _read_chunk(schema: Schema, pool: Pool, frame: pd.DataFrame, rng: np.random.Generator) -> Batch:
-    columns = pool.encoder.columns
-    frame, added = _named(frame, schema, columns)
-    read, broken = [], dict[Hashable, str]()
-    for column, dtype, held in zip(columns, schema.dtypes, schema.types, strict=True):
-        numbers, change = _read_column(frame, column, dtype, held, column.name in schema.parsed)
-        read.append(numbers)
-        broken |= {column.name: change} if change else {}
-    if unread := [column.name for column in columns if column.name not in frame]:
-        frame = frame.reindex(columns=[*frame.columns, *unread])
-    rows = Rows.of(pool.encoder, frame, read)
-    sums = pool.sums(Encoded(pool.encoder, rows.cells), np.zeros(len(rows), int), 1)[0]
-    return _thinned(Batch(len(rows), sums, rows, rng.random(len(rows)), broken, added))
-
-
-def _named(
-    frame: pd.DataFrame, schema: Schema, columns: Sequence[Column]
-) -> tuple[pd.DataFrame, dict[Hashable, str]]:
-    """The frame under the reference's names, matched by position if either side has none."""
-    watched = {column.name for column in columns}
-    if not schema.is_table or is_numbered(frame):
-        for names in (schema.names, [name for name in schema.names if name in watched]):
-            if len(names) == frame.shape[1]:
-                return frame.set_axis(list(names), axis=1), {}
-        raise ValueError(
-            f"mismatched widths: the batch has {frame.shape[1]} columns, "
-            f"and the reference has {len(schema.names)}"
-        )
-    known = set(schema.names)
-    if known.issuperset(frame.columns):
-        return frame, {}
-    with collected():  # the check lists the renamed columns
-        named = match_names(frame, schema.names)
-    if watched.isdisjoint(named.columns):
-        has = listed(list(map(repr, frame.columns)))
-        raise ValueError(f"the batch has none of the reference's columns: it has {has}")
-    added = {
-        name: f"is called {own!r}" if name in known else "is new"
-        for name, own in zip(named.columns, frame.columns, strict=True)
-        if own not in known
-    }
-    return named, added
+def _only(
+    read: Callable[[object], Frames],
+    labels_of: Callable[[pd.DataFrame], pd.Series],
+    label: str,
+    part: object,
+) -> Frames:
+    return (frame[(labels_of(frame) == label).to_numpy()] for frame in read(part))
 
 
 def _read_column(
@@ -176,15 +251,48 @@ def _read_column(
     return column.read(pd.Series(np.nan, range(len(frame)))), change
 
 
+def _prediction_fault(cells: pd.Series, low: float, high: float) -> str | None:
+    try:
+        values = ColumnSpec("number").to_numbers(cells)
+    except ValueError:
+        return "cannot be read as numbers"
+    margin = (high - low) / 2
+    if (share := np.mean(~((low - margin <= values) & (values <= high + margin)))) > 0.1:
+        return f"is missing or far out of range in {share:.0%} of the rows"
+    return "has collapsed to one value" if len(values) >= 20 and np.ptp(values) == 0 else None
+
+
+def _digest(read: list[np.ndarray]) -> int:
+    cells = pd.DataFrame(np.hstack(read))
+    return int(pd.util.hash_pandas_object(cells, index=False).to_numpy().sum())
+
+
 def _merge(a: Batch | None, b: Batch | None) -> Batch | None:
     if a is None or b is None:
         return a or b
-    rows, keys = a.rows.followed_by(b.rows), np.append(a.keys, b.keys)
-    changes = b.broken | a.broken, b.added | a.added
-    return _thinned(Batch(a.n_rows + b.n_rows, a.sums + b.sums, rows, keys, *changes))
+    by_segment = a.by_segment | b.by_segment
+    for code in a.by_segment.keys() & b.by_segment.keys():
+        (sums, count), (more, n_more) = a.by_segment[code], b.by_segment[code]
+        by_segment[code] = sums + more, count + n_more
+    merged = Batch(
+        n_rows=a.n_rows + b.n_rows,
+        n_independent=a.n_independent + b.n_independent,
+        sums=a.sums + b.sums,
+        by_segment=by_segment,
+        rows=a.rows.followed_by(b.rows),
+        draws=np.append(a.draws, b.draws),
+        predictions=np.append(a.predictions, b.predictions),
+        scored=a.scored and b.scored and a.scored.followed_by(b.scored),
+        digest=(a.digest + b.digest) % 2**64,
+        broken=b.broken | a.broken,
+        added=b.added | a.added,
+    )
+    return _thinned(merged)
 
 
 def _thinned(batch: Batch) -> Batch:
-    """The rows with the least keys are a random sample, in random order."""
-    kept = np.argsort(batch.keys)[:KEPT_ROWS]
-    return replace(batch, rows=batch.rows[kept], keys=batch.keys[kept])
+    """The rows with the least draws are a random sample, in random order."""
+    kept = np.argsort(batch.draws)[:KEPT_ROWS]
+    return replace(
+        batch, rows=batch.rows[kept], draws=batch.draws[kept], predictions=batch.predictions[kept]
+    )

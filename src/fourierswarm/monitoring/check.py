@@ -1,22 +1,34 @@
 """What a monitor says of one batch."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fourierswarm._notes import listed
+from fourierswarm.monitoring.performance.result import Performance, as_frame
+from fourierswarm.records import record
+from fourierswarm.render.json import plain
 from fourierswarm.render.text import for_console, printable
 
 _LISTED_COLUMNS = 8
 
 
+@record("finding")
 @dataclass(frozen=True)
 class Finding:
     """One culprit: its place among the columns, its change in words, and that change's impact.
 
-    Where it is new, `plotted` has some of its values, and then those of its `partner`, if any.
+    Attributes
+    ----------
+    plotted : tuple
+        Where the words are new, some of its values, and then those of its `partner`, if any.
+    is_fault : bool
+        Whether the column is broken, and the rows are not merely of another mix.
+    n_rows, drift
+        The rows that the words rest on, and the column's drift at that check.
     """
 
     place: int
@@ -24,8 +36,13 @@ class Finding:
     impact: float | None = None
     partner: int | None = None
     plotted: tuple[np.ndarray, ...] = ()
+    segment: int | None = None
+    is_fault: bool = False
+    n_rows: int = 0
+    drift: float = 0.0
 
 
+@record("check")
 @dataclass(frozen=True, repr=False, eq=False)
 class Check:
     """The result of `Monitor.update`. Printed, it gives the verdict.
@@ -33,8 +50,8 @@ class Check:
     Attributes
     ----------
     alarm : bool
-        Whether `score` has reached `threshold` and the change is not `muted`, or a watched column
-        is missing or retyped.
+        Whether `score` has reached `threshold` and the change is not `muted`; or a watched column
+        is broken; or there is something in `volume` or `fallen`.
     score, threshold : float
         The evidence in the batches so far. If nothing has changed, a score of s comes about once
         in ``10 ** s`` checks, so the threshold is ``log10(run_length)``.
@@ -43,8 +60,20 @@ class Check:
     culprits : list
         The columns that account for the change, worst first: by impact, if there is a target.
     columns : DataFrame
-        Indexed by column name, most suspect first: the part of the ``score`` that is due to it,
-        and for a culprit the ``change`` in words and its ``impact``.
+        Indexed by column name, most suspect first: the part of the ``score`` that is due to it; for
+        a culprit, the ``change`` in words and its ``impact``; and its ``drift`` in this batch:
+        the total variation distance from the reference.
+    segments : list
+        With `by`, the segments at fault, worst first. It is empty if most of them are.
+    performance : DataFrame
+        With a prediction, indexed by metric: the ``reference``'s; the ``estimate`` without labels,
+        with its 90% interval from ``low`` to ``high``; and what labels have ``observed``.
+    fallen : list of str
+        The metrics that labels show to be worse than the estimate allows.
+    volume : str or None
+        What is wrong with the number of rows.
+    accepted : list
+        The columns that were given a new normal after this check.
     since : int or None
         The `number` of the check at which the change most likely began.
     impact : float or None
@@ -53,11 +82,11 @@ class Check:
     muted : bool
         Whether a change was found, but its `impact` is under the monitor's `min_impact`.
     schema : dict
-        The columns that are missing, retyped, new or renamed, with what happened to each.
+        The columns that are broken, new or renamed, with what happened to each.
     number : int
         Counts the monitor's checks from 1.
-    batch_id, name : str or None
-        As given to `Monitor.update`.
+    batch_id, name, time : str or None
+        As given to `Monitor.update`. The time is otherwise the batch's period, if it has one.
     n_rows : int
 
     Examples
@@ -86,7 +115,23 @@ class Check:
     schema: dict[Hashable, str]
     _scores: np.ndarray  # by column
     _findings: tuple[Finding, ...]  # by culprit
-    _names: Sequence[Hashable] = field(default=(), metadata={"saved": False})
+    _drift: np.ndarray  # by column
+    time: str | None = None
+    segments: list[str] = field(default_factory=list)
+    volume: str | None = None
+    accepted: list[Hashable] = field(default_factory=list)
+    _performance: Performance | None = None
+    _period: str | None = None
+    _digest: int | None = None  # of the batch's rows
+    _names: Sequence[Hashable] = ()  # of the columns; a file has them once, in the reference
+
+    @property
+    def performance(self) -> pd.DataFrame:
+        return as_frame(self._performance)
+
+    @property
+    def fallen(self) -> list[str]:
+        return list(self._performance.fallen) if self._performance else []
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -98,50 +143,71 @@ class Check:
             "score": self._scores[order].astype(float),
             "change": [found[k].change if k in found else "" for k in order],
             "impact": np.array(impacts, float),
+            "drift": self._drift[order].astype(float),
         }
         names = [self._names[k] for k in order]
         return pd.DataFrame(table, pd.Index(names, object, name="column", tupleize_cols=False))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes as plain values, as ``--json`` prints them."""
+        derived = {name: getattr(self, name) for name in ("columns", "performance", "fallen")}
+        return plain(self) | plain(derived)
 
     def __repr__(self) -> str:
         return for_console(describe(self))
 
 
-def attributes(check: Check) -> dict[str, object]:
-    """The public attributes, by name."""
-    names = [each.name for each in fields(check) if not each.name.startswith("_")]
-    return {name: getattr(check, name) for name in [*names, "columns"]}
+def with_performance(check: Check, performance: Performance | None) -> Check:
+    """The check, and its alarm, given what is now known of the model's performance."""
+    has_changed = (check.since is not None and not check.muted) or check.volume is not None
+    has_fallen = performance is not None and bool(performance.fallen)
+    return replace(check, _performance=performance, alarm=has_changed or has_fallen)
 
 
 def title(check: Check) -> str:
     """The check's number, and its batch's name or id."""
-    name = check.name or check.batch_id
+    name = check.name or check.batch_id or check.time
     return f"Check {check.number}" + (f" ({name})" if name else "")
 
 
 def verdict(check: Check) -> str:
     """One sentence."""
     score = f"score {check.score:.1f}, threshold {check.threshold:.1f}"
-    if check.since is None:
-        return f"no alarm ({score})."
-    where = listed(check.culprits, 3) if check.culprits else "many columns, each slightly"
-    change = f"a change in {where} since check {check.since}"
-    impact = "" if check.impact is None else f", impact {check.impact:.2f}"
-    if check.muted:
-        return f"no alarm: {change} is muted ({score}{impact})."
-    return f"ALARM: {change} ({score}{impact})."
+    score += "" if check.impact is None or check.since is None else f", impact {check.impact:.2f}"
+    reasons = [check.volume] if check.volume else []
+    reasons += [f"labels show a worse {' and '.join(check.fallen)}"] if check.fallen else []
+    if check.since is not None:
+        columns = listed(check.culprits, 3) if check.culprits else "many columns, each slightly"
+        where = f" in the segment {listed(list(map(repr, check.segments)), 3)}" * bool(
+            check.segments
+        )
+        change = f"a change in {columns}{where} since check {check.since}"
+        reasons.insert(0, f"{change} is muted" if check.muted else change)
+    opening = "ALARM" if check.alarm else "no alarm"
+    return f"{opening}: {'; '.join(reasons)} ({score})." if reasons else f"{opening} ({score})."
 
 
 def describe(check: Check) -> str:
     """The verdict, then a line for each culprit and for each other change of schema."""
     lines = [f"{title(check)}: {verdict(check)}"]
-    for name, finding in zip(check.culprits[:_LISTED_COLUMNS], check._findings, strict=False):
+    for finding in check._findings[:_LISTED_COLUMNS]:
+        name = check._names[finding.place]
         impact = "" if finding.impact is None else f" (impact {finding.impact:.2f})"
         lines.append(f"  {name}: {finding.change}{impact}")
     if len(check.culprits) > _LISTED_COLUMNS:
         lines.append(f"  and {len(check.culprits) - _LISTED_COLUMNS:,} more")
-    others = [f"{name!r} {how}" for name, how in check.schema.items() if name not in check.culprits]
+    described = [check._names[finding.place] for finding in check._findings]
+    others = [f"{name!r} {how}" for name, how in check.schema.items() if name not in described]
     if others:
         lines.append(f"  In the schema, {listed(others)}.")
     if check.alarm and check.batch_score < check.threshold <= check.score:
         lines.append("  This batch alone would raise no alarm: the evidence has built up.")
+    lines += [f"  {name}: {_figures(row)}" for name, row in check.performance.iterrows()]
     return "\n".join(map(printable, lines))
+
+
+def _figures(row: pd.Series) -> str:
+    estimate = f"estimated {row.estimate:.3g} ({row.low:.3g} to {row.high:.3g})"
+    estimate = "no estimate for rows like these" if np.isnan(row.estimate) else estimate
+    observed = "" if np.isnan(row.observed) else f"observed {row.observed:.3g}, "
+    return f"{observed}{estimate}, reference {row.reference:.3g}"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,32 +11,67 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
-from fourierswarm import storage
+from fourierswarm import _load, records, storage
 from fourierswarm._files import PathLike
 from fourierswarm._notes import notify, reported
 from fourierswarm.columns.frames import TableLike
+from fourierswarm.columns.names import find_column
 from fourierswarm.core.arrays import Seed, check_count, check_positive
 from fourierswarm.core.threads import serial_blas
 from fourierswarm.data.alignment import Names
 from fourierswarm.io.chunks import open_table
 from fourierswarm.io.options import ReadOptions
-from fourierswarm.monitoring import saving
-from fourierswarm.monitoring.batches import Batch, open_batch, read_batch
-from fourierswarm.monitoring.check import Check, title
-from fourierswarm.monitoring.diagnosis import Diagnosis, column_scores, diagnose
+from fourierswarm.monitoring import acceptance
+from fourierswarm.monitoring.batches import Batch, by_period, open_batch, read_batch
+from fourierswarm.monitoring.check import Check, title, with_performance
 from fourierswarm.monitoring.evidence.random_effects import effective_periods
-from fourierswarm.monitoring.evidence.stream import Stream, score
-from fourierswarm.monitoring.reference import Reference, summarise
+from fourierswarm.monitoring.evidence.stream import Stream
+from fourierswarm.monitoring.fitting import FitOptions, summarise
+from fourierswarm.monitoring.history import history
+from fourierswarm.monitoring.judging import Rules, judge
+from fourierswarm.monitoring.performance import labels
+from fourierswarm.monitoring.reference import Reference
 
 _MIN_RUN_LENGTH = 10  # the harmonic mean of p-values is accurate only in its tail
 _MIN_WINDOW = 64  # in checks, however short the run length
-_AMPLE_ROWS = 200  # a shorter reference gives poor estimates of the features' tails
-_CHECKS_PER_PERIOD = 4  # how far the run length may reach beyond the periods that were seen
-_HISTORY = (
-    "number", "batch_id", "name", "n_rows", "alarm", "score", "batch_score", "culprits", "since",
-    "impact", "muted", "schema",
-)  # fmt: skip
-_SAVED = ("run_length", "min_impact", "history_size", "read_options", "notes")
+_FORGOTTEN_IDS = 100_000  # whose hashes outlast the history
+_SETTINGS = ("run_length", "min_impact", "history_size", "read_options", "notes", "dependence")
+
+
+class AlreadyCounted(ValueError):
+    """A batch was counted so long ago that its check has left the history."""
+
+
+@records.record("monitor_state")
+@dataclass(frozen=True)
+class State:
+    """What a fitted monitor has learned and seen.
+
+    Attributes
+    ----------
+    waiting : dict
+        By check, the rows that late labels can be added to.
+    forgotten : array
+        Hashes of the ids of the batches whose checks have left the history.
+    """
+
+    seed: int
+    reference: Reference
+    stream: Stream
+    checks: tuple[Check, ...] = ()
+    waiting: dict[int, labels.ScoredRows] = field(default_factory=dict)
+    forgotten: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
+
+    @property
+    def n_checks(self) -> int:
+        return self.checks[-1].number if self.checks else 0
+
+    def rng(self, number: int, purpose: int = 0) -> np.random.Generator:
+        """Each check has a generator of its own, so no generator's state needs saving."""
+        return np.random.default_rng([self.seed, number, purpose])
+
+    def hashed(self, ids: list[str | None]) -> np.ndarray:
+        return labels.hashed(pd.Series(list(filter(None, ids)), dtype=object), self.seed)
 
 
 class Monitor:
@@ -52,7 +87,7 @@ class Monitor:
     min_impact : float, optional
         With a target: a change whose `Check.impact` is under this raises no alarm.
     history_size : int
-        How many checks `history` keeps. A `batch_id` is remembered as long as its check is.
+        How many checks `history` keeps.
     read_options : dict, optional
         Keywords of `read_table`, for a reference or a batch that is given as a path.
     random_state : int or Generator, optional
@@ -61,6 +96,8 @@ class Monitor:
     ----------
     notes : list of str
         What `fit` left out or found doubtful.
+    dependence : str or None
+        How the reference's rows were found to depend on each other.
 
     Examples
     --------
@@ -97,17 +134,17 @@ class Monitor:
         self.run_length, self.min_impact, self.history_size = run_length, min_impact, history_size
         self.read_options, self.random_state = dict(read_options or {}), random_state
         self.notes: list[str] = []
-        self._checks: list[Check] = []
-        self._fitted: Reference | None = None
-        self._stream: Stream
+        self.dependence: str | None = None
+        self._fitted: State | None = None
 
     def __repr__(self) -> str:
         if self._fitted is None:
             return f"<Monitor: run length {self.run_length:g}, not fitted>"
-        n_columns = sum(column.use != "gaps" for column in self._fitted.pool.encoder.columns)
+        reference = self._fitted.reference
+        n_columns = sum(column.use != "gaps" for column in reference.pool.encoder.columns)
         return (
             f"<Monitor: run length {self.run_length:g}, {n_columns:,} columns, "
-            f"{self._fitted.n_rows:,} reference rows, {self._n_checks:,} checks>"
+            f"{reference.n_rows:,} reference rows, {self._fitted.n_checks:,} checks>"
         )
 
     def fit(
@@ -115,7 +152,11 @@ class Monitor:
         reference: TableLike,
         *,
         period: Hashable | None = None,
+        groups: Hashable | None = None,
+        by: Hashable | None = None,
         target: Hashable | None = None,
+        prediction: Hashable | None = None,
+        key: Hashable | None = None,
         columns: Names = None,
         ignore: Names = None,
     ) -> Self:
@@ -125,29 +166,49 @@ class Monitor:
         ----------
         reference : table, array or path
             Anything that `compare` takes. A large one is read twice, in chunks.
-        period : column name or int, optional
+        period : column name, int or False, optional
             The reference's own batches: a column such as the week, or a number of rows. Later
-            batches may then differ from the reference as much as these differ from each other.
+            batches may then differ from the reference as much as these differ from each other. By
+            default they are sought; False takes the rows as independent.
+        groups : column name or False, optional
+            Rows with one value, such as a patient's, count as one. By default it is sought.
+        by : column name, optional
+            Also watch each of its segments, such as each region, up to 1,000 of them.
         target : column name, optional
-            A label, or your model's prediction. A model of it gives each change an impact.
+            The label. A model of it gives each change an impact.
+        prediction : column name, optional
+            Your model's prediction of the `target`: a probability of one of two classes, a class,
+            or a number. It is watched, and each check estimates its performance.
+        key : column name, optional
+            It identifies the rows, for `add_labels`.
         columns, ignore : column names, optional
-            Watch only these, or all but these. The period and the target are never watched.
+            Watch only these, or all but these.
         """
         if self.min_impact is not None and target is None:
             raise ValueError("min_impact needs a target, whose model measures the impact")
         rng = np.random.default_rng(self.random_state)
+        options = FitOptions(period, groups, by, target, prediction, key, columns, ignore)
         with reported() as notes, serial_blas():
             table = open_table(reference, ReadOptions(**self.read_options))
-            self._fitted = summarise(table, period, target, columns, ignore, rng)
-            notify(*_length_notes(self._fitted, self.run_length))
-        self.notes, self._checks, self._seed = notes, [], int(rng.integers(2**62))
-        self.reset()
+            summary, self.dependence = summarise(table, options, rng)
+            notify(*filter(None, [self.dependence, _length_note(summary, self.run_length)]))
+        seed, self.notes = int(rng.integers(2**62)), notes
+        stream = Stream.start(summary, summary.shown[:0], np.random.default_rng([seed, 0, 1]))
+        self._fitted = State(seed, summary, stream)
         return self
 
     def update(
-        self, batch: TableLike, *, batch_id: Hashable | None = None, name: str | None = None
+        self,
+        batch: TableLike,
+        *,
+        batch_id: Hashable | None = None,
+        name: str | None = None,
+        time: object = None,
     ) -> Check:
         """Check the next batch, in time and memory that do not grow with the stream.
+
+        A batch that spans several periods is one check for each. The last that raised an alarm is
+        returned, or else the last of all.
 
         Parameters
         ----------
@@ -157,59 +218,120 @@ class Monitor:
             A batch whose id has been seen is not counted again: its earlier check is returned.
         name : str, optional
             What the report calls the batch.
+        time : date or str, optional
+            When the batch is from, for the history.
 
         Raises
         ------
         ValueError
-            If the batch is empty, or has none of the columns. The monitor is then unchanged.
+            If the batch is empty, has none of the columns, or has a known id but other rows. The
+            monitor is then unchanged.
         """
-        reference, batch_id = self._reference, None if batch_id is None else str(batch_id)
-        for check in self._checks if batch_id is not None else []:
-            if check.batch_id == batch_id:
-                notify(f"{name or batch_id} is not counted again: see {title(check).lower()}")
-                return check
-        number = self._n_checks + 1
-        rng = self._rng(number)
+        checks = self._update(batch, batch_id, name, time)
+        return next((check for check in reversed(checks) if check.alarm), checks[-1])
+
+    def add_labels(self, frame: TableLike, *, batch_id: Hashable | None = None) -> list[Check]:
+        """Add late labels to earlier batches, in parts and in any order; give those checks anew.
+
+        `frame` has the key and the target. Where a key comes in several batches, `batch_id` or the
+        period's column says which is meant.
+        """
+        state = self._state
+        scored, roles = state.reference.scored, state.reference.roles
+        if scored is None or roles.key is None:
+            raise ValueError("late labels need a monitor that was fitted with prediction and key")
+        table = open_batch(frame, state.reference.format, ReadOptions(**self.read_options)).whole()
+        keys, given = (
+            table[find_column(name, table.columns)] for name in (roles.key, roles.target)
+        )
+        hashes, values = labels.hashed(keys, state.seed), scored.task.labels(given)
+        has_periods = roles.period is not None and roles.period.name in table
+        periods = (
+            roles.period.labels(table) if roles.period and has_periods else [None] * len(table)
+        )
+        checks = {check.number: check for check in state.checks}
+        labelled, n_unknown = dict[int, labels.ScoredRows](), 0
+        for period in pd.unique(np.array(periods, object)):
+            waiting = {
+                number: rows
+                for number, rows in (state.waiting | labelled).items()
+                if batch_id is None or checks[number].batch_id == str(batch_id)
+                if period is None or checks[number]._period in (None, period)
+            }
+            is_own = np.array(periods, object) == period
+            found, n_more = labels.with_labels(waiting, hashes[is_own], values[is_own])
+            labelled, n_unknown = labelled | found, n_unknown + n_more
+        if not labelled:
+            raise ValueError(
+                f"no labelled row has a {roles.key!r} that an earlier batch still holds"
+            )
+        if n_unknown:
+            notify(f"{n_unknown:,} labels have a {roles.key!r} that no earlier batch still holds")
+        for number, rows in labelled.items():
+            performance = checks[number]._performance
+            assert performance is not None
+            observed = performance.observing(scored, rows, self._rules.performance_level)
+            checks[number] = with_performance(checks[number], observed)
+        self._fitted = replace(state, checks=(*checks.values(),), waiting=state.waiting | labelled)
+        return [checks[number] for number in sorted(labelled)]
+
+    def accept(self, *columns: Hashable) -> None:
+        """Take these columns' recent rows as their new normal, and clear the evidence.
+
+        Those are the rows since the change was found to begin. The other columns, the seasons and
+        the history are kept, and the last check is marked.
+        """
+        state = self._state
+        reference, rng = state.reference, state.rng(state.n_checks, purpose=2)
+        names = [find_column(name, reference.pool.names) for name in columns]
+        if not names:
+            raise ValueError("name the columns to accept")
+        recent = state.stream.latest[-min(_n_recent_rows(state.checks, name) for name in names) :]
         with serial_blas():
-            table = open_batch(batch, reference.schema, ReadOptions(**self.read_options))
-            summed = read_batch(table, reference.schema, reference.pool, int(rng.integers(2**62)))
-            longest = max(self.run_length, _MIN_WINDOW)
-            stream = self._stream.step(reference, summed, number, longest, rng)
-            check = replace(self._judge(stream, summed, number, rng), batch_id=batch_id, name=name)
-        if not summed.broken:  # the gaps that stand for a broken column would outlast its mending
-            self._stream = stream
-        self._checks = [*self._checks, check][-self.history_size :]
-        return check
+            for name in names:
+                place = reference.pool.names.index(name)
+                reference, recent = acceptance.accepted(reference, place, recent, rng)
+        marked = replace(state.checks[-1], accepted=[*state.checks[-1].accepted, *names])
+        stream = Stream.start(reference, recent, rng)
+        checks = (*state.checks[:-1], marked)
+        self._fitted = replace(state, reference=reference, stream=stream, checks=checks)
 
     def reset(self) -> None:
         """Clear the evidence, as after mending the cause of an alarm. The history is kept."""
-        self._stream = Stream.start(self._reference, self._rng(self._n_checks, purpose=1))
+        state = self._state
+        rng = state.rng(state.n_checks, purpose=1)
+        self._fitted = replace(
+            state, stream=Stream.start(state.reference, state.stream.latest, rng)
+        )
 
     @property
     def history(self) -> pd.DataFrame:
-        """The last `history_size` checks, one to a row, with the attributes of a `Check`."""
-        rows = [[getattr(check, name) for name in _HISTORY] for check in self._checks]
-        return pd.DataFrame(rows, columns=list(_HISTORY)).astype(
-            {"since": "Int64", "impact": float}
-        )
+        """The last `history_size` checks as a flat table, one to a row.
+
+        It has the attributes of a `Check`, with lists as text; ``accuracy_estimate`` and the like
+        for each metric; and ``drift_age`` and the like for each column.
+        """
+        if self._fitted is None:
+            return history([], [], [])
+        reference = self._fitted.reference
+        metrics = reference.scored.task.metrics if reference.scored else ()
+        return history(self._fitted.checks, reference.pool.names, metrics)
 
     def to_html(self, title: str = "Monitor") -> str:
         """The history as one self-contained page."""
         from fourierswarm.monitoring import report  # matplotlib is slow to import
 
-        return report.page(title, self._reference, self._checks, self.run_length, self.notes)
+        state = self._state
+        return report.page(title, state.reference, state.checks, self.run_length, self.notes)
 
     def save(self, path: PathLike) -> None:
         """Write the whole state to a file that `fourierswarm.load` opens.
 
-        The file holds some rows of the reference and of the latest batches.
+        The file holds the numbers and the common labels of some rows of the reference and of the
+        latest batches.
         """
-        state = {name: getattr(self, name) for name in _SAVED}
-        state |= {"seed": self._seed, "reference": self._reference, "stream": self._stream}
-        state["checks"] = self._checks
-        arrays: dict[str, np.ndarray] = {}
-        metadata = {name: saving.flatten(value, arrays) for name, value in state.items()}
-        storage.write(path, storage.Saved("Monitor", arrays, metadata))
+        settings = {name: getattr(self, name) for name in _SETTINGS}
+        storage.write(path, to_saved(settings, self._state))
 
     @classmethod
     @contextmanager
@@ -227,72 +349,92 @@ class Monitor:
 
     @classmethod
     def _restore(cls, saved: storage.Saved) -> "Monitor":
-        monitor = cls()
-        state = {name: saving.unflatten(v, saved.arrays) for name, v in saved.metadata.items()}
-        attributes = {"_seed": "seed", "_fitted": "reference", "_stream": "stream"}
-        for attribute, name in (attributes | {name: name for name in _SAVED}).items():
-            setattr(monitor, attribute, state[name])
-        names = monitor._names
-        monitor._checks = [replace(check, _names=names) for check in state["checks"]]
+        monitor, contents = cls(), records.from_saved(saved)
+        for name in _SETTINGS:
+            setattr(monitor, name, contents[name])
+        state = contents["state"]
+        names = state.reference.pool.names
+        monitor._fitted = replace(
+            state, checks=tuple(replace(c, _names=names) for c in state.checks)
+        )
         return monitor
 
     @property
-    def _reference(self) -> Reference:
+    def _state(self) -> State:
         if self._fitted is None:
             raise ValueError("this Monitor has no reference yet: call fit first")
         return self._fitted
 
     @property
-    def _names(self) -> list[Hashable]:
-        return self._reference.pool.names
+    def _rules(self) -> Rules:
+        return Rules(self.run_length, self.min_impact)
 
-    @property
-    def _n_checks(self) -> int:
-        return self._checks[-1].number if self._checks else 0
+    def _update(
+        self, data: TableLike, batch_id: Hashable | None, name: str | None, time: object
+    ) -> list[Check]:
+        """A check for each period of the batch."""
+        state, id_ = self._state, None if batch_id is None else str(batch_id)
+        reference, moment = state.reference, _as_time(time)
+        if np.isin(state.hashed([id_]), state.forgotten).any():
+            raise AlreadyCounted(
+                f"{name or id_} is not counted again: its check has left the history"
+            )
+        with reported(), serial_blas():
+            table = open_batch(data, reference.format, ReadOptions(**self.read_options))
+            parts = by_period(table, reference)
+            earlier = [check for check in state.checks if id_ and check.batch_id == id_]
+            if earlier:
+                _check_same_rows(read_batch(table, reference, 0, state.seed), earlier[-1])
+                notify(f"{name or id_} is not counted again: see {title(earlier[-1]).lower()}")
+                return earlier
+            checks, digest = [], 0
+            for period, part in parts:
+                rng = state.rng(state.n_checks + 1)
+                batch = read_batch(part, reference, int(rng.integers(2**62)), state.seed)
+                # A few rows with no time of their own are a part of a stream, and not a period.
+                is_whole_period = moment is not None or batch.n_rows >= 10
+                state, check = self._with_batch(state, batch, is_whole_period, rng)
+                digest = (digest + batch.digest) % 2**64
+                when = period if moment is None or len(parts) > 1 else moment
+                check = replace(check, batch_id=id_, name=name, time=when)
+                checks.append(replace(check, _period=period, _digest=digest))
+                state = self._with_check(state, checks[-1])
+        self._fitted = state
+        return checks
 
-    def _rng(self, number: int, purpose: int = 0) -> np.random.Generator:
-        """Each check has a generator of its own, so no generator's state needs saving."""
-        return np.random.default_rng([self._seed, number, purpose])
+    def _with_batch(
+        self, state: State, batch: Batch, is_whole_period: bool, rng: np.random.Generator
+    ) -> tuple[State, Check]:
+        reference, number = state.reference, state.n_checks + 1
+        stream = state.stream.step(reference, batch, number, max(self.run_length, _MIN_WINDOW), rng)
+        previous = state.checks[-1] if len(state.stream.windows.starts) else None
+        check = judge(reference, stream, batch, number, previous, is_whole_period, self._rules, rng)
+        if not batch.broken:  # the gaps that stand for a broken column would outlast its mending
+            state = replace(state, stream=stream)
+        if batch.scored is not None and batch.scored.keys.any():
+            state = replace(state, waiting=state.waiting | {number: batch.scored})
+        return state, check
 
-    def _judge(self, stream: Stream, batch: Batch, number: int, rng: np.random.Generator) -> Check:
-        reference, threshold = self._reference, math.log10(self.run_length)
-        evidence = stream.evidence(reference)
-        by_window = evidence.by_window()
-        has_changed = bool(score(by_window) >= threshold or batch.broken)
-        found = Diagnosis(impact=None if reference.model is None else 0.0)
-        if has_changed:
-            previous = self._checks[-1] if len(self._stream.windows.starts) else None
-            found = diagnose(reference, stream, evidence, batch.broken, previous, rng)
-        is_slight = self.min_impact is not None and (found.impact or 0) < self.min_impact
-        muted = has_changed and is_slight and not batch.broken
-        return Check(
-            number=number,
-            batch_id=None,
-            name=None,
-            n_rows=batch.n_rows,
-            alarm=has_changed and not muted,
-            score=float(score(by_window)),
-            threshold=threshold,
-            batch_score=float(score(by_window[-1:])),
-            culprits=[self._names[finding.place] for finding in found.findings],
-            since=found.since,
-            impact=found.impact,
-            muted=muted,
-            schema=batch.broken | batch.added,
-            _scores=column_scores(reference, evidence),
-            _findings=found.findings,
-            _names=self._names,
-        )
+    def _with_check(self, state: State, check: Check) -> State:
+        checks = (*state.checks, check)
+        gone, kept = checks[: -self.history_size], checks[-self.history_size :]
+        ids = {each.batch_id for each in gone} - {each.batch_id for each in kept}
+        forgotten = np.append(state.forgotten, state.hashed(list(ids)))[-_FORGOTTEN_IDS:]
+        waiting = labels.within_limit(state.waiting, kept[0].number)
+        return replace(state, checks=kept, waiting=waiting, forgotten=forgotten)
+
+
+def to_saved(settings: dict[str, object], state: State) -> storage.Saved:
+    """The contents of a monitor's file."""
+    checks = tuple(replace(check, _names=()) for check in state.checks)
+    return records.to_saved("Monitor", settings | {"state": replace(state, checks=checks)})
 
 
 def read(path: PathLike) -> Monitor:
     """Load a file that must hold a monitor."""
-    if (saved := storage.read(path)).kind != "Monitor":
-        raise ValueError(f"{path} holds a {saved.kind}, and not a Monitor")
-    try:
-        return Monitor._restore(saved)
-    except (KeyError, TypeError) as error:
-        raise ValueError(f"{path} is damaged: it is not a whole Monitor ({error})") from error
+    if not isinstance(monitor := _load.load(path), Monitor):
+        raise ValueError(f"{path} holds a {type(monitor).__name__}, and not a Monitor")
+    return monitor
 
 
 def lock(path: PathLike) -> FileLock:
@@ -300,13 +442,52 @@ def lock(path: PathLike) -> FileLock:
     return FileLock(f"{Path(path).resolve()}.lock")
 
 
-def _length_notes(reference: Reference, run_length: float) -> list[str]:
+def _as_time(time: object) -> str | None:
+    """In ISO 8601; a time with a zone, in UTC."""
+    if time is None:
+        return None
+    try:
+        moment = pd.to_datetime(str(time), format="ISO8601", utc=True).tz_localize(None)
+    except ValueError:
+        raise ValueError(f"time must be a date such as 2024-12-31, not {time!r}") from None
+    return moment.isoformat().removesuffix("T00:00:00")
+
+
+def _check_same_rows(batch: Batch, earlier: Check) -> None:
+    if earlier._digest not in (None, batch.digest):
+        raise ValueError(
+            f"the batch_id {earlier.batch_id!r} was counted in {title(earlier).lower()}, "
+            "with other rows: give these rows a new id"
+        )
+
+
+def _n_recent_rows(checks: tuple[Check, ...], name: Hashable) -> int:
+    """The rows since a column's change began; or the last batch's, if none was found."""
+    if checks and "is called" not in checks[-1].schema.get(name, "is called"):
+        raise ValueError(f"{name!r} {checks[-1].schema[name]}: mend it, or fit again without it")
+    since = checks[-1].number if checks else 1
+    for check in reversed(checks):
+        if check.number < since - 1:
+            break
+        since = min(since, check.since or since) if name in check.culprits else since
+    # The change can have come midway through its first batch.
+    lengths = [check.n_rows for check in checks if check.number >= since]
+    n_rows = sum(lengths[1:] if len(lengths) > 2 else lengths)
+    if n_rows < acceptance.MIN_ROWS:
+        raise ValueError(
+            f"a new normal for {name!r} takes {acceptance.MIN_ROWS} recent rows, and there are "
+            f"{n_rows}: check more batches first"
+        )
+    return n_rows
+
+
+def _length_note(reference: Reference, run_length: float) -> str | None:
     """A note, if the reference is too short to promise the run length."""
-    has, wanted, unit = reference.n_rows, max(_AMPLE_ROWS, run_length), "rows"
+    has, wanted, unit = reference.n_rows, max(200, run_length), "rows"  # fewer show no tails
     alike = ""
     if reference.n_periods:
         worth = effective_periods(reference.baseline, reference.n_periods)
-        has, wanted, unit = reference.n_periods, run_length / _CHECKS_PER_PERIOD, "periods"
+        has, wanted, unit = reference.n_periods, run_length / 4, "periods"
         if worth < has:
             wanted, alike = wanted * has / worth, " that resemble their neighbours"
     text = (
@@ -314,4 +495,4 @@ def _length_notes(reference: Reference, run_length: float) -> list[str]:
         f"between false alarms, since it may lack rarer {unit}: that takes about "
         f"{math.ceil(wanted):,}"
     )
-    return [text] if has < wanted else []
+    return text if has < wanted else None

@@ -1,64 +1,130 @@
-"""The reference's own batches: which period each of its rows belongs to."""
+"""The reference's own batches: which period each of its rows belongs to, and how long one is."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from fourierswarm._notes import notify
 from fourierswarm.columns.inference import spec_of
 from fourierswarm.columns.labels import as_labels
-from fourierswarm.data.sampling import Sample
+from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.detect.blocks import LEFT_OUT
+from fourierswarm.records import record
 
 MIN_PERIODS = 4  # fewer say next to nothing about their variance
 _MAX_PERIODS = 1000  # their sums are held in memory
-_MIN_PERIOD_ROWS = 2  # on average
+_DAY = 86_400  # seconds
+
+
+@record("period_column")
+class PeriodColumn(NamedTuple):
+    """The column that says which period a row is in: by its value, or by the day of its time."""
+
+    name: Hashable
+    spec: ColumnSpec
+    by_day: bool = False
+
+    def labels(self, frame: pd.DataFrame) -> pd.Series:
+        """Each row's period, as text. Dates are spelled in one way, whatever their type."""
+        if self.spec.kind != "date":
+            return as_labels(frame[self.name])
+        seconds = self.spec.to_numbers(frame[self.name])
+        codes, moments = pd.factorize(seconds // _DAY * _DAY if self.by_day else seconds)
+        texts = [str(each).removesuffix("T00:00:00") for each in moments.astype("M8[s]")]
+        return pd.Series(np.array([*texts, None], object)[codes], frame.index, object)
+
+    def in_order(self, labels: pd.Series) -> pd.Index:
+        """The distinct labels. Numbers and dates are sorted, and others taken as they come."""
+        distinct = pd.Index(labels.dropna().unique(), object)
+        if self.spec.kind == "number":
+            return distinct[pd.to_numeric(distinct, errors="coerce").argsort(kind="stable")]
+        return distinct.sort_values() if self.spec.kind == "date" else distinct
 
 
 @dataclass(frozen=True)
 class Periods:
-    """Numbers the rows by period: by the `labels` in a `column`, or by runs of `length` rows."""
+    """Numbers the rows by period: by a `column`'s `labels`, or by the `edges` between periods.
 
-    count: int
-    column: Hashable | None = None
+    The edges are times in the `column`, or else positions of rows.
+    """
+
+    edges: np.ndarray | None = None
+    column: PeriodColumn | None = None
     labels: pd.Index | None = None
-    length: int = 1
-    first: int = 0
 
     @classmethod
-    def whole(cls, n_rows: int) -> "Periods":
+    def whole(cls) -> Self:
         """All the rows as one period."""
-        return cls(1, length=n_rows)
+        return cls(np.array([0, np.inf]))
 
     @classmethod
-    def of_length(cls, length: int, n_rows: int) -> "Periods":
+    def of_length(cls, length: int, n_rows: int) -> Self:
         """A last run of under half the length is left out."""
         found = round(n_rows / length)
         count = _kept(found, n_rows, f"period={length}")
-        return cls(count, length=length, first=found - count)
+        return cls(length * np.arange(found - count, found + 1))
 
     @classmethod
-    def of_column(cls, name: Hashable, sample: Sample) -> "Periods":
-        """Numbers and dates are put in order, and labels are taken as they come."""
-        cells = sample.rows[name]
-        if cells.hasnans:
-            raise ValueError(f"the period column {name!r} has gaps: give every row a period")
-        distinct = cells.drop_duplicates()
-        if (spec := spec_of(distinct)).kind != "category":
-            distinct = distinct.iloc[np.argsort(spec.to_numbers(distinct), kind="stable")]
-        labels = pd.Index(as_labels(distinct)).unique()
-        count = _kept(len(labels), len(cells), f"the period column {name!r}")
-        return cls(count, name, labels[-count:])
+    def of_column(cls, column: PeriodColumn, frame: pd.DataFrame) -> Self:
+        if frame[column.name].hasnans:
+            raise ValueError(f"the period column {column.name!r} has gaps: give every row a period")
+        labels = column.in_order(column.labels(frame))
+        count = _kept(len(labels), len(frame), f"the period column {column.name!r}")
+        return cls(None, column, labels[-count:])
+
+    @classmethod
+    def of_time(cls, name: Hashable | None, frame: pd.DataFrame, n_rows: int) -> Self:
+        """For rows that were found to run in time: by its values, its days, or equal stretches."""
+        count = int(np.clip(len(frame) // 50, 2 * MIN_PERIODS, 100))
+        if name is None or (spec := spec_of(frame[name])).kind == "category":
+            return cls.of_length(max(n_rows // count, 2), n_rows)
+        for column in (PeriodColumn(name, spec), PeriodColumn(name, spec, by_day=True)):
+            labels = column.in_order(column.labels(frame))
+            if MIN_PERIODS <= len(labels) <= len(frame) / 10:
+                return cls(None, column, labels[-_MAX_PERIODS:])
+        times = spec.to_numbers(frame[name])
+        edges = np.unique(np.nanquantile(times, np.arange(1, count) / count))
+        _kept(len(edges) + 1, len(frame), f"the time {name!r} (period=False leaves it out)")
+        return cls(np.r_[-np.inf, edges, np.inf], PeriodColumn(name, spec))
+
+    def __len__(self) -> int:
+        return len(self.labels) if self.edges is None else len(self.edges) - 1  # type: ignore[arg-type]
 
     def __call__(self, frame: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
         """The period of each row, given its position in the reference; or `LEFT_OUT`."""
-        if self.labels is None:
-            numbers = positions // self.length - self.first
-        else:
-            numbers = self.labels.get_indexer(as_labels(frame[self.column]))
-        return np.where((numbers >= 0) & (numbers < self.count), numbers, LEFT_OUT)
+        if self.column and self.labels is not None:
+            return self.labels.get_indexer(self.column.labels(frame))
+        assert self.edges is not None
+        times = self.column.spec.to_numbers(frame[self.column.name]) if self.column else positions
+        numbers = self.edges.searchsorted(times, "right") - 1
+        return np.where(numbers < len(self), numbers, LEFT_OUT)
+
+
+@record("volume")
+class Volume(NamedTuple):
+    """The logarithms of the periods' lengths: their mean, standard deviation and number."""
+
+    mean: float
+    spread: float
+    n_periods: int
+
+    @classmethod
+    def of(cls, lengths: np.ndarray) -> Self:
+        logs = np.log(lengths[1:-1])  # the first and the last are often cut short
+        return cls(float(logs.mean()), float(logs.std(ddof=1)), len(logs))
+
+    def fault(self, n_rows: int, level: float) -> str | None:
+        """Words, if a period of `n_rows` is outside the prediction interval at this `level`."""
+        reach = stats.t.isf(level / 2, self.n_periods - 1) * (1 + 1 / self.n_periods) ** 0.5
+        # Periods of exactly one length were cut to it, and say little of real ones.
+        least = np.log(1.8 if self.spread > 1e-9 else 4)
+        if abs(np.log(n_rows) - self.mean) <= max(reach * self.spread, least):
+            return None
+        return f"it has {n_rows:,} rows, where about {np.exp(self.mean):,.0f} are usual"
 
 
 def _kept(count: int, n_rows: int, source: str) -> int:
@@ -68,7 +134,7 @@ def _kept(count: int, n_rows: int, source: str) -> int:
             f"{source} cuts the reference into {count}, and it takes at least {MIN_PERIODS} "
             "periods to see how they vary: give a longer reference, or no period"
         )
-    if n_rows < _MIN_PERIOD_ROWS * count:
+    if n_rows < 2 * count:
         raise ValueError(
             f"{source} gives about one row to a period: name the batch that each row came in, "
             "such as its day or its week"

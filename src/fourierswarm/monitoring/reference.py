@@ -1,50 +1,91 @@
-"""A reference table as a summary of bounded size.
+"""All that a monitor knows of its reference, in bounded size."""
 
-A random quarter of the rows, or fewer, chooses the features. The others say what is normal for
-them, since a feature behaves better on the rows that it was fitted to than on new ones.
-"""
-
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from operator import add
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fourierswarm._notes import notify
-from fourierswarm.columns.labels import level_codes
-from fourierswarm.columns.names import find_column
 from fourierswarm.columns.spec import ColumnSpec
-from fourierswarm.core.arrays import chunk_slices
-from fourierswarm.data.alignment import Names, align, as_list
+from fourierswarm.data import text
 from fourierswarm.data.encoder import Column, Encoded
-from fourierswarm.data.sampling import Sample, draw_samples
-from fourierswarm.data.serial_notes import dependence_notes
+from fourierswarm.data.repeats import Repeats
+from fourierswarm.data.schemas import Schema, type_name
 from fourierswarm.io.chunks import ChunkedTable
-from fourierswarm.monitoring.batches import Schema
 from fourierswarm.monitoring.evidence.baseline import Baseline
 from fourierswarm.monitoring.evidence.mean_shift import MeanShift
 from fourierswarm.monitoring.evidence.particles import Moments, Whitening
 from fourierswarm.monitoring.evidence.pool import Pool
-from fourierswarm.monitoring.evidence.random_effects import with_periods
-from fourierswarm.monitoring.impact import fit_model
-from fourierswarm.monitoring.periods import Periods
-from fourierswarm.monitoring.rows import Rows
+from fourierswarm.monitoring.evidence.segments import Segments
+from fourierswarm.monitoring.performance.estimate import ScoredReference
+from fourierswarm.monitoring.periods import PeriodColumn, Volume
+from fourierswarm.monitoring.rows import HeldRows
+from fourierswarm.records import record
 from fourierswarm.stats.trees import Trees
 
-_MIN_ROWS = 20
-_FITTING_ROWS = 2048
-_HELD_ROWS = 8192
-_HELD_CELLS = 2**22  # 16 MB, so a wide table holds fewer rows
-_SHOWN_ROWS = 2000  # enough to describe a change
-_CHUNK_ROWS = 128  # whose features fit the cache
-_STEADINESS_ROWS = 16_384
+
+@record("batch_format")
+class BatchFormat(NamedTuple):
+    """The reference's `schema`; and for each watched column, its dtype and its type in words.
+
+    `as_text` has the columns that are left as text in a file, and read as the reference's were: a
+    few rows cannot show that "007" is a label, or which way round "01/02/2024" is. `parsed` has
+    the dates and booleans that were text in the reference's file, and may still be text in a frame.
+    """
+
+    schema: Schema
+    dtypes: tuple[str, ...]
+    types: tuple[str | None, ...]
+    as_text: tuple[str, ...]
+    parsed: tuple[Hashable, ...]
+
+    @classmethod
+    def of(
+        cls, table: ChunkedTable, frame: pd.DataFrame, columns: Sequence[Column], key: Hashable
+    ) -> "BatchFormat":
+        watched = [frame[column.name] for column in columns]
+        types = tuple(type_name(cells) if cells.count() else None for cells in watched)
+        dtypes = tuple(str(cells.dtype) for cells in watched)
+        as_text = tuple(
+            str(column.name)
+            for column, held in zip(columns, types, strict=True)
+            if (column.use != "gaps" and (held == "text" or column.name in table.specs))
+            or (column.name == key and held == "text")
+        )
+        parsed = tuple(
+            column.name
+            for column, held in zip(columns, types, strict=True)
+            if column.name in table.specs and held in ("dates", "booleans")
+        )
+        return cls(Schema.of(frame, table.is_table), dtypes, types, as_text, parsed)
 
 
+@record("roles")
+class Roles(NamedTuple):
+    """The columns that say something about a row, and are not watched as its values.
+
+    Attributes
+    ----------
+    groups, identifiers
+        The column whose rows are alike, and all those that name people or other units.
+    prediction_range : pair of float, or None
+        The range of a target that is itself a model's prediction.
+    """
+
+    period: PeriodColumn | None = None
+    groups: Hashable | None = None
+    identifiers: tuple[Hashable, ...] = ()
+    key: Hashable | None = None
+    target: Hashable | None = None
+    prediction_range: tuple[float, float] | None = None
+
+
+@record("reference")
 @dataclass(frozen=True)
 class Reference:
-    """All that a monitor knows of its reference.
+    """The summary of a reference table.
 
     Attributes
     ----------
@@ -53,11 +94,15 @@ class Reference:
     held, held_periods : arrays of shapes (n, cells) and (n,)
         Encoded rows for the particles, with their periods. They learn against the first
         `n_training`, and are ranked among the others.
-    shown : Rows
+    shown : HeldRows
         The rows that a change is described against.
+    rows_per_unit : float
+        The design effect: so many rows are worth one independent row.
+    repeats : dict
+        For each column that is set aside, its spec and how its values repeat.
     """
 
-    schema: Schema
+    format: BatchFormat
     pool: Pool
     baseline: Baseline
     whitening: Whitening | None
@@ -68,13 +113,31 @@ class Reference:
     held: np.ndarray
     held_periods: np.ndarray
     n_training: int
-    shown: Rows
+    shown: HeldRows
+    roles: Roles = field(default_factory=Roles)
+    rows_per_unit: float = 1.0
+    repeats: dict[Hashable, tuple[ColumnSpec, Repeats]] = field(default_factory=dict)
+    volume: Volume | None = None
+    segments: Segments | None = None
+    scored: ScoredReference | None = None
 
     def whiten(self, cells: np.ndarray) -> np.ndarray:
         """If every column is constant there is nothing to learn, and a zero stands for a row."""
         if self.whitening is None:
             return np.zeros((len(cells), 1), np.float32)
         return self.whitening(self.pool.encoder.expand(cells))
+
+    def drift(self, cells: np.ndarray) -> np.ndarray:
+        """Each column's total variation distance from the reference, in tenths or by label."""
+        encoder, distances = self.pool.encoder, []
+        for (edges, usual), own in zip(self._bins, cells.T, strict=True):
+            distances.append(np.abs(_shares(edges, own) - usual).sum() / 2)
+        means = np.bincount(encoder.owners, distances) / np.bincount(encoder.owners)
+        return means.astype(np.float32)
+
+    @cached_property
+    def held_rows(self) -> Encoded:
+        return Encoded(self.pool.encoder, self.held)
 
     @cached_property
     def white(self) -> list[np.ndarray]:
@@ -89,138 +152,36 @@ class Reference:
     def mean_shift(self) -> MeanShift:
         return MeanShift.fit(Moments.of(np.vstack(self.white)))
 
+    @cached_property
+    def segment_log_weights(self) -> np.ndarray:
+        assert self.segments is not None
+        weights = self.pool.weights[self.segments.features]
+        return np.log(weights / weights.sum())
 
-def summarise(
-    table: ChunkedTable,
-    period: Hashable | None,
-    target: Hashable | None,
-    columns: Names,
-    ignore: Names,
-    rng: np.random.Generator,
-) -> Reference:
-    """The options are those of `Monitor.fit`."""
-    (sample,) = draw_samples([table], False, rng)
-    frame = sample.rows
-    if len(frame) < _MIN_ROWS:
-        raise ValueError(f"the reference has {len(frame)} rows, and needs at least {_MIN_ROWS}")
-    periods = _periods(period, sample)
-    target = None if target is None else find_column(target, frame.columns)
-    left_out = [*as_list(ignore), *as_list(periods.column), *as_list(target)]
-    watched = watched_columns(table, sample, columns, left_out)
+    @cached_property
+    def common_values(self) -> list[list[str]]:
+        """For each column, the labels or the words that may be shown in any batch."""
+        return [
+            list(text.word_shares(pd.Series(values), np.ones(len(values))).index)
+            if column.use == "words"
+            else list(filter(None, column.levels))
+            for column, values in zip(self.pool.encoder.columns, self.shown.values, strict=True)
+        ]
 
-    positions = frame.index.to_numpy() if sample.n_remaining else np.arange(len(frame))
-    numbers = periods(frame, positions)
-    order = rng.permutation(np.flatnonzero(numbers >= 0))
-    fitting, others = np.split(order, [min(len(order) // 4, _FITTING_ROWS)])
-    fitted = frame.iloc[fitting]
-    pool = Pool.fit([_as_seen_in(column, fitted) for column in watched], fitted, rng)
-    encoder = pool.encoder
-    if period is None:
-        notify(*_steadiness_notes(pool, sample))
-
-    others = others[: min(_HELD_ROWS, _HELD_CELLS // len(encoder.scales))]
-    held = encoder.transform(frame.iloc[others])
-    sums, rows = _sums_by_period(table, sample, pool, periods, positions[fitting])
-    chunks = (pool.features(held[own]) for own in chunk_slices(len(held), _CHUNK_ROWS))
-    baseline = Baseline.fit(sums.sum(axis=0) / rows.sum(), rows.sum(), chunks, pool.reach)
-    if period is not None:
-        baseline = with_periods(baseline, pool, sums[rows > 0], rows[rows > 0])
-
-    # With periods, the particles must be ranked among periods that they have not learned against.
-    is_ranking = (np.arange(len(others)) if period is None else numbers[others]) % 2
-    by_part = np.argsort(is_ranking, kind="stable")
-    shown = frame.iloc[order[:_SHOWN_ROWS]]
-    matrix = encoder.transform(fitted).matrix
-    usual_length = np.median(rows + np.bincount(numbers[fitting], minlength=periods.count))
-    return Reference(
-        schema=Schema.of(table, frame, encoder.columns),
-        pool=pool,
-        baseline=baseline,
-        whitening=Whitening.fit(matrix, rng) if held.width else None,
-        model=None if target is None else _model(held, frame[target].iloc[others], rng),
-        n_rows=sample.n_rows,
-        n_periods=0 if period is None else periods.count,
-        period_rows=0.0 if period is None else float(usual_length),
-        held=held.cells[by_part],
-        held_periods=numbers[others][by_part],
-        n_training=int(np.sum(is_ranking == 0)),
-        shown=Rows.of(encoder, shown, [each.read(shown[each.name]) for each in encoder.columns]),
-    )
+    @cached_property
+    def _bins(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each cell, the upper edges of its bins, and the reference's shares in them."""
+        bins = []
+        for scale, cells in zip(self.pool.encoder.scales, self.shown.cells.T, strict=True):
+            ordered = np.sort(cells[~np.isnan(cells)])
+            tops = np.unique(ordered if scale is None else ordered[:: -(len(ordered) // 10 + 1)])
+            edges = np.r_[
+                np.nextafter(tops[:1] if scale is None else ordered[:1], -99), tops, np.inf
+            ]
+            bins.append((edges, _shares(edges, cells)))
+        return bins
 
 
-def _model(rows: Encoded, target: pd.Series, rng: np.random.Generator) -> Trees:
-    if (model := fit_model(rows, target, rng)).is_constant:
-        text = f"no column predicts the target {target.name!r}, so every impact will be 0"
-        notify(text)
-    return model
-
-
-def _periods(period: Hashable | None, sample: Sample) -> Periods:
-    if period is None:
-        return Periods.whole(sample.n_rows)
-    if not isinstance(period, int | np.integer):
-        return Periods.of_column(find_column(period, sample.rows.columns), sample)
-    if period < 1:
-        raise ValueError(f"period must name a column or be a number of rows, not {period!r}")
-    return Periods.of_length(int(period), sample.n_rows)
-
-
-def watched_columns(
-    table: ChunkedTable, sample: Sample, columns: Names, left_out: Names
-) -> list[Column]:
-    """The columns are chosen and typed as `compare` would, with the sample on both sides."""
-    names = sample.rows.columns
-    chosen = names if columns is None else [find_column(each, names) for each in as_list(columns)]
-    if not set(chosen) - {find_column(each, names) for each in as_list(left_out)}:
-        raise ValueError("no column is left to watch")
-    found = align([sample] * 2, [table.is_table] * 2, columns, left_out, False).columns
-    return [_as_written(column, table.specs.get(str(column.name))) for column in found]
-
-
-def _as_written(column: Column, in_file: ColumnSpec | None) -> Column:
-    """With the format that it had in a text file, which later files will share."""
-    if in_file is None or in_file.kind != column.spec.kind:
-        return column
-    return replace(column, spec=replace(column.spec, format=in_file.format))
-
-
-def _as_seen_in(column: Column, frame: pd.DataFrame) -> Column:
-    """With only the labels of these rows, so that the others show how often new labels come."""
-    if not column.is_category:
-        return column
-    codes = np.unique(level_codes(frame[column.name], column.levels))
-    return replace(column, levels=tuple(column.levels[code] for code in codes if code >= 0))
-
-
-def _steadiness_notes(pool: Pool, sample: Sample) -> list[str]:
-    """The first rows show a short memory, and a stride through all of them a slow drift."""
-    runs = [sample.head, sample.rows.iloc[:: len(sample.rows) // _STEADINESS_ROWS + 1]]
-    return dependence_notes(list(map(pool.encoder.transform, runs)))
-
-
-def _sums_by_period(
-    table: ChunkedTable, sample: Sample, pool: Pool, periods: Periods, left_out: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The sums of the features and the number of rows, but for the positions `left_out`."""
-    totals = table.fold(partial(_sum_part, pool, periods, sample.part_lengths, left_out), add)
-    return totals[:, :-1], totals[:, -1]
-
-
-def _sum_part(
-    pool: Pool,
-    periods: Periods,
-    part_lengths: tuple[int, ...],
-    left_out: np.ndarray,
-    part: int,
-    frames: Iterable[pd.DataFrame],
-) -> np.ndarray:
-    totals, done = np.zeros((periods.count, len(pool) + 1)), sum(part_lengths[:part])
-    for frame in filter(len, frames):
-        positions = done + np.arange(len(frame))
-        numbers = periods(frame, positions)
-        used = (numbers >= 0) & ~np.isin(positions, left_out)
-        rows: Encoded = pool.encoder.transform(frame, done)[used]
-        totals[:, :-1] += pool.sums(rows, numbers[used], periods.count)
-        totals[:, -1] += np.bincount(numbers[used], minlength=periods.count)
-        done += len(frame)
-    return totals
+def _shares(edges: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Gaps sort last, and so have a bin of their own."""
+    return np.bincount(edges.searchsorted(cells), minlength=len(edges) + 1) / len(cells)

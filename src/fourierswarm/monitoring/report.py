@@ -1,7 +1,6 @@
 """A monitor's history as one HTML page."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
+from fourierswarm.explain.observed import drawable
 from fourierswarm.monitoring.check import Check, Finding, title, verdict
 from fourierswarm.monitoring.reference import Reference
 from fourierswarm.render import html, plots
@@ -49,6 +49,8 @@ def page(
         remarks=notes,
         n_alarms=sum(check.alarm for check in checks),
         scores=_score_plot(checks) if checks else None,
+        performance=_performance_plot(checks),
+        segments=_segments(checks),
         columns=_column_map(reference, checks) if checks else None,
         n_unmapped=len(reference.pool.names) - _MAPPED_COLUMNS,
         episodes=[_episode(reference, run) for run in changes[::-1][:_SHOWN_EPISODES]],
@@ -61,30 +63,61 @@ def page(
 
 
 def _episode(reference: Reference, checks: list[Check]) -> Episode:
-    """Each culprit has its first plot and its latest words, which rest on the most rows."""
-    latest_first = [finding for check in checks[::-1] for finding in check._findings]
-    plotted = {finding.place: finding for finding in latest_first if finding.plotted}
-    latest = {finding.place: finding for finding in latest_first[::-1]}
-    places = [k for k in dict.fromkeys(finding.place for finding in latest_first) if k in plotted]
-    findings = [
-        replace(plotted[k], change=latest[k].change, impact=latest[k].impact)
-        for k in places[:_PLOTS_PER_EPISODE]
-    ]
+    """Each culprit has its latest plot, beside the words that came with it."""
+    plotted = {each.place: each for check in checks for each in check._findings if each.plotted}
+    ranked = dict.fromkeys(each.place for check in checks[::-1] for each in check._findings)
+    findings = [plotted[place] for place in ranked if place in plotted][:_PLOTS_PER_EPISODE]
     return Episode(checks[0], checks[-1], [_card(reference, finding) for finding in findings])
 
 
 def _card(reference: Reference, finding: Finding) -> tuple[object, str, str]:
-    columns, pairs = reference.pool.encoder.columns, []
+    columns, usual, pairs = (
+        reference.pool.encoder.columns,
+        reference.shown.within(finding.segment),
+        [],
+    )
     for place, values in zip((finding.place, finding.partner or 0), finding.plotted, strict=False):
-        column = columns[place]
-        sides = [pd.Series(x, name=column.name) for x in (reference.shown.values[place], values)]
-        if column.use == "words":
-            sides = [side.astype(object).str.len().astype(float) for side in sides]
-        elif column.use == "values" and column.spec.kind == "date":
-            sides = [pd.to_datetime(side, unit="s") for side in sides]
-        pairs.append(sides)
+        sides = (pd.Series(x, name=columns[place].name) for x in (usual.values[place], values))
+        pairs.append([drawable(columns[place], side) for side in sides])
+    name = columns[finding.place].name
+    if reference.segments and finding.segment is not None:
+        name = f"{name}, in {reference.segments.column.levels[finding.segment]}"
     impact = "" if finding.impact is None else f" (impact {finding.impact:.2f})"
-    return columns[finding.place].name, finding.change + impact, plots.plot(*pairs)
+    return name, finding.change + impact, plots.plot(*pairs)
+
+
+def _performance_plot(checks: Sequence[Check]) -> str | None:
+    """A panel for each metric."""
+    known = [check._performance for check in checks if check._performance]
+    if not known:
+        return None
+    numbers, metrics = np.array([check.number for check in checks]), known[0].metrics
+    with plots.styled():
+        figure = Figure(figsize=(_WIDTH, 0.8 + 1.5 * len(metrics)), layout="constrained")
+        panels = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0]
+        for place, (axes, metric) in enumerate(zip(panels, metrics, strict=True)):
+            usual, estimate, low, high, observed = np.array([p.figures[place] for p in known]).T
+            has_fallen = np.array([metric in each.fallen for each in known])
+            axes.axhline(usual[0], color="black", ls="--", linewidth=1, label="reference")
+            axes.vlines(numbers, low, high, plots.COLOURS[0], lw=4, alpha=0.3, label="90% interval")
+            axes.plot(numbers, estimate, ".-", color=plots.COLOURS[0], ms=4, label="estimate")
+            axes.plot(numbers, observed, "x", color="#444", ms=5, label="observed")
+            fallen = numbers[has_fallen], observed[has_fallen]
+            axes.plot(*fallen, "o", color=_ALARM_COLOUR, ms=5, label="alarm")
+            _mark_checks(axes, numbers)
+            axes.set(ylabel=metric)
+            axes.label_outer()
+        handles = panels[0].get_legend_handles_labels()
+        figure.legend(*handles, loc="outside upper right", ncols=5, frameon=False)
+    return plots.data_url(figure)
+
+
+def _segments(checks: Sequence[Check]) -> list[tuple[str, list[Check]]]:
+    """Each segment that was at fault, the latest first, with its checks in order."""
+    labels = dict.fromkeys(label for check in checks[::-1] for label in check.segments)
+    return [(label, [c for c in checks if label in c.segments]) for label in labels][
+        :_LISTED_CHECKS
+    ]
 
 
 def _score_plot(checks: Sequence[Check]) -> str:
@@ -102,13 +135,16 @@ def _score_plot(checks: Sequence[Check]) -> str:
         for kind, colour in (("alarm", _ALARM_COLOUR), ("muted", plots.COLOURS[1])):
             if (chosen := np.array([getattr(check, kind) for check in checks])).any():
                 axes.plot(numbers[chosen], scores[chosen], "o", color=colour, ms=5, label=kind)
+        if marks := [check.number + 0.5 for check in checks if check.accepted]:
+            in_height = axes.get_xaxis_transform()
+            axes.vlines(marks, 0, 1, "#2a7d46", ":", label="a new normal", transform=in_height)
         top = max(1.5 * scores.max(), 2 * max(thresholds))
         if top > 2 * _LINEAR_SCORES:
             axes.set_yscale("symlog", linthresh=_LINEAR_SCORES, linscale=2)
             axes.yaxis.set_major_formatter(ScalarFormatter())
         axes.set(ylim=(-0.3, top), ylabel="score")
         _mark_checks(axes, numbers)
-        figure.legend(loc="outside upper right", ncols=5, frameon=False)
+        figure.legend(loc="outside upper right", ncols=6, frameon=False)
     return plots.data_url(figure)
 
 

@@ -1,6 +1,7 @@
 """The front door of the two-sample test."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from fourierswarm.explain.culprits import attribute
 from fourierswarm.twosample import findings
 from fourierswarm.twosample.effects import Effect, overall_effect
 from fourierswarm.twosample.result import Comparison
+from fourierswarm.twosample.segments import compare_segments
 from fourierswarm.twosample.steps import run_steps
 from fourierswarm.twosample.study import prepare
 from fourierswarm.twosample.witness import moved_share, moved_test, needed_by_witness
@@ -35,6 +37,8 @@ def compare(
     adjust: Names = None,
     columns: Names = None,
     ignore: Names = None,
+    by: Hashable | None = None,
+    examples: int = 0,
     strict: bool = False,
     min_effect: float | None = None,
     n_permutations: int | None = None,
@@ -52,12 +56,13 @@ def compare(
         bounded memory.
     level : float
         The chance of a false alarm.
-    groups : column name or pair of arrays, optional
+    groups : column name, pair of arrays or False, optional
         Rows with one value, such as a patient's, are not independent and stay together. A value on
-        both sides is one group, seen twice.
-    time : column name, pair of arrays or True, optional
+        both sides is one group, seen twice. By default such a column, and copies of rows, are
+        sought; False takes the rows as independent.
+    time : column name, pair of arrays, True or False, optional
         Rows depend on their neighbours in this order (True: as they stand), and are tested in
-        blocks. The p-value is then approximate.
+        blocks. The p-value is then approximate. By default such an order is sought.
     weights : column name or pair of arrays, optional
         Each row's weight, as in a survey or a simulation; some may be negative. None in the pair,
         or a side without the column, stands for equal weights. The p-value is then approximate.
@@ -67,8 +72,13 @@ def compare(
     columns, ignore : column names, optional
         Compare only these, or all but these. Without `columns`, row identifiers and timestamps are
         set aside, and only their gaps are compared.
+    by : column name, optional
+        Also compare each of its segments, such as each region, up to 1,000 of them. The `level`
+        holds for the whole and all the segments together.
+    examples : int
+        Show so many whole rows that are typical of each side.
     strict : bool
-        Also reject if a column is missing, new or retyped, or has labels in another case.
+        Also reject if a column is new or retyped, or has labels in another case.
     min_effect : float, optional
         An AUC between 0.5 and 1: a difference with a smaller effect is not rejected.
     n_permutations : int, optional
@@ -99,6 +109,7 @@ def compare(
     (True, ['age'])
     """
     n_permutations = _checked(level, min_effect, n_permutations, max_particles)
+    check_count(examples, "examples", minimum=0)
     rng = np.random.default_rng(random_state)
     with serial_blas():
         study = prepare(
@@ -112,6 +123,7 @@ def compare(
             columns=columns,
             ignore=ignore,
             strict=strict,
+            by=by,
         )
         alignment, pooled = study.alignment, study.tested
         fixed, min_pvalue, n_effective = run_steps(study, n_permutations, max_particles, rng)
@@ -120,15 +132,18 @@ def compare(
         moved_pvalue = moved.pvalue if moved else 1.0
         pvalue = min(fixed.pvalue / (1 - share), moved_pvalue / share if share else 1.0, 1.0)
         min_pvalue = min(min_pvalue / (1 - share), 1.0)
+        segments = compare_segments(study, by, n_permutations, level, rng)
+        if by is not None:  # the whole has half of the level, and the segments the other half
+            pvalue, min_pvalue = min(2 * pvalue, 1.0), min(2 * min_pvalue, 1.0)
+        differ, pvalue = pvalue <= level, min([pvalue, *segments["pvalue"]])
         _check_reach(pvalue, min_pvalue, level, n_permutations)
 
-        differ = pvalue <= level
         found = attribute(pooled.rows.encoder.owners, fixed.by_column, level)
         if not differ:
             found = replace(found, culprits={})
         elif moved and moved_pvalue <= level and not (found.culprits or found.is_diffuse):
             found = replace(found, culprits=needed_by_witness(moved, rng))
-        told = findings.column_findings(alignment, study.rows, found, level, rng)
+        told = findings.column_findings(study, study.rows, found, level, rng)
         effect = Effect(0.5, (0.0, 1.0), np.empty(0))
         if moved:
             named = [each for each in alignment.columns if each.name in told.culprits]
@@ -136,11 +151,16 @@ def compare(
             suspects = [each[:, 0] for each in values if each.shape[1] == 1] if differ else None
             effect = overall_effect(pooled, moved, suspects)
     held_out = moved.held_out if moved else pooled.take(np.empty(0, int))
-    typical = findings.typical_rows(alignment, held_out, effect.scores)
-    is_large = min_effect is None or effect.auc >= min_effect
+    typical = findings.typical_rows(alignment, held_out, effect.scores, examples)
+    at_fault = segments[segments["pvalue"] <= level]
+    sizes = [*([max(effect.auc, 0.5)] if differ else []), *at_fault["effect"]]
+    in_segments = [name for names in at_fault["culprits"] for name in names]
+    schema = alignment.schema | study.faults
     return Comparison(
         pvalue=pvalue,
-        reject=bool((differ and is_large) or (strict and alignment.schema)),
+        reject=bool(
+            max(sizes, default=0) >= (min_effect or 0.5) or study.faults or (strict and schema)
+        ),
         statistic=moved.mmd2 if moved else 0.0,
         effect=effect.auc,
         effect_interval=effect.interval,
@@ -158,9 +178,12 @@ def compare(
         only_in_b=alignment.only[1],
         set_aside=alignment.set_aside,
         notes=noted(),
-        culprits=list(told.culprits),
+        culprits=list(dict.fromkeys([*told.culprits, *in_segments])),
         alternatives={name: rivals for name, rivals in told.culprits.items() if rivals},
-        schema=alignment.schema,
+        schema=schema,
+        segments=segments,
+        dependence=study.design.found,
+        _differs_as_a_whole=differ,
         strict=strict,
         adjusted_for=study.covariates,
         n_effective=n_effective,

@@ -1,4 +1,4 @@
-"""Rows that are not independent: the user's groups, and blocks of time."""
+"""Rows that are not independent, as groups that the test can permute."""
 
 import math
 from dataclasses import replace
@@ -7,10 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fourierswarm._notes import notify
-from fourierswarm.columns.dates import date_formats
-from fourierswarm.columns.spec import ColumnSpec
-from fourierswarm.data.alignment import Alignment, Key
-from fourierswarm.data.encoder import Column, Encoded
+from fourierswarm.data.encoder import Encoded
 from fourierswarm.detect.blocks import group_kinds, group_sizes
 from fourierswarm.detect.pooling import Pooled
 from fourierswarm.stats import serial
@@ -20,7 +17,6 @@ _MIN_BLOCKS = 5  # on each side: 126 splits, enough to reach p = 0.01
 _GAP = 0.3  # the share of a block that is skipped where blocks are too short to be independent
 _MAX_SERIES_CELLS = 2**24  # to estimate a side's memory from
 _MAX_COLUMNS = 200
-_CHECKED_ROWS = 16_384  # for a warning
 _NOTED_LOSS = 0.25  # of the rows, left out to make groups comparable
 
 
@@ -59,13 +55,9 @@ def comparable_groups(pooled: Pooled, rng: np.random.Generator) -> Pooled:
     return pooled.take(kept)
 
 
-def time_blocks(alignment: Alignment, pooled: Pooled, time: Key) -> Pooled:
+def time_blocks(pooled: Pooled, times: np.ndarray) -> Pooled:
     """Group each side's rows into stretches of time that are longer than the series' memory."""
-    times = pooled.order
-    if time is not True:
-        column, values = alignment.key(time, "time")
-        times = (_read_both_ways(column, values) if column.is_category else values)[pooled.order]
-    order = np.lexsort((pooled.order, times, ~pooled.first))
+    order = np.lexsort((pooled.order, times[pooled.order], ~pooled.first))
     sides = np.split(order, [pooled.first.sum()])
     wanted = _MEMORIES_PER_BLOCK * _memory(pooled.rows, sides) if pooled.rows.width else 1
     allowed = max(min(map(len, sides)) / _MIN_BLOCKS, 1)
@@ -84,48 +76,13 @@ def time_blocks(alignment: Alignment, pooled: Pooled, time: Key) -> Pooled:
     return replace(pooled, group=position.astype(int)).take(np.flatnonzero(position % 1 < 1 - gap))
 
 
-def dependence_notes(runs: list[Encoded]) -> list[str]:
-    """A note, if neighbours look alike in any of these runs of consecutive rows."""
-    # The start of a long run shows a short memory, and a stride through it shows a slow drift.
-    strided = [(run, len(run) // _CHECKED_ROWS + 1) for run in runs if len(run) > _CHECKED_ROWS]
-    for run, stride in [(run[:_CHECKED_ROWS], 1) for run in runs] + strided:
-        series, columns = _series(run[::stride])
-        if run.width and (found := serial.find_dependence(series)):
-            encoder = run.encoder
-            name = encoder.columns[encoder.owners[encoder.sources[columns[found.column]]]].name
-            length = stride * found.length
-            what = "neighbours" if length == 1 else f"stretches of {length:,} rows"
-            text = (
-                f"the rows look serially dependent ({what} correlate {found.correlation:.2f} in "
-                f"column {name!r}). Unless they are merely sorted, this causes false alarms: "
-                "give time or groups"
-            )
-            return [text]
-    return []
-
-
-def _read_both_ways(column: Column, codes: np.ndarray) -> np.ndarray:
-    """Dates that could be day first or month first must give one order, or be in file order."""
-    labels, example = pd.Series(column.levels, name="time"), str(column.levels[0])
-    if column.spec.role != "timestamp" or not (formats := date_formats(example)):
-        raise ValueError(f"time must hold numbers, or dates in one format; it has {example!r}")
-    readings = [ColumnSpec("date", each).to_numbers(labels)[codes.astype(int)] for each in formats]
-    if not np.array_equal(readings[0].argsort(kind="stable"), readings[-1].argsort(kind="stable")):
-        readings = [times for times in readings if (np.diff(times) < 0).sum() <= 1]
-        if len(readings) != 1:
-            raise ValueError(
-                f"the time {example!r} could be day first or month first: write it as 2024-12-31"
-            )
-    return readings[0]
-
-
 def _memory(rows: Encoded, sides: list[np.ndarray]) -> float:
     """In rows. A very long series is read at a stride, which misses only a short memory."""
     stride = math.ceil(max(map(len, sides)) * rows.width / _MAX_SERIES_CELLS)
-    return stride * serial.autocorrelation_time([_series(rows[s[::stride]])[0] for s in sides])
+    return stride * serial.autocorrelation_time([_series(rows[s[::stride]]) for s in sides])
 
 
-def _series(rows: Encoded) -> tuple[np.ndarray, np.ndarray]:
-    """Evenly spaced columns of the rows' matrix, and their numbers."""
-    columns = np.arange(0, rows.width, rows.width // _MAX_COLUMNS + 1)
-    return rows[: _MAX_SERIES_CELLS // max(rows.width, 1)].matrix[:, columns], columns
+def _series(rows: Encoded) -> np.ndarray:
+    """Evenly spaced columns of the rows' matrix."""
+    matrix = rows[: _MAX_SERIES_CELLS // max(rows.width, 1)].matrix
+    return matrix[:, :: rows.width // _MAX_COLUMNS + 1]

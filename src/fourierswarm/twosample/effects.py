@@ -56,14 +56,14 @@ def overall_effect(
 
 
 def column_effects(
-    pooled: Pooled, partners: dict[int, int], rng: np.random.Generator
+    pooled: Pooled, columns: Sequence[int], partners: dict[int, int], rng: np.random.Generator
 ) -> np.ndarray:
-    """Each column's AUC, alone or with its partner, by two-fold cross-validation."""
+    """Each of these columns' AUC, alone or with its partner, by two-fold cross-validation."""
     pooled = pooled.thinned(_COLUMN_ROWS, rng)
     owners, fold = pooled.rows.encoder.owners, split(pooled, rng)
     n_bins = int(np.clip(min(pooled.first.sum(), (~pooled.first).sum()) ** 0.5 / 3, 2, _MAX_BINS))
     effects: list[float] = []
-    for column in range(len(pooled.rows.encoder.columns)):
+    for column in columns:
         cells = pooled.rows.cells[:, owners == column]
         if cells.shape[1] > 1:
             effects.append(sum(_vector_auc(pooled, cells, half) for half in (fold, ~fold)) / 2)

@@ -13,9 +13,10 @@ from fourierswarm.data.encoder import Column
 from fourierswarm.detect.pooling import Pooled
 from fourierswarm.explain.changes import describe, relation_change
 from fourierswarm.explain.culprits import NO_PARTNER, Attribution
-from fourierswarm.explain.observed import Observed, observed
+from fourierswarm.explain.observed import Observed, drawable, readable
 from fourierswarm.twosample.conditioning import explanations
 from fourierswarm.twosample.effects import column_effects
+from fourierswarm.twosample.study import Study
 
 _DESCRIBED_COLUMNS = 20
 _DESCRIBED_ROWS = 100_000  # on each side
@@ -23,7 +24,6 @@ _NOTABLE_RELATION = 0.3  # a column's own change can move its correlations by le
 _PLOTTED_COLUMNS = 6
 _PLOTTED_ROWS = 5000
 _MIN_SCORES = 20  # on each side, for a histogram
-_TYPICAL_ROWS = 5
 
 Sides = Callable[[int], list[Observed]]  # a column in a and in b, by its number
 
@@ -46,14 +46,14 @@ class Findings(NamedTuple):
 
 
 def column_findings(
-    alignment: Alignment, pooled: Pooled, found: Attribution, level: float, rng: np.random.Generator
+    study: Study, pooled: Pooled, found: Attribution, level: float, rng: np.random.Generator
 ) -> Findings:
     """Rank the columns, culprits first by their effect, and put the changes in words."""
-    columns, pooled = alignment.columns, pooled.thinned(_DESCRIBED_ROWS, rng)
+    columns, pooled = study.alignment.columns, pooled.thinned(_DESCRIBED_ROWS, rng)
     names = [column.name for column in columns]
-    sides: Sides = cache(lambda k: observed(alignment, columns[k], pooled))
+    sides: Sides = cache(lambda k: _observed(study, columns[k], pooled))
     partners = _notable_partners(found, sides)
-    effects = column_effects(pooled, partners, rng)
+    effects = column_effects(pooled, range(len(columns)), partners, rng)
 
     suspects = sorted(found.culprits, key=lambda k: (-round(effects[k], 2), -found.scores[k]))
     changed = [k for k in suspects[:_DESCRIBED_COLUMNS] if found.changed[k]]
@@ -92,15 +92,18 @@ def column_findings(
     )
 
 
-def typical_rows(alignment: Alignment, pooled: Pooled, scores: np.ndarray) -> list[pd.DataFrame]:
+def typical_rows(
+    alignment: Alignment, pooled: Pooled, scores: np.ndarray, count: int
+) -> list[pd.DataFrame]:
     """For a and for b, its rows at its own end of the `scores`, which are larger on the first."""
-    typical = []
+    typical, compared = [], {column.name for column in alignment.columns} - set(alignment.set_aside)
     for frame, own, start in zip(
         alignment.frames, (pooled.in_a, ~pooled.in_a), (0, len(alignment.frames[0])), strict=True
     ):
         towards_own = np.where(pooled.first, scores, -scores)[own]
-        extreme = np.argsort(-towards_own, kind="stable")[:_TYPICAL_ROWS]
-        typical.append(frame.iloc[pooled.order[own][extreme] - start])
+        extreme = np.argsort(-towards_own, kind="stable")[:count]
+        rows = frame.iloc[pooled.order[own][extreme] - start]
+        typical.append(rows.loc[:, [name in compared for name in rows]])
     return typical
 
 
@@ -112,6 +115,16 @@ def score_panels(pooled: Pooled, scores: np.ndarray, rng: np.random.Generator) -
         return []
     caption = "a model's score for each row; the less overlap, the larger the difference"
     return [Panel("All columns together", caption, [pd.Series(towards_b[rows]) for rows in drawn])]
+
+
+def _observed(study: Study, column: Column, pooled: Pooled) -> list[Observed]:
+    """The column in a and in b."""
+    alignment, people = study.alignment, study.people.take(pooled.order)
+    numbers = None if column.use == "words" else alignment.read(column)[pooled.order]
+    cells = alignment.cells(column.name).iloc[pooled.order]
+    values = pd.Series(readable(column, cells, people, numbers=numbers), name=column.name)
+    both = Observed(values, pooled.row_weights, people)
+    return [both[pooled.in_a], both[~pooled.in_a]]
 
 
 def _notable_partners(found: Attribution, sides: Sides) -> dict[int, int]:
@@ -143,7 +156,7 @@ def _panels(
 
     def plotted(k: int) -> list[pd.Series]:
         values = [side.values.iloc[rows] for side, rows in zip(sides(k), drawn, strict=True)]
-        return [_drawable(columns[k], own) for own in values]
+        return [drawable(columns[k], own) for own in values]
 
     panels: dict[frozenset[int], Panel] = {}
     for k, words in list(changes.items())[:_PLOTTED_COLUMNS]:
@@ -153,11 +166,3 @@ def _panels(
         pair = frozenset([k, partners.get(k, k)])
         panels.setdefault(pair, Panel(title, words, plotted(k), against))
     return list(panels.values())
-
-
-def _drawable(column: Column, values: pd.Series) -> pd.Series:
-    if column.use == "words":
-        return values.astype(str).str.len().where(values.notna()).astype(np.float64)
-    if column.use == "values" and column.spec.kind == "date":
-        return pd.Series(values.to_numpy().astype("datetime64[s]"), name=values.name)
-    return values

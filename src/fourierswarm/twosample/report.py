@@ -4,7 +4,6 @@ import math
 import textwrap
 from collections.abc import Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -12,10 +11,8 @@ from matplotlib.patches import Patch
 
 from fourierswarm.render import html, plots
 from fourierswarm.render.text import printable
+from fourierswarm.twosample.outcome import Outcome
 from fourierswarm.twosample.summary import column_pvalue, verdict
-
-if TYPE_CHECKING:
-    from fourierswarm.twosample.result import Comparison
 
 _LISTED_COLUMNS = 30  # more would bury the typical rows below them
 _SHOWN_COLUMNS = 8  # of a typical row: what fits across a page
@@ -23,15 +20,15 @@ _PANELS_ACROSS = 3
 _CAPTION_WIDTH = 55  # the characters that fit over one panel
 
 
-def page(result: "Comparison", names: tuple[str, str]) -> str:
+def page(result: Outcome, names: tuple[str, str]) -> str:
     """A whole page."""
     return html.page(" against ".join(map(str, names)), fragment(result, names))
 
 
-def fragment(result: "Comparison", names: tuple[str, str] = ("a", "b")) -> str:
+def fragment(result: Outcome, names: tuple[str, str] = ("a", "b")) -> str:
     """The page's body, for a notebook."""
-    differ = result.pvalue <= result.level
-    shown = result.columns.index[:_SHOWN_COLUMNS]
+    differ = result._differs_as_a_whole
+    shown = [name for name in result.columns.index if name in result.typical_a][:_SHOWN_COLUMNS]
     columns = [
         (name, pvalue <= result.level, column_pvalue(result, pvalue), effect, change)
         for name, pvalue, _, _, change, effect in result.columns[:_LISTED_COLUMNS].itertuples()
@@ -44,7 +41,8 @@ def fragment(result: "Comparison", names: tuple[str, str] = ("a", "b")) -> str:
         verdict=verdict(result, names),
         cards=cards(result) if differ else [],
         columns=columns,
-        shown=list(shown),
+        shown=shown,
+        segments=list(result.segments[:_LISTED_COLUMNS].itertuples(name=None)),
         typical=[
             [(label, *map(_cell, cells)) for label, *cells in rows[shown].itertuples(name=None)]
             for rows in (result.typical_a, result.typical_b)
@@ -52,12 +50,12 @@ def fragment(result: "Comparison", names: tuple[str, str] = ("a", "b")) -> str:
     )
 
 
-def cards(result: "Comparison") -> list[tuple[Hashable, str, str]]:
+def cards(result: Outcome) -> list[tuple[Hashable, str, str]]:
     """A title, a caption and a picture for each changed column or pair, and for the whole."""
     return [(p.title, p.caption, plots.plot(p.sides, p.partners)) for p in result._panels]
 
 
-def figure(result: "Comparison", names: tuple[str, str]) -> Figure:
+def figure(result: Outcome, names: tuple[str, str]) -> Figure:
     """The report's plots under its headline."""
     panels = result._panels
     across = min(max(len(panels), 1), _PANELS_ACROSS)

@@ -1,22 +1,17 @@
 """What `compare` returns."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
+from fourierswarm.render.json import plain
 from fourierswarm.render.text import for_console
+from fourierswarm.twosample.outcome import Outcome
 from fourierswarm.twosample.summary import describe
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from fourierswarm.twosample.findings import Panel
 
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Comparison:
+class Comparison(Outcome):
     """The result of `compare`. Printed, it gives the verdict; a notebook shows the report.
 
     Attributes
@@ -25,8 +20,8 @@ class Comparison:
         The p-value, and the smallest that these rows and permutations could give. If that is over
         the `level`, the test cannot tell.
     reject : bool
-        Whether `pvalue` is at most `level`, and `effect` at least `min_effect`; or, if `strict`,
-        whether `schema` has anything.
+        Whether `pvalue` is at most `level`, and `effect` at least `min_effect`; or a column is
+        gone, has collapsed or has doubled; or, if `strict`, whether `schema` has anything.
     culprits : list
         The fewest columns that account for the difference, worst first.
     alternatives : dict
@@ -39,9 +34,14 @@ class Comparison:
         it, the ``partner`` if it is a relation that changed, the ``change`` in words, and the
         ``effect``, which is the AUC of this column alone or with its partner.
     schema : dict
-        The columns that are missing, new, retyped or respelled, with what happened to each.
+        The columns that are missing, new, retyped, respelled, collapsed or doubled, in words.
+    segments : DataFrame
+        With `by`, indexed by segment, most suspect first: the adjusted ``pvalue``, the ``effect``
+        of its most suspect column, its ``culprits``, and the first one's ``change`` in words.
+    dependence : str or None
+        How the rows were found to depend on each other, and so were tested.
     typical_a, typical_b : DataFrame
-        The held-out rows that are most typical of each side.
+        With `examples`, the held-out rows that are most typical of each side.
     statistic : float
         The unbiased MMD² under the learned kernel, on held-out rows.
     pool_pvalue, moved_pvalue, moved_share : float
@@ -69,34 +69,9 @@ class Comparison:
     >>> figure = result.plot()
     """
 
-    pvalue: float
-    reject: bool
-    statistic: float
-    effect: float
-    effect_interval: tuple[float, float]
-    level: float
-    min_effect: float | None
-    n_rows: tuple[int, int]
-    n_permutations: int
-    pool_pvalue: float
-    moved_pvalue: float
-    moved_share: float
-    columns: pd.DataFrame
-    typical_a: pd.DataFrame
-    typical_b: pd.DataFrame
-    only_in_a: list[Hashable]
-    only_in_b: list[Hashable]
-    set_aside: dict[Hashable, str]
-    notes: list[str]
-    culprits: list[Hashable]
-    alternatives: dict[Hashable, list[Hashable]]
-    schema: dict[Hashable, str]
-    strict: bool
-    adjusted_for: list[Hashable]
-    n_effective: tuple[float, float] | None
-    min_pvalue: float
-    _is_diffuse: bool  # whether columns other than the culprits differ together
-    _panels: list["Panel"]  # what the plots show
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes as plain values, as ``--json`` prints them."""
+        return plain(self)
 
     def __repr__(self) -> str:
         return for_console(describe(self))

@@ -25,24 +25,25 @@ def run_steps(
 ) -> tuple[FixedTest, float, tuple[float, float] | None]:
     """The fixed particles' test, its smallest possible p-value, and each side's effective rows."""
     pooled = study.tested
-    blocks, design = assign_blocks(pooled.first, pooled.group, rng, pooled.weights is None)
-    if not (study.is_comparable and len(design)):
+    blocks, layout = assign_blocks(pooled.first, pooled.group, rng, pooled.weights is None)
+    if not (study.is_comparable and len(layout)):
         return FixedTest(), 1.0, None
-    if study.has_groups and (n_left := len(np.unique(pooled.group[blocks == LEFT_OUT]))):
+    has_groups = study.design.groups is not None
+    if has_groups and (n_left := len(np.unique(pooled.group[blocks == LEFT_OUT]))):
         text = f"{n_left:,} random groups are left out, as the other side has far fewer to match"
         notify(text)
     n_particles = min(max(_MIN_PARTICLES, round(8 * math.sqrt(sum(study.n_rows)))), max_particles)
-    _check_memory(n_permutations, len(design), pooled.rows.width, n_particles)
+    _check_memory(n_permutations, len(layout), pooled.rows.width, n_particles)
 
     feature_map = FeatureMap.fit(pooled.rows, n_particles, rng)
-    sums = feature_map.sums(pooled.rows, blocks, len(design), pooled.weights)
-    sums, design = add_remainder(sums, design, feature_map, study.streams)
-    null = null_distribution(pooled, blocks, design, sums.weights, n_permutations, rng)
+    sums = feature_map.sums(pooled.rows, blocks, len(layout), pooled.weights)
+    sums, layout = add_remainder(sums, layout, feature_map, study.streams)
+    null = null_distribution(pooled, blocks, layout, sums.weights, n_permutations, rng)
     fixed = fixed_test(feature_map.families, sums, null)
 
-    in_a = design.first == pooled.a_is_first
+    in_a = layout.first == pooled.a_is_first
     a, b = (effective_rows(sums.weights[s].sum(), sums.squares[s].sum()) for s in (in_a, ~in_a))
-    return fixed, null.min_pvalue, None if pooled.weights is None else (a, b)
+    return fixed, null.min_pvalue, (a, b) if study.is_weighted else None
 
 
 def _check_memory(n_permutations: int, n_blocks: int, width: int, n_particles: int) -> None:

@@ -15,7 +15,7 @@ import pandas as pd
 from fourierswarm.data.encoder import Encoded
 from fourierswarm.data.sampling import Sample, with_keys
 from fourierswarm.data.weights import WeightColumn
-from fourierswarm.detect.blocks import LEFT_OUT, Design, block_size
+from fourierswarm.detect.blocks import LEFT_OUT, BlockLayout, block_size
 from fourierswarm.detect.feature_map import BlockSums, FeatureMap
 from fourierswarm.io.chunks import ChunkedTable
 
@@ -34,14 +34,14 @@ class Side(NamedTuple):
 
 def add_remainder(
     sums: BlockSums,
-    design: Design,
+    layout: BlockLayout,
     feature_map: FeatureMap,
     sides: Sequence[Side],
-) -> tuple[BlockSums, Design]:
+) -> tuple[BlockSums, BlockLayout]:
     """Add blocks for the rows outside the samples."""
     fewest = min((side.sample.n_remaining for side in sides), default=0)
     if fewest < _MIN_ROWS:
-        return sums, design
+        return sums, layout
     used = [min(side.sample.n_remaining, _MAX_IMBALANCE * fewest) for side in sides]
     size = block_size(*used)
     counts = [n_used // size for n_used in used]
@@ -52,7 +52,7 @@ def add_remainder(
             feature_map, names, weights, sample.seed, sample.part_lengths, low, step, count
         )
         sums = sums.followed_by(table.fold(work, add))
-    return sums, design.with_stratum(np.repeat([True, False], counts), size)
+    return sums, layout.with_stratum(np.repeat([True, False], counts), size)
 
 
 @dataclass(frozen=True)

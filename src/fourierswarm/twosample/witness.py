@@ -101,13 +101,13 @@ def moved_test(pooled: Pooled, n_permutations: int, rng: np.random.Generator) ->
 
     witness = Witness.fit(pooled.rows[training[0]].matrix, pooled.rows[training[1]].matrix, rng)
     held_out = pooled.take(np.flatnonzero(~learning))
-    blocks, design = assign_blocks(held_out.first, held_out.group, rng, pooled.weights is None)
+    blocks, layout = assign_blocks(held_out.first, held_out.group, rng, pooled.weights is None)
     one_sided, kept = 1.0, blocks != LEFT_OUT
-    if len(design):
+    if len(layout):
         weights = held_out.row_weights[kept]
         sums = np.bincount(blocks[kept], weights * witness(held_out.rows)[kept, 0])
         totals = np.bincount(blocks[kept], weights)
-        null = null_distribution(held_out, blocks, design, totals, n_permutations, rng)
+        null = null_distribution(held_out, blocks, layout, totals, n_permutations, rng)
         t = null.statistics(sums[:, None], witness)[:, 0]
         one_sided = max(pvalue(t), null.min_pvalue)  # the witness has said which way it points
     held_out = held_out.thinned(_MAX_SCORED_ROWS, rng)

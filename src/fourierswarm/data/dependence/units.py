@@ -42,8 +42,8 @@ def find_unit_columns(view: View) -> list[UnitColumn]:
 
 
 def as_units(values: np.ndarray | pd.Series) -> np.ndarray:
-    """Number the values from 0 up. Each gap is a unit of its own."""
-    codes, _ = pd.factorize(values)
+    """Number the values from 0 up, whatever the rows' order. Each gap is a unit of its own."""
+    codes, _ = pd.factorize(values, sort=True)
     return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
 
 
@@ -51,9 +51,9 @@ def _unit_column(view: View, name: Hashable) -> UnitColumn | None:
     spec = view.spec(name)
     if spec.kind not in ("number", "category") or spec.role in ("timestamp", "text", "counter"):
         return None
-    values = view.values(name)
-    if (values[:100] > np.floor(values[:100])).any():
+    if not view.is_label(name) and (spec.to_numbers(view.frames[0][name].iloc[:100]) % 1 > 0).any():
         return None
+    values = view.values(name)
     codes, _ = pd.factorize(values)
     counts = np.bincount(codes[codes >= 0], minlength=1)
     if counts.max() > len(view) / 5:  # a placeholder, such as "Anonymous", is nobody
@@ -69,17 +69,17 @@ def _unit_column(view: View, name: Hashable) -> UnitColumn | None:
         is_id_name(name) or (len(counts) > _FEW_ROWS and _mostly_match(labels, _NAME_OR_SERIAL))
     )
     is_one_sided = _is_one_sided(values, view.side)
-    if not (is_named or has_few_rows or is_one_sided):
+    # A category's counts are far more uneven than a unit's.
+    size = counts.mean()
+    is_regular = len(counts) > _FEW_ROWS and size >= 2 and counts.var() < size * (1 + size / 2)
+    if not (is_named or is_hinted or is_one_sided or (has_few_rows and is_regular)):
         return None
     others = spread_over([other for other in view.measured if other != name])
     correlations = _intraclass_correlations(view, values, others)
-    # A category's counts are far more uneven than a unit's, and it fixes few of the measurements.
     measurements = correlations[[not view.is_label(other) for other in others]]
-    size = counts.mean()
-    is_regular = len(counts) > _FEW_ROWS and size >= 2 and counts.var() < size * (1 + size / 2)
-    are_near_copies = is_regular and np.sum(measurements > 0.3) >= max(len(measurements) / 2, 2)
+    are_near_copies = np.sum(measurements > 0.3) >= max(len(measurements) / 2, 2)
     are_alike = bool(correlations.any())
-    if is_named or is_hinted or (has_few_rows and are_near_copies) or (is_one_sided and are_alike):
+    if is_named or is_hinted or are_near_copies or (is_one_sided and are_alike):
         return UnitColumn(name, as_units(values), are_alike)
     return None
 

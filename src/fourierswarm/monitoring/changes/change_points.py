@@ -14,17 +14,15 @@ from fourierswarm.columns.names import find_column
 from fourierswarm.core.arrays import Seed, chunk_slices
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.core.threads import serial_blas
-from fourierswarm.data.alignment import Names, as_list
+from fourierswarm.data.alignment import Names, align_one, as_list
 from fourierswarm.data.encoder import Encoded
 from fourierswarm.data.sampling import Sample
-from fourierswarm.data.serial_notes import dependence_notes
 from fourierswarm.explain.changes import describe
 from fourierswarm.explain.culprits import NO_PARTNER
+from fourierswarm.explain.observed import observed_cells
 from fourierswarm.io.chunks import open_table
 from fourierswarm.monitoring.changes.scan import MIN_BLOCKS, Scan, best_split, scan
 from fourierswarm.monitoring.evidence.pool import NO_COLUMN, Pool
-from fourierswarm.monitoring.reference import watched_columns
-from fourierswarm.monitoring.rows import observed_cells
 from fourierswarm.stats.serial import autocorrelation_time
 
 _FITTING_ROWS = 4096
@@ -94,7 +92,7 @@ def find_changes(
     if name is not None:
         frame = frame.iloc[_time_order(frame[name])]
     left_out = [*as_list(ignore), *as_list(name)]
-    watched = watched_columns(opened, Sample.whole(frame), columns, left_out)
+    watched = align_one(Sample.whole(frame), opened.is_table, columns, left_out).columns
     with serial_blas():
         pool = Pool.fit(watched, frame.iloc[sample_rows(len(frame), _FITTING_ROWS, rng)], rng)
         rows = pool.encoder.transform(frame)
@@ -105,8 +103,6 @@ def find_changes(
         told = [
             _blame(series, frame, *three) for three in zip(ends, ends[1:], ends[2:], strict=False)
         ]
-    if pvalues and not is_series:
-        notify(*_dependence_notes(rows, ends))
     found = pd.DataFrame(told, columns=["culprits", "change"], dtype=object)
     found.insert(0, "position", np.array(list(pvalues), int))
     found.insert(1, "pvalue", np.array(list(pvalues.values()), float))
@@ -264,9 +260,3 @@ def _shortest_block(rows: Encoded) -> int:
         text = "the series drifts too slowly for its length, so the p-values may be too small"
         notify(text)
     return max(int(min(wanted, allowed)), 1)
-
-
-def _dependence_notes(rows: Encoded, ends: list[int]) -> list[str]:
-    """A note, if neighbouring rows look alike even between two changes."""
-    longest = int(np.diff(ends).argmax())
-    return dependence_notes([rows[ends[longest] : ends[longest + 1]]])

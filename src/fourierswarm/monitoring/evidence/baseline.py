@@ -12,7 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_ndtr
 
+from fourierswarm.core.arrays import chunk_slices
+from fourierswarm.data.encoder import Encoded
+from fourierswarm.monitoring.evidence.pool import Pool
 from fourierswarm.monitoring.evidence.windows import Windows
+from fourierswarm.records import record
 
 _NOTABLE = 2.0  # a smaller z-score adds nothing to an alarm, and its tail is not worked out
 _MIN_SKEW = 0.1  # keeps the deviance away from 0/0
@@ -20,6 +24,7 @@ _HALF_KURTOSIS = 1.5  # one tail's share of a Gaussian's fourth moment
 _MAX_PERSISTENCE = 0.98
 
 
+@record("baseline")
 @dataclass(frozen=True)
 class Baseline:
     """The null distribution of M features.
@@ -68,6 +73,10 @@ class Baseline:
         zeros, ones = np.zeros_like(mean), np.ones_like(mean)
         return cls(mean, np.sqrt(variance), skews, zeros, zeros, ones / n_rows, ones * count)
 
+    def take(self, features: np.ndarray) -> "Baseline":
+        """Of only these features."""
+        return Baseline(**{name: values[..., features] for name, values in vars(self).items()})
+
     def z_scores(self, windows: Windows) -> np.ndarray:
         """Of shape (K, M): each mean's deviation, as a standard normal value with the same tail."""
         deviations = (windows.sums / windows.rows[:, None] - self.mean) / self.spread
@@ -88,6 +97,12 @@ class Baseline:
         freedom = self.freedom[feature]  # Wallace's approximation to Student's t follows
         z[notable] = np.sign(z[notable]) * np.sqrt(freedom * np.log1p(deviance / freedom))
         return z
+
+
+def baseline_of(pool: Pool, rows: Encoded, mean: np.ndarray, n_independent: float) -> Baseline:
+    """For the pool's features, whose `mean` is known from `n_independent` rows."""
+    chunks = (pool.features(rows[own]) for own in chunk_slices(len(rows), 128))  # fits the cache
+    return Baseline.fit(mean, n_independent, chunks, pool.reach)
 
 
 def log_inverse_pvalues(z: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ from fourierswarm.core.objectives import objective_named
 from fourierswarm.core.renewal import Renewal
 from fourierswarm.core.targets import class_targets
 from fourierswarm.detect.families.base import Projection
+from fourierswarm.records import record
 
 SPANS = (256, 768, 2048)  # the latest rows whose mean gives a linear witness
 N_WITNESSES = len(SPANS) + 3  # then the narrowest and the widest direction, and the cloud
@@ -40,6 +41,7 @@ _RIDGE = 0.01  # added to the variances that whitening divides by; a column's ow
 _MAX_LENGTH = 3.0  # of a whitened row, over the usual: a longer one would steer the particles
 
 
+@record("whitening")
 @dataclass(frozen=True)
 class Whitening:
     """Decorrelates rows, so that a change shows equally in every direction."""
@@ -75,6 +77,7 @@ class Moments:
         return cls(rows, mean, centred.T @ centred / len(rows))
 
 
+@record("swarm")
 @dataclass(frozen=True)
 class Swarm:
     """The particles, and the witnesses that they give. All rows here are whitened.

@@ -8,30 +8,20 @@ import numpy as np
 import pandas as pd
 
 from fourierswarm.data.encoder import Column, Encoded, Encoder
-from fourierswarm.detect.families.base import FEW, Family, Features, Part
+from fourierswarm.detect.families.base import Family
 from fourierswarm.detect.feature_map import FeatureMap
 from fourierswarm.detect.fixed import Statistics
 from fourierswarm.explain.culprits import Attribution, attribute
+from fourierswarm.monitoring.evidence.faults import bad_numbers, unseen_pairs
+from fourierswarm.records import record
 
 NO_COLUMN = -1
 _PARTICLES = 96  # the moving particles do the work that a larger cloud would
 _RESAMPLES = 199  # enough to reach the level below
 _CULPRIT_LEVEL = 0.01
-_FAR = 0.4  # in an encoder's scores: half as far again as the fitted range is wide
 
 
-@dataclass(frozen=True)
-class Faults(Features):
-    """What a broken pipeline writes in place of a number: zero, or a value far out of range."""
-
-    cells: np.ndarray
-    zeros: np.ndarray
-
-    def __call__(self, rows: Encoded) -> np.ndarray:
-        cells, (low, high) = rows.cells[:, self.cells], rows.encoder.bounds[:, self.cells]
-        return np.hstack([cells == self.zeros, (cells < low - _FAR) | (cells > high + _FAR)])
-
-
+@record("pool")
 @dataclass(frozen=True)
 class Pool:
     """M features of a row."""
@@ -43,8 +33,9 @@ class Pool:
         """Fit to raw rows."""
         values = [column.read(frame[column.name]) for column in columns]
         encoder = Encoder.fit(columns, values)
-        families = FeatureMap.fit(encoder.encode(values), _PARTICLES, rng).families
-        return cls(FeatureMap(encoder, (*families, _faults(encoder))))
+        rows = encoder.encode(values)
+        families = FeatureMap.fit(rows, _PARTICLES, rng).families
+        return cls(FeatureMap(encoder, (*families, bad_numbers(encoder), unseen_pairs(rows))))
 
     @property
     def encoder(self) -> Encoder:
@@ -109,14 +100,3 @@ class Pool:
         for (features, _, _), span in self.spans:
             reach[span] = features.reach
         return reach
-
-
-def _faults(encoder: Encoder) -> Family:
-    is_number = [c.use == "values" and c.spec.kind == "number" for c in encoder.columns]
-    cells = np.flatnonzero(np.array(is_number)[encoder.owners])
-    zeros = encoder.encode([column.read(_zero(column)) for column in encoder.columns]).cells
-    return Family(Faults(cells, zeros[0, cells]), [Part(FEW, 1.0)], np.tile(cells, 2)[:, None])
-
-
-def _zero(column: Column) -> pd.Series:
-    return pd.Series([0.0 if column.spec.kind == "number" else np.nan])

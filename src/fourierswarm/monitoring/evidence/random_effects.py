@@ -35,6 +35,8 @@ def with_periods(baseline: Baseline, pool: Pool, sums: np.ndarray, rows: np.ndar
 
     freedom = (count - 1) * (1 - rho**2) / (1 + rho**2)  # Bartlett's, for a variance
     freedom[_is_residual(pool)] *= _RESIDUAL_FREEDOM
+    # What no period had owes its variance to a floor, which pools many features' estimates.
+    freedom = np.where(is_seen, freedom, np.maximum(freedom, 25))
     return replace(
         baseline,
         between=between,
@@ -78,7 +80,8 @@ def _with_floors(estimates: np.ndarray, pool: Pool) -> np.ndarray:
     for place, column in enumerate(pool.encoder.columns):
         own = pool.owners == place
         np.maximum(between, median(own), out=between, where=own & (is_seen | is_novel))
-        if column.spec.kind == "number":
+        has_varied = np.ptp(pool.encoder.bounds[:, pool.encoder.owners == place]) > 0
+        if column.spec.kind == "number" and has_varied:
             between[own & is_novel] = 1  # a new extreme is one event of a period, not of each row
     is_joint = (pool.owners == NO_COLUMN) & is_seen & ~_is_residual(pool)
     for _, span in pool.spans:

@@ -8,7 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fourierswarm.records import record
 
+
+@record("windows")
 @dataclass(frozen=True)
 class Windows:
     """K windows, the longest first.
@@ -33,7 +36,7 @@ class Windows:
         return cls(np.empty(0, int), np.empty(0), np.empty(0), np.empty((0, n_features)))
 
     def extended(
-        self, number: int, sums: np.ndarray, n_rows: int, period_rows: float, longest: float
+        self, number: int, sums: np.ndarray, n_rows: float, period_rows: float, longest: float
     ) -> "Windows":
         """The windows after check `number`, none of them over `longest` checks long."""
         ages = number - self.starts + 1

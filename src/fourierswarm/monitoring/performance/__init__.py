@@ -1,0 +1,1 @@
+"""The performance of the user's own model: estimated without labels, and observed with them."""
