@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-import numpy as np
 import pyarrow as pa
+from pyarrow import compute
 
 # These mean "missing" in any column.
 MISSING_MARKERS = (
@@ -43,7 +43,21 @@ def boolean_format(words: Collection[str]) -> str | None:
     return None
 
 
-def null_where(cells: pa.Array, is_gap: pa.Array) -> pa.Array:
-    """The cells, with null at the gaps."""
-    # Not `if_else`, which corrupts a slice of a text array in pyarrow 16.
-    return cells.take(pa.array(np.arange(len(cells)), mask=np.asarray(is_gap)))
+def without_markers(cells: pa.Array, markers: Collection[str]) -> pa.Array:
+    """Text, with null for the empty cells and for the `markers`."""
+    lengths = compute.binary_length(cells)
+    shortest = compute.min(lengths).as_py()
+    if shortest is None or shortest > max(map(len, map(str.encode, markers)), default=0):
+        return cells
+    is_gap = (
+        compute.is_in(cells, pa.array(["", *markers])) if markers else compute.equal(lengths, 0)
+    )
+    if not compute.any(is_gap).as_py():
+        return cells
+    if isinstance(cells, pa.ChunkedArray):
+        cells, is_gap = cells.combine_chunks(), is_gap.combine_chunks()
+    cells = pa.concat_arrays([cells]) if cells.offset else cells
+    is_valid = compute.and_kleene(compute.invert(is_gap), cells.is_valid())
+    return pa.Array.from_buffers(
+        cells.type, len(cells), [is_valid.buffers()[1], *cells.buffers()[1:]]
+    )

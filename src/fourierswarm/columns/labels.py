@@ -6,11 +6,12 @@ Between tables, case and padding make no difference, nor does 1 against "001", o
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fourierswarm._notes import notify
 from fourierswarm.columns.cells import MISSING_MARKERS, TRUTHS, boolean_format
@@ -65,13 +66,21 @@ def level_codes(column: pd.Series, levels: Collection[str | None]) -> np.ndarray
     return np.array([*found, gap])[codes]
 
 
-def without_slips(column: pd.Series) -> pd.Series:
-    """A column of text with each slip of case or padding replaced by the usual spelling."""
-    labels = column.unique()
-    if len(labels) > _MAX_LEVELS or len(set(map(folded, labels))) == len(labels):
-        return column
-    mended = _merged_spellings([_counts(column)], column.name)
-    return column.mask(column.isin(mended), column.map(mended)) if mended else column
+def without_slips(
+    frame: pd.DataFrame, verbatim: Collection[str], words: Mapping[str, pa.Array] | None = None
+) -> pd.DataFrame:
+    """Replace each slip of case or padding by the usual spelling, but in `verbatim` columns.
+
+    Some columns' distinct `words` may be known already.
+    """
+    for name, column in frame.select_dtypes(["object", "string"]).items():
+        if name in verbatim or pd.api.types.infer_dtype(column) != "string":
+            continue
+        labels = words[name].to_pylist() if words and name in words else column.unique()
+        if len(labels) <= _MAX_LEVELS and len(set(map(folded, labels))) < len(labels):
+            mended = _merged_spellings([_counts(column)], name)
+            frame[name] = column.mask(column.isin(mended), column.map(mended)) if mended else column
+    return frame
 
 
 def _factorized(column: pd.Series) -> tuple[np.ndarray, list[str]]:

@@ -4,10 +4,9 @@ from collections.abc import Hashable, Iterable
 from itertools import cycle
 
 import pyarrow as pa
-from pyarrow import compute
 
 from fourierswarm._notes import listed
-from fourierswarm.columns.numbers import UNIT, are_digits, plain_number
+from fourierswarm.columns.numbers import UNIT, are_digits, has_leading_zeros, plain_number
 
 
 class NumberStyle:
@@ -27,9 +26,7 @@ class NumberStyle:
             cells = cells.filter(values.is_valid())
         self.only_digits = self.only_digits and are_digits(cells)
         if self.only_digits and len(cells):
-            zeros = cells.filter(compute.starts_with(cells, "0"))
-            is_padded = (compute.max(compute.binary_length(zeros)).as_py() or 0) > 1
-            self.looks_coded |= is_padded or pa.types.is_floating(values.type)
+            self.looks_coded |= has_leading_zeros(cells) or pa.types.is_floating(values.type)
 
     @property
     def are_codes(self) -> bool:

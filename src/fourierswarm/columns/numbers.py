@@ -43,7 +43,7 @@ def plain_number(cell: str, decimal: str) -> str | None:
 def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, list[str]]:
     """Integers or floats, with null where a cell is no number; and the formatted numbers' text."""
     with_points = cells
-    if decimal == ",":  # the two marks change places
+    if decimal == "," and not are_digits(cells):  # the two marks change places
         with_points = compute.replace_substring(
             compute.replace_substring(cells, ".", "_"), ",", "."
         )
@@ -60,6 +60,11 @@ def parse_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, list[str]]:
 def are_digits(cells: pa.Array) -> bool:
     """Whether every cell that is not null consists of digits alone."""
     return compute.ascii_is_decimal(cells).false_count == 0
+
+
+def has_leading_zeros(cells: pa.Array) -> bool:
+    is_longer = compute.greater(compute.binary_length(cells), 1)
+    return bool(compute.any(compute.and_(compute.starts_with(cells, "0"), is_longer)).as_py())
 
 
 def _cast(cells: pa.Array) -> pa.Array:

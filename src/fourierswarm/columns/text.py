@@ -12,7 +12,7 @@ from pyarrow import compute
 
 from fourierswarm._notes import notify, shortened
 from fourierswarm.columns import dates
-from fourierswarm.columns.cells import MISSING_MARKERS, boolean_format, is_missing, null_where
+from fourierswarm.columns.cells import MISSING_MARKERS, boolean_format, is_missing, without_markers
 from fourierswarm.columns.number_style import NumberStyle
 from fourierswarm.columns.numbers import parse_numbers, plain_number
 from fourierswarm.columns.roles import is_id_name
@@ -24,7 +24,6 @@ FEW_NUMBERS = 20  # so few distinct numbers may be labels, as in 1, 2, "3 or mor
 _MAX_WORDS = 300  # distinct cells kept as examples
 _FIRST_CELLS = 4 * _MAX_WORDS  # those of a chunk that show whether its cells repeat
 _PROBE_WORDS = 40  # the examples that suggest how to read the column
-_MARKERS = pa.array(MISSING_MARKERS)
 _DATE_SHARE = 0.8  # of the probe, for a column to be tried as dates
 _STRAY_SHARE = 0.3  # words among many distinct numbers are faults up to this share
 _STRAY_SHARE_AMONG_FEW = 0.03
@@ -63,11 +62,16 @@ class TextColumn:
         # Where cells repeat, it is enough to read each distinct one.
         words = cells if is_varied else cells.unique()
         self.n_cells += len(cells) - cells.null_count
-        is_marker = compute.is_in(words, _MARKERS)
-        if is_marker.true_count:
-            self.markers |= dict.fromkeys(words.filter(is_marker).unique().to_pylist())
-            self.n_cells -= compute.is_in(cells, _MARKERS).true_count
-            words = null_where(words, is_marker)
+        present = without_markers(words, MISSING_MARKERS)
+        if present.null_count > words.null_count:
+            markers = words.filter(present.is_null()).unique().drop_null()
+            self.markers |= dict.fromkeys(markers.to_pylist())
+            self.n_cells -= (
+                present.null_count - words.null_count
+                if is_varied
+                else compute.is_in(cells, markers).true_count
+            )
+        words = present
         if len(self.values) < _MAX_WORDS:
             self._add_examples(first_words if is_varied else words)
         if self.candidates is None and self.values:
@@ -121,7 +125,7 @@ class TextColumn:
 
     def _add_examples(self, words: pa.Array) -> None:
         for word in words.drop_null()[: 2 * _MAX_WORDS].to_pylist():
-            if not word[:1].isdigit() and is_missing(word):
+            if not word[-1:].isdigit() and is_missing(word):
                 self.markers[word] = None
             else:
                 self.values[word] = None
@@ -158,7 +162,7 @@ class TextColumn:
             self.numbers.add(words, values, formatted)
         else:
             values = candidate.spec.parse(words)
-        candidate.values = values if words is cells else None
+        candidate.values = values if len(words) == len(cells) else None
         if values.null_count > words.null_count:
             unread = words.filter(values.is_null()).drop_null().unique().to_pylist()
             self.markers |= dict.fromkeys(filter(is_missing, unread))

@@ -19,6 +19,7 @@ from fourierswarm.columns.names import distinct_names
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core import cluster
 from fourierswarm.io import databases, sources, streams, typed
+from fourierswarm.io.clean_csv import read_clean
 from fourierswarm.io.options import ReadOptions
 from fourierswarm.io.text_table import TextChunk, joined, text_chunks
 from fourierswarm.io.text_types import TextTypes, settle_types, without_sentinels
@@ -124,12 +125,9 @@ def open_table(
     name, options = sources.name_of(source), options or ReadOptions()
     with streams.naming(name), _notes_about(name):
         table = _open_source(source, options, whole)
-        if table.frame is None:
-            return replace(table, name=name, on_dask=on_dask and table.on_dask)
-        for column, cells in table.frame.select_dtypes(["object", "string"]).items():
-            if column not in options.text and pd.api.types.infer_dtype(cells) == "string":
-                table.frame[column] = without_slips(cells)
-    return table
+    if table.frame is not None:
+        return table
+    return replace(table, name=name, on_dask=on_dask and table.on_dask)
 
 
 @contextmanager
@@ -152,13 +150,19 @@ def _open_source(source: TableLike, options: ReadOptions, whole: bool) -> Chunke
     )
     if whole or n_rows * max(len(schema) / 100, 1) <= LARGE_ROWS:
         check_shape(n_rows, len(schema))  # a small file can hold a lot
-        return open_table(_tidied(pa.concat_tables(chain.from_iterable(map(read, parts))), options))
+        frame = _tidied(pa.concat_tables(chain.from_iterable(map(read, parts))), options)
+        return open_table(without_slips(frame, options.text))
     _tidied(schema.empty_table(), options)  # for its notes, which the chunks do not repeat
     can_travel = not any(part.is_local for part in parts)
     return ChunkedTable(parts.copy, partial(_of_part, read, options), on_dask=can_travel)
 
 
 def _open_text(files: list[streams.File], options: ReadOptions, whole: bool) -> ChunkedTable:
+    if len(files) == 1 and not (files[0].name or files[0].member):
+        data = streams.read_bytes(files[0], None if whole else LARGE_BYTES)
+        if data and (clean := read_clean(data, options)):
+            return replace(open_table(clean[0]), specs=clean[1])
+        files = [streams.File(data)] if data else files
     chunks, again = text_chunks(files, options), partial(text_chunks, files, options, quiet=True)
     held, n_bytes = [], 0
     for chunk in chunks:
@@ -174,7 +178,8 @@ def _open_text(files: list[streams.File], options: ReadOptions, whole: bool) -> 
         streams.check_size(n_bytes)
     held = [joined(held)]
     types, parsed = settle_types(held, again, options)
-    return replace(open_table(types.apply(held[0], parsed)), specs=types.specs)
+    frame = without_slips(types.apply(held[0], parsed), options.text)
+    return replace(open_table(frame), specs=types.specs)
 
 
 def _tidied(table: pa.Table, options: ReadOptions) -> pd.DataFrame:

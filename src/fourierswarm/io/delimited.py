@@ -167,7 +167,8 @@ def _parse(data: bytes, dialect: Dialect) -> tuple[Sheet, int, bool]:
         ragged, _ = _read("".join(padded).encode(), separator, widest)
         order = np.argsort(np.r_[np.delete(np.arange(n_rows), places), places])
         table = pa.concat_tables([table, ragged], promote_options="default").take(order)
-    columns = [column.combine_chunks().fill_null("") for column in table.columns]
+    columns = [column.combine_chunks() for column in table.columns]
+    columns = [column.fill_null("") for column in columns] if others else columns
 
     heights = np.ones(n_rows, int)
     if b'"' in data and data.count(b"\n") != n_rows:

@@ -112,11 +112,13 @@ def unpacked(source: File) -> Iterator[BinaryIO]:
         yield stack.enter_context(xopen(raw, "rb", threads=0))
 
 
-def read_bytes(source: File) -> bytes:
-    """All the unpacked bytes. It stops as soon as their table could not fit in memory."""
+def read_bytes(source: File, most: int | None = None) -> bytes:
+    """The unpacked bytes; none, if over `most`. It stops once their table cannot fit in memory."""
     blocks = []
     with unpacked(source) as file:
-        while block := file.read(2**26):
+        while block := file.read(most + 1 if most else 2**26):
+            if most and len(block) > most:
+                return b""
             blocks.append(block)
             check_size(sum(map(len, blocks)))
     return b"".join(blocks)

@@ -6,13 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import repeat
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
 from fourierswarm._notes import listed, notify
-from fourierswarm.columns.cells import null_where
+from fourierswarm.columns.cells import without_markers
 from fourierswarm.columns.dtypes import to_frame
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.columns.text import LABELS, TextColumn, UnreadableCell
@@ -36,14 +35,16 @@ class TextTypes:
         def typed(name: str) -> pa.Array:
             if (values := (parsed or {}).get(name)) is not None:
                 return values
-            cells, spec = _without(chunk.cells(name), self.markers[name]), self.specs[name]
-            if chunk.stored.get(name) == "vector":
-                return parse_vectors(cells)
-            return unguarded(cells) if spec == LABELS else spec.parse(cells)
+            values = self.values(name, chunk.cells(name))
+            return parse_vectors(values) if chunk.stored.get(name) == "vector" else values
 
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             table = pa.table(list(pool.map(typed, self.specs)), list(self.specs))
         return without_sentinels(to_frame(table), self.na)
+
+    def values(self, name: str, cells: pa.Array) -> pa.Array:
+        cells, spec = without_markers(cells, self.markers[name]), self.specs[name]
+        return unguarded(cells) if spec == LABELS else spec.parse(cells)
 
 
 def settle_types(
@@ -61,7 +62,7 @@ def settle_types(
             columns[name].decimal = options.decimal or "."
         if name not in options.text:
             cells = chunk.columns[name]
-            columns[name].add(_without(cells, list(options.na)) if options.na else cells)
+            columns[name].add(without_markers(cells, options.na) if options.na else cells)
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         for chunk in chunks:
@@ -107,17 +108,12 @@ def without_sentinels(frame: pd.DataFrame, na: Collection[str]) -> pd.DataFrame:
 
 
 def _located(error: UnreadableCell, name: str, chunks: Iterable[TextChunk]) -> ValueError:
-    rows = ((chunk, compute.index(chunk.cells(name), error.text).as_py()) for chunk in chunks)
-    chunk, row = next((chunk, row) for chunk, row in rows if row >= 0)
-    place = f"line {chunk.lines[row]}" + (f" of {chunk.file}" if chunk.file else "")
+    place = "a cell"
+    for chunk in chunks:
+        if (row := compute.index(chunk.cells(name), error.text).as_py()) >= 0:
+            place = f"line {chunk.lines[row]}" + (f" of {chunk.file}" if chunk.file else "")
+            break
     cure = "mend it, or give it to --na, or the column to --text"
     if error.is_ambiguous:
         cure = "its mark could set off decimals or thousands, so set --decimal"
     return ValueError(f"column {name!r} holds numbers, but {place} has {error}: {cure}")
-
-
-def _without(cells: pa.Array, markers: list[str]) -> pa.Array:
-    """The cells with null for the empty ones and for the `markers`."""
-    if markers or not np.asarray(compute.binary_length(cells)).all():
-        return null_where(cells, compute.is_in(cells, pa.array(["", *markers])))
-    return cells
