@@ -40,7 +40,7 @@ def test_a_containers_limit_counts(tmp_path, monkeypatch):
     limits = [tmp_path / "unlimited", tmp_path / "absent", tmp_path / "limited"]
     limits[0].write_text("max\n")
     limits[2].write_text(f"{psutil.Process().memory_info().rss + 2 * 10**8}\n")
-    monkeypatch.setattr(_limits, "_CONTAINER_LIMITS", limits)
+    monkeypatch.setattr(_limits, "_group_limits", limits.copy)
     with pytest.raises(ValueError, match=r"about 0.8 GB, and 0.2 GB are available"):
         fs.ParticleKernel([1.0])(MANY[:10_000])
 

@@ -1,8 +1,10 @@
 """Writes a file whole or not at all."""
 
+import errno
 import os
 import re
 import secrets
+import shutil
 import socket
 import time
 import zlib
@@ -76,12 +78,25 @@ def check_writable(path: PathLike) -> None:
 def _move_into_place(draft: Path, target: Path) -> None:
     """Windows refuses while another program, such as a virus scanner, holds the target."""
     for pause in _RETRY_SECONDS:
-        with suppress(PermissionError):
+        try:
             draft.replace(target)
             return
+        except OSError as error:
+            if error.errno == errno.EBUSY:  # Docker has mounted the file by itself
+                _copy_into_place(draft, target)
+                return
+            if not isinstance(error, PermissionError):
+                raise
         time.sleep(pause)
     beside = draft.replace(target.with_stem(f"{target.stem}-new"))
     raise PermissionError(f"cannot replace {target}, which is in use: the new file is {beside}")
+
+
+def _copy_into_place(draft: Path, target: Path) -> None:
+    """A copy can be cut short, so the whole file stands beside the target until it is done."""
+    beside = draft.replace(draft.with_name(f"{target.name}-new{draft.stem}"))
+    shutil.copyfile(beside, target)
+    beside.unlink()
 
 
 def _host() -> str:

@@ -1,6 +1,7 @@
 """Limits, well above real use. Past one, work is refused before anything is allocated."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,18 +9,15 @@ import psutil
 
 MAX_COLUMNS = 20_000
 _SMALL_BYTES = 2**24  # too few to be worth asking the system about
-# A container's limit, under the two versions of Linux's control groups.
-_CONTAINER_LIMITS = (
-    Path("/sys/fs/cgroup/memory.max"),
-    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
-)
 
 
 def memory() -> int:
     """The bytes that the machine, the container and ``ulimit`` still allow this process."""
     used = psutil.Process().memory_info()
-    free = [psutil.virtual_memory().available + psutil.swap_memory().free]
-    for path in _CONTAINER_LIMITS:
+    free = [psutil.virtual_memory().available]
+    with suppress(RuntimeError):  # on Windows, if its performance counters are off
+        free[0] += psutil.swap_memory().free
+    for path in _group_limits():
         with suppress(OSError, ValueError):  # there is no such file, or it says "max"
             free.append(int(path.read_text()) - used.rss)
     if sys.platform != "win32":
@@ -29,6 +27,20 @@ def memory() -> int:
             if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
                 free.append(limit - taken)
     return max(min(free), 0)
+
+
+def _group_limits() -> Iterator[Path]:
+    """The files with the limits of this process's control groups, under both versions of those.
+
+    A container has its limit at the root; Slurm and systemd put it on a group further down.
+    """
+    groups = ["/"]
+    with suppress(OSError):
+        lines = Path("/proc/self/cgroup").read_text().splitlines()
+        groups += [line.split(":", 2)[2] for line in lines if "::" in line or "memory" in line]
+    for group in {each for own in map(Path, groups) for each in (own, *own.parents)}:
+        yield Path(f"/sys/fs/cgroup{group}/memory.max")
+        yield Path(f"/sys/fs/cgroup/memory{group}/memory.limit_in_bytes")
 
 
 def check_memory(n_bytes: float, what: str, cure: str) -> None:

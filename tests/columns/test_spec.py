@@ -67,6 +67,7 @@ def test_later_rows_are_read_under_the_same_spec(trained, later, expected):
             "should hold dates, but this table has numbers, as a spreadsheet",
         ),
         ([[1, 2]], [[1, 2, 3]], "should hold vectors of 2"),
+        (["2024-01-02"], [pd.Timestamp(0), 42500], "should hold dates, but row 12 has '42500'"),
     ],
 )
 def test_later_cells_of_another_kind_are_named(trained, later, message):
@@ -124,6 +125,7 @@ def test_columns_that_cannot_be_used_are_named(tables, message):
         ([["001", "001", None], [1.0, np.nan]], {"001": 3, None: 2}),
         ([["1.10", "1.1"]], {"1.1": 1, "1.10": 1}),
         ([["Y", "Y", "N", "N"], [True, False]], {"N": 3, "Y": 3}),
+        ([["f", "f", "f"], [False, True]], {"f": 4, "True": 1}),
         ([["F", "M"], [0, 0]], {"0": 2, "F": 1, "M": 1}),
     ],
 )

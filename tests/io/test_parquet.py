@@ -1,4 +1,5 @@
 import datetime as dt
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from pyarrow import parquet
 
 import fourierswarm as fs
+from fourierswarm.io.writing import write_chunks
 from tests.columns.dtypes import DTYPES, column_of
 from tests.io.test_tables import values
 
@@ -28,6 +30,11 @@ def write_parts(folder, *parts):
         (pa.array([1], pa.int8()), [2**60 + 1, None], [1, 2**60 + 1, None]),
         (pa.array(["a"]).dictionary_encode(), pa.array(["b"], pa.large_string()), ["a", "b"]),
         ([7], ["x"], ["7", "x"]),
+        (
+            pa.array([0], pa.timestamp("ns")),
+            [dt.datetime(9999, 12, 31)],
+            [pd.Timestamp(0), dt.datetime(9999, 12, 31)],
+        ),
         (
             [dt.date(2024, 1, 2)],
             [dt.datetime(2024, 1, 3, 4, tzinfo=dt.UTC)],
@@ -79,6 +86,25 @@ def test_a_named_index_is_data_and_an_unnamed_one_is_not(tmp_path):
     for stored in (table, table.set_index("age"), table.set_index(["age", "town"])):
         stored.to_parquet(tmp_path / "t")
         assert values(fs.read_table(tmp_path / "t")) == values(table)
+
+
+def test_an_evenly_spaced_index_is_data_in_every_row_group(tmp_path):
+    table = pd.DataFrame({"x": np.arange(10)}, pd.RangeIndex(2000, 2020, 2, name="year"))
+    table[:5].to_parquet(tmp_path / "a.parquet", row_group_size=2)
+    table[5:].to_parquet(tmp_path / "b.parquet")
+    assert values(fs.read_table(tmp_path)) == values(table.reset_index())
+
+
+def test_parts_that_no_one_type_holds_are_refused(tmp_path):
+    write_parts(tmp_path, {"v": pa.array([2**63], pa.uint64())}, {"v": [-1]})
+    with pytest.raises(ValueError, match="column 'v' as uint64 and as int64"):
+        fs.read_table(tmp_path)
+
+
+def test_a_later_chunk_may_have_larger_decimals(tmp_path):
+    amounts = [Decimal("1.50"), Decimal("1000.25")]
+    write_chunks([pd.DataFrame({"v": [amount]}) for amount in amounts], tmp_path / "t.parquet")
+    assert fs.read_table(tmp_path / "t.parquet").v.tolist() == amounts
 
 
 def test_sparks_timestamps_reach_the_year_9999(tmp_path):

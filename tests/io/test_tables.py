@@ -173,6 +173,29 @@ def test_parquet_folders_json_lines_arrays_and_sheets(tmp_path, read):
         ),
         ("x,y\n9007199254740993,1\n,2\n", {}, {"x": [2**53 + 1, None], "y": [1, 2]}),
         ('x,x,\n1,"a\nb",\n2\n', {}, {"x": [1, 2], "x.1": ["a\nb", None]}),
+        (
+            'a\tb\n"x\t1\n"y" z\t2\n"q"\t3\n5"\t4\n',
+            {},
+            {"a": ['"x', '"y" z', "q", '5"'], "b": [1, 2, 3, 4]},
+        ),
+        ('a\tb\n"x\ny"\t1\nz\t2\n', {}, {"a": ["x\ny", "z"], "b": [1, 2]}),
+        ("c,x\nUS,1\nNA,NA\n", {}, {"c": ["US", "NA"], "x": [1, None]}),
+        ("c,x\nMALE,1\nNA,2\n", {}, {"c": ["MALE", None], "x": [1, 2]}),
+        ('"x","y"\n"1",5,6\n"2",7,8\n', {}, {"Unnamed: 0": [1, 2], "x": [5, 7], "y": [6, 8]}),
+        (
+            "# it's \"free\n" * 70 + "x  y\n1.5  2\n3 4\n5 6\n",
+            {},
+            {"x": [1.5, 3, 5], "y": [2, 4, 6]},
+        ),
+        ("# x y\n1.5 2\n3 4\n", {}, {"x": [1.5, 3], "y": [2, 4]}),
+        (
+            '{"2021": {"0": 1, "1": 2}, "2022": {"0": 3, "1": 4}}',
+            {},
+            {"2021": [1, 2], "2022": [3, 4]},
+        ),
+        ('{"count": 2, "rows": [{"x": 1}, {"x": 2}]}', {}, {"x": [1, 2]}),
+        ('{"p": "1,50", "kg": 1.234}', {}, {"p": [1.5], "kg": [1.234]}),
+        ('{"p": "1,50", "kg": 1.234}', {"decimal": ","}, {"p": [1.5], "kg": [1.234]}),
         ("d,y\n01/02/2024,1\n", {}, {"d": ["01/02/2024"], "y": [1]}),
         ("d,y\n01/02/2024,1\n", {"dayfirst": True}, {"d": [pd.Timestamp("2024-02-01")], "y": [1]}),
         (
@@ -184,6 +207,40 @@ def test_parquet_folders_json_lines_arrays_and_sheets(tmp_path, read):
 )
 def test_spellings_and_layouts(read, content, options, expected):
     assert values(read(content, **options)) == expected
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("Tue Mar 05 2024 10:00:00 GMT+0100 (Central European Time)", "2024-03-05 09:00"),
+        ("Tue, 05 Mar 2024 10:00:00 -0500", "2024-03-05 15:00"),
+        ("2024-03-05 10:00:00.5 UTC", "2024-03-05 10:00:00.5"),
+        ("September 5, 2024 1:30 pm", "2024-09-05 13:30"),
+        ("5 Sept 2024", "2024-09-05"),
+        ("20-JAN-72", "1972-01-20"),
+        ("20/01/72", "1972-01-20"),
+        ("2024/3/5 1:02", "2024-03-05 01:02"),
+        ("5 Mar 2024 10:00 CST", None),
+    ],
+)
+def test_a_date_is_read_by_its_pattern(read, cell, expected):
+    assert read(f'd,x\n"{cell}",1\n').d[0] == (pd.Timestamp(expected) if expected else cell)
+
+
+@pytest.mark.parametrize("form", ["2024-01-{:02}", "{} Jan 2024", "{}.01.2024"])
+@pytest.mark.parametrize("stray", ["today", "10:30", "March", "2024"])
+def test_a_stray_word_among_dates_is_no_date(read, form, stray):
+    cells = [*map(form.format, range(1, 29)), stray]
+    assert read("d,x\n" + "".join(f"{cell},1\n" for cell in cells)).d.tolist() == cells
+
+
+def test_notes_quote_no_cell(read):
+    rows = [f"Ann Lee,{k % 3},$8{k}.75,0{k + 1}/07/1961" for k in range(6)]
+    rows += ["ann lee,secret,$1,01/07/1961", "Bo,secret,$2,01/07/1961"]
+    notes = read("\n".join(["name,n,pay,born", *rows])).attrs["notes"]
+    notes = [note.partition("table: ")[2].lower() for note in notes]
+    assert len(notes) == 4
+    assert not any(part in note for note in notes for part in ("ann", "secret", ".75", "1961"))
 
 
 def test_codes_are_text_even_if_most_are_digits(read):
@@ -198,6 +255,9 @@ def test_codes_are_text_even_if_most_are_digits(read):
         ("cp1252", ["Zürich", "5 €", "São"]),
         ("utf-8", ["BMI", "größe", "名前"]),
         ("cp932", ["名前", "年齢", "カタカナ"]),
+        ("cp1252", ["°C", "µg/m³", "in £"]),
+        ("cp1251", ["Москва", "Нижний Новгород", "Казань"]),
+        ("gb18030", ["北京市", "上海市", "广东省深圳市"]),
     ],
 )
 def test_a_few_accents_among_many_numbers(read, rng, encoding, names):
@@ -277,8 +337,15 @@ def huge_npz():
         (gzip.compress(b"x\n1\n" * 9)[:-6], "damaged"),
         ("x" + ",x" * 30_000 + "\n", "the limit is 20,000"),
         (huge_npz(), "8,000,000 GB"),
+        ("x,y\n1,Łódź\n2,Rīga\n".encode("cp1257"), "only perhaps .*--encoding"),
+        ("x,y,z\n1,1234.5,3\n2,12", "line 3 ends early.*cut short"),
+        ('x,y\n1,"a\n2,b\n3,5" nail\n', "line 2 opens a quote that line 4 closes"),
+        ("x,y\n1,12,50\n2,13,75\n", "line 2 has 3 cells"),
+        ('{"0": {"0": 1}}', "orient"),
+        (gzip.compress(b"x\n1\n" * 900)[:12] + b"\xff" * 40, "damaged"),
+        ("x,y\n1,a\n2,b\n3,c\n" + "long " * 10**4 + ",d\n", "line 5 has '.{,60}': mend"),
     ],
-    ids=range(14),
+    ids=range(21),
 )
 def test_what_cannot_be_read_names_the_file_and_the_cause(read, content, message):
     with pytest.raises(ValueError, match=f"table: .*{message}"):

@@ -72,6 +72,15 @@ def parse_dates(cells: pa.Array, format: str) -> pa.Array:
     return pa.array(dates.dt.tz_localize(None)).take(compute.index_in(cells, words))
 
 
+def parse_periods(cells: pa.Array) -> pa.Array | None:
+    """The starts of months or quarters, such as "Jan 2020" or "2020Q1", if all cells are such."""
+    for quarter, month in zip("1234", ("01", "04", "07", "10"), strict=True):
+        form = rf"^(?:(\d{{4}})[- ]?Q{quarter}|Q{quarter}[- ](\d{{4}}))$"
+        cells = compute.replace_substring_regex(cells, form, rf"\1\2M{month}")
+    format = first_to_read(cells, ("%YM%m", "%b %Y", "%B %Y", "%b-%Y", "%Y %b", "%m/%Y"))
+    return parse_dates(cells, format) if format else None
+
+
 def parse_durations(cells: pa.Array) -> pa.Array:
     """Durations, and null where a cell is none."""
     text = cells.to_pandas()

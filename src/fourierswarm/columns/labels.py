@@ -110,7 +110,8 @@ def _counts(column: pd.Series) -> Counter[str]:
 def _meanings(labels: Collection[str], others: Collection[str]) -> dict[str, Hashable]:
     """For each of one table's labels, what it shares with its other spellings."""
     # A lone "f" may be female, unless the `others`, of another table, are booleans.
-    is_boolean = boolean_format(labels) or (len(labels) == 1 and boolean_format(others))
+    are_truths = all(label.lower() in TRUTHS for label in labels)
+    is_boolean = are_truths and (boolean_format(labels) or boolean_format(others))
 
     def meaning(word: str) -> Hashable:
         if word in TRUTHS and (is_boolean or len(word) > 1):

@@ -1,9 +1,11 @@
 """Zoned dates as local clock time, in which a midnight or a weekday keeps its meaning."""
 
+import datetime
 import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fourierswarm.columns.dtypes import to_arrow
 
@@ -18,7 +20,16 @@ def zone_of(dates: pd.Series) -> str | None:
             return None
         offset = re.search(r"([-+]\d\d):?(\d\d)$", text)
         return ":".join(offset.groups()) if offset else "UTC"
+    if isinstance(first.dtype, pd.DatetimeTZDtype):
+        return zone_name(first.dtype.tz)
     return getattr(to_arrow(first).type, "tz", None)
+
+
+def zone_name(zone: datetime.tzinfo) -> str:
+    """A name that pandas can read: the zone's own, or its offset if that is fixed."""
+    if (offset := zone.utcoffset(None)) is not None:
+        return str(datetime.timezone(offset)).replace("UTC+", "+").replace("UTC-", "-")
+    return pa.scalar(datetime.datetime(2000, 1, 1, tzinfo=zone)).type.tz
 
 
 def to_local(seconds: np.ndarray, zone: str | None) -> np.ndarray:

@@ -34,10 +34,11 @@ def read_database(file: File) -> Iterator[Any]:
         else:  # or a view in the file could read any other file, or a URL
             connection = library.connect(file.path, True, {"enable_external_access": False})
         with closing(connection):
-            result = connection.execute(_query(connection, file.member))
+            query = _query(connection, file.member)
             if not is_sqlite:
-                yield from pa.RecordBatchReader.from_stream(result.arrow())
+                yield from pa.RecordBatchReader.from_stream(connection.sql(query))
                 return
+            result = connection.execute(query)
             names = [column[0] for column in result.description]
             while rows := result.fetchmany(2**14):
                 yield pd.DataFrame(rows, columns=names, dtype=object)  # integers stay exact

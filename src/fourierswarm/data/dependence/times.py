@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial import legendre
 
-from fourierswarm.columns.dates import date_formats
+from fourierswarm.columns.dates import date_formats, parse_periods
+from fourierswarm.columns.dtypes import to_arrow, to_floats
 from fourierswarm.columns.inference import spec_of
+from fourierswarm.columns.labels import as_labels
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.data.dependence.view import View, spread_over
 from fourierswarm.stats.serial import find_dependence
@@ -29,6 +31,8 @@ def read_times(cells: pd.Series) -> np.ndarray:
                 f"time is missing in row {np.isnan(times).argmax() + 1}: drop such rows"
             )
         return times
+    if spec.kind == "category" and (starts := parse_periods(to_arrow(as_labels(cells)))):
+        return to_floats(starts)
     if spec.role != "timestamp" or not (formats := date_formats(example)):
         raise ValueError(f"time must hold numbers, or dates in one format; it has {example!r}")
     # Dates that could be day first or month first must give one order, or be in the file's order.
@@ -37,7 +41,8 @@ def read_times(cells: pd.Series) -> np.ndarray:
         readings = [times for times in readings if (np.diff(times) < 0).sum() <= 1]
         if len(readings) != 1:
             raise ValueError(
-                f"the time {example!r} could be day first or month first: write it as 2024-12-31"
+                f"the time {example!r} could be day first or month first: "
+                "read it with dayfirst set, or write it as 2024-12-31"
             )
     return readings[0]
 

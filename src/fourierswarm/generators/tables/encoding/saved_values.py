@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fourierswarm.columns.zones import zone_name
+
 
 def plain(cells: Collection[object]) -> list[object]:
     """Strings, numbers and booleans as they are; bytes a character each; all else as its text."""
@@ -46,6 +48,8 @@ def dtype_to_saved(dtype: object) -> str:
     if isinstance(dtype, pd.ArrowDtype):
         schema = pa.schema([("cells", dtype.pyarrow_dtype)]).serialize()
         return f"arrow:{base64.b64encode(schema).decode()}"
+    if isinstance(dtype, pd.DatetimeTZDtype):  # dateutil's zones have names that pandas cannot read
+        return f"datetime64[{dtype.unit}, {zone_name(dtype.tz)}]"
     if isinstance(dtype, pd.SparseDtype):
         fill = None if pd.isna(dtype.fill_value) else _plain(dtype.fill_value)
         return f"sparse:{json.dumps([str(dtype.subtype), fill])}"
