@@ -23,8 +23,12 @@ _STALE_SECONDS = 86_400  # of a draft from another machine, whose process cannot
 _RETRY_SECONDS = (0.1, 0.4, 1.5, 3.0)
 
 
-def is_url(path: PathLike) -> bool:
-    return re.match(r"(\w+::)*[a-z][\w+]+://", os.fspath(path), re.IGNORECASE) is not None
+def as_url(path: PathLike) -> str | None:
+    """The URL that a path spells, if any. ``pathlib`` makes one slash of its two."""
+    text = path.as_posix() if isinstance(path, Path) else os.fspath(path)
+    if not re.match(r"(\w+::)*[a-z][\w+]+:/", text, re.IGNORECASE):
+        return None
+    return re.sub(r"(^|::)([\w+]+):/(?!/)", r"\1\2://", re.sub("^file:/(?!/)", "file:///", text))
 
 
 def table_rank(name: PathLike) -> int:

@@ -206,9 +206,12 @@ for command in (init, check, labels, accept, reset, report):
 
 
 def _failure(path: Path, error: Exception) -> Failure:
-    text = str(error) if str(path) in str(error) else f"{path}: {error}"
+    from fourierswarm.io.sources import name_of
+
+    name = str(name_of(path))
+    text = str(error) if name in str(error) else f"{name}: {error}"
     note(text, "error")
-    return {"name": str(path), "error": text}
+    return {"name": name, "error": text}
 
 
 def _show(results: "list[fs.Check | Failure]", json: bool) -> "list[fs.Check]":
@@ -229,14 +232,21 @@ def _has_no_history(path: Path) -> bool:
 
 
 def _digest(path: Path) -> str | None:
-    """The SHA-256 of a file, or of a folder's files. A pipe can be read only once, and has none."""
-    if not (path.is_file() or path.is_dir()):
+    """The SHA-256 of a file, or of a source's files. A pipe can be read only once, and has none."""
+    from fourierswarm._notes import collected
+    from fourierswarm.io.sources import files_of, name_of
+    from fourierswarm.io.streams import File, naming
+
+    if str(path) == "-" or (path.exists() and not (path.is_file() or path.is_dir())):
         return None
-    digests = []
-    files = [path] if path.is_file() else sorted(filter(Path.is_file, path.rglob("[!._]*")))
-    for each in files:
-        with each.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    with naming(name_of(path)), collected():
+        below = sorted(filter(Path.is_file, path.rglob("[!._]*"))) if path.is_dir() else []
+        files, digests = [File(str(each)) for each in below] or files_of(path), []
+        for file in files:
+            with file.open() as opened:
+                digests.append(
+                    hashlib.file_digest(opened, "sha256").hexdigest() + (file.member or "")
+                )
     return digests[0] if len(files) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
@@ -244,6 +254,8 @@ def _name(path: Path) -> str:
     """With its partition's folders, and its time, since a job may write every batch to one name."""
     if str(path) == "-":
         return f"standard input, {datetime.now():%Y-%m-%d %H:%M}"
-    name = "/".join([*(part for part in path.parent.parts if "=" in part), path.name])
+    name = "/".join(
+        [*(part for part in path.parent.parts if "=" in part), path.name.partition("?")[0]]
+    )
     moment = datetime.fromtimestamp(path.stat().st_mtime) if path.exists() else datetime.now()
     return f"{name}, {moment:%Y-%m-%d %H:%M}"

@@ -1,6 +1,7 @@
 """The options for reading a table, which every command that takes one shares."""
 
 import inspect
+import re
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import asdict, dataclass
 from functools import wraps
@@ -10,15 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import fourierswarm as fs
+from fourierswarm._files import as_url, table_rank
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_TABLE_SUFFIXES = {
-    ".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls",
-    ".ods", ".jsonl", ".ndjson", ".json",
-}  # fmt: skip
-FORMATS = "CSV, TSV, Parquet, Excel, JSON Lines, .npy, .npz, or - for a pipe."
+FORMATS = "A table's file, folder, glob or URL; FILE#TABLE of a database; or - for a pipe."
 
 
 Kind = Annotated[str | None, Option(help="table or pictures, where the file's name would mislead.")]
@@ -30,9 +28,17 @@ def holds_a_table(path: Path, kind: str | None) -> bool:
         raise ValueError(f"--kind must be table or pictures, not {kind!r}")
     if kind is not None:
         return kind == "table"
-    if path.is_dir():
-        return next(path.rglob("*.parquet"), None) is not None
-    return str(path) == "-" or not _TABLE_SUFFIXES.isdisjoint(map(str.lower, path.suffixes[-2:]))
+    if not path.is_dir():
+        is_elsewhere = bool(as_url(path) or re.search(r"[*?#]", str(path))) and not path.exists()
+        is_database = path.suffix.lower() in (".db", ".sqlite", ".sqlite3", ".duckdb")
+        return str(path) == "-" or table_rank(path) > 0 or is_elsewhere or is_database
+    names = [each.name.lower() for each in path.rglob("*")]
+    best = max(map(table_rank, names), default=0)
+    has_pictures = any(
+        name.endswith((".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff"))
+        for name in names
+    )
+    return best == table_rank("a.parquet") or (best > 0 and not has_pictures)
 
 
 def names_option(help_: str) -> Any:

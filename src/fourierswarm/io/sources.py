@@ -13,7 +13,7 @@ import fsspec
 import pyarrow as pa
 from narwhals.dependencies import is_into_dataframe, is_into_series
 
-from fourierswarm._files import PathLike, is_url, table_rank
+from fourierswarm._files import PathLike, as_url, table_rank
 from fourierswarm._notes import listed, notify
 from fourierswarm.core.cluster import is_dask
 from fourierswarm.io.streams import File, naming
@@ -36,10 +36,9 @@ def name_of(source: object) -> str | None:
     """What messages call a path. A URL loses its password and its signature."""
     if not isinstance(source, str | os.PathLike):
         return None
-    name = os.fspath(source)
-    if is_url(name):
-        return re.sub(r"(?<=://)[^/]*:[^/]*@|\?[^/]*=.*", "", name)
-    return "standard input" if name == "-" else name
+    if url := as_url(source):
+        return re.sub(r"(?<=://)[^/]*:[^/]*@|\?[^/]*=.*", "", url)
+    return "standard input" if str(source) == "-" else os.fspath(source)
 
 
 def files_of(source: Any) -> list[File]:
@@ -54,7 +53,7 @@ def files_of(source: Any) -> list[File]:
     if os.fspath(source) == "-":
         return files_of(sys.stdin.buffer)
     try:
-        return _found(os.fspath(source))
+        return _found(source)
     except (ImportError, OSError, ValueError):
         raise
     except Exception as error:  # each store's client has its own, such as for missing credentials
@@ -67,15 +66,15 @@ def _named_files(path: PathLike) -> list[File]:
     return [replace(file, name=f"{name}/{file.name}" if file.name else name) for file in files]
 
 
-def _found(address: str) -> list[File]:
-    if is_url(address):
-        protocol = address.partition("://")[0].rpartition("::")[2]
+def _found(address: PathLike) -> list[File]:
+    if url := as_url(address):
+        protocol = url.partition("://")[0].rpartition("::")[2]
         if protocol not in fsspec.available_protocols():
             raise ValueError(
                 f"fsspec has no file system for {protocol}://. For a database server, "
                 "give a query's result: an Arrow stream, or pandas.read_sql with chunksize"
             )
-        system, path = fsspec.url_to_fs(address)
+        system, path = fsspec.url_to_fs(url)
     else:
         system, path = (
             fsspec.filesystem("file"),

@@ -149,11 +149,13 @@ def _detect_encoding(source: File) -> str:
     encoding = found["encoding"] or "utf-8"
     if encoding.startswith("utf"):
         return encoding
-    # Western text has too few accents for any confidence. Wrong guesses reached 0.09, and more
-    # for a few lone letters.
+    # Western text has too few accents for any confidence. Wrong guesses reached 0.03 in Latin
+    # letters, 0.09 in others, and more for a few lone letters.
     if sample.decode(encoding, "replace") == sample.decode("cp1252", "replace"):
         encoding = "cp1252"
-    elif found["confidence"] < 0.1 or len(sample) < 8:
+    elif (
+        found["confidence"] < (0.05 if encoding in ("cp1250", "cp1254") else 0.1) or len(sample) < 8
+    ):
         raise ValueError(f"it is not UTF-8, and only perhaps {encoding}: set --encoding")
     notify(f"it is not UTF-8, and was read as {encoding}; --encoding sets another")
     return encoding
