@@ -82,13 +82,9 @@ def compare_rows():
 
 
 def file_rows(folder):
-    numbers = pd.DataFrame(RNG.standard_normal((100_000, 20)).round(5)).add_prefix("x")
-    words = pd.DataFrame(RNG.choice(["north", "south", "far east", "west"], (100_000, 10)))
-    tables = {"numbers": numbers, "mixed": numbers.iloc[:, :10].join(words.add_prefix("word"))}
-    for name, frame in tables.items():
-        frame.to_csv(path := folder / f"{name}.csv", index=False)
-        jobs = [partial(fs.read_table, path), partial(pd.read_csv, path)]
-        yield row(f"`read_table`, 100,000 × 20, {name}, default threads", "`pandas.read_csv`", jobs)
+    numbers = pd.DataFrame(RNG.standard_normal((1000, 20)).round(5)).add_prefix("x")
+    words = pd.DataFrame(RNG.choice(["north", "south", "far east", "west"], (1000, 10)))
+    mixed = numbers.iloc[:, :10].join(words.add_prefix("word"))
 
     def python(*arguments):
         return partial(
@@ -96,7 +92,7 @@ def file_rows(folder):
         )
 
     for place, name in enumerate(("a.csv", "b.csv")):
-        tables["mixed"].iloc[place:1000:2, 5:15].to_csv(folder / name, index=False)
+        mixed.iloc[place:1000:2, 5:15].to_csv(folder / name, index=False)
     imports, peer = python("-c", "import sklearn.svm, pandas, numba"), "the three imports"
     yield row("`fourierswarm --help`", peer, [python("-m", "fourierswarm", "--help"), imports])
     command = python("-m", "fourierswarm", "compare", folder / "a.csv", folder / "b.csv")

@@ -119,7 +119,12 @@ def test_an_open_file(open_):
 
 
 def test_a_folders_files_may_differ_and_its_names_become_columns(tmp_path):
-    files = {"d=1/a.csv": "x,y\n1,a\n", "d=2/b.csv": "Title\ny;z;x\nb;4;2\n", "README.txt": "Hello"}
+    files = {
+        "d=1/a.csv": "x,y\n1,a\n",
+        "d=2/b.csv": "Title\ny;z;X\nb;4;2\n",
+        "README.txt": "Hello",
+        "e.csv": "",
+    }
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)

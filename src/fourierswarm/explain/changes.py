@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from fourierswarm._notes import shortened
 from fourierswarm.data import text
 from fourierswarm.data.encoder import Column
 from fourierswarm.data.privacy import rounded_by_spread
@@ -246,7 +247,7 @@ def _rank_correlation(x: Observed, y: Observed) -> float:
 
 def _shown(column: Column, value: float | str) -> str:
     if isinstance(value, str):
-        return repr(value)
+        return repr(shortened(value))
     if column.spec.kind not in ("date", "time") or not np.isfinite(value):
         return f"{value:.7g}"
     moment = str(np.datetime64(round(value), "s")).replace("T", " ")

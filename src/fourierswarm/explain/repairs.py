@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourierswarm._notes import listed
+from fourierswarm._notes import listed, shortened
 from fourierswarm.explain.observed import Observed
 
 # Factors between units, each with what it turns into what.
@@ -84,7 +84,8 @@ def renamed_labels(a: Observed, b: Observed) -> str | None:
         return None
     if len(pairs) == 1:
         old, now = pairs[0]
-        return f"label renamed: {labels[old]!r} → {labels[now]!r} ({shares[now, 1]:.1%} of rows)"
+        before, after = shortened(labels[old]), shortened(labels[now])
+        return f"label renamed: {before!r} → {after!r} ({shares[now, 1]:.1%} of rows)"
     old, now = (listed([repr(labels[k]) for k in own], 3) for own in (gone, new))
     return f"labels renamed: {old} gave way to {now}"
 

@@ -60,7 +60,7 @@ def _read(data: bytes, options: ReadOptions) -> Typed:
         pa.BufferReader(data),
         csv.ReadOptions(column_names=list(types), skip_rows=1),
         csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-        csv.ConvertOptions(column_types=types, null_values=["", *markers]),
+        csv.ConvertOptions(column_types=types, null_values=MISSING_MARKERS),
     )
     if b'"' in data:  # a stray quote, or a cell of several lines, takes more care
         _require(separator != "\t" and len(table) == data.count(b"\n", 0, -1))

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from fourierswarm._notes import listed, notify
@@ -19,6 +20,9 @@ class _Fraction:
 
     def __repr__(self) -> str:
         return self.text
+
+    def __float__(self) -> float:
+        return float(self.text)
 
 
 def is_json(data: bytes) -> bool:
@@ -54,7 +58,7 @@ def _spelled(cell: object, decimal: str) -> str:
     if not isinstance(cell, list):
         return "" if pd.isna(cell) else str(cell)
     with suppress(TypeError, ValueError):
-        return str([float(str(number).replace("None", "nan")) for number in cell])
+        return str(np.array(cell, float).tolist())
     return str(cell)
 
 

@@ -115,13 +115,13 @@ def _tables_among(system: Any, folder: str, starts: list[str]) -> list[File]:
     if not (best := max(ranks, default=0)):
         raise ValueError("it holds no CSV, Parquet, Feather, Excel or JSON files")
     if others := [file.name for file, rank in zip(files, ranks, strict=True) if rank < best]:
-        notify(f"skipped {listed(others)}: not of the other files' format")
+        notify(f"skipped {listed(others)}: empty, or not of the others' format")
     return [file for file, rank in zip(files, ranks, strict=True) if rank == best]
 
 
 def _rank(file: File) -> int:
-    if rank := table_rank(str(file.name)):
-        return rank
+    if rank := table_rank(str(file.name)):  # Spark leaves empty files among those of text
+        return rank if rank == table_rank(".parquet") or file.system.size(file.path) else 0
     if "." in PurePosixPath(str(file.name)).name or re.search("README|LICEN[CS]E", str(file.name)):
         return 0
     return table_rank(

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from fourierswarm._notes import collected, listed, notify
-from fourierswarm.columns.names import check_parts, distinct_names
+from fourierswarm.columns.names import check_parts, distinct_names, folded
 from fourierswarm.io import delimited, excel, json_records, streams
 from fourierswarm.io.body import data_rows
 from fourierswarm.io.header import find_header
@@ -44,6 +44,7 @@ def text_chunks(
 ) -> Iterator[TextChunk]:
     """Each file's chunks. After the last, each note comes once, with the files that it is about."""
     notes, columns = defaultdict[str, list[str]](list), {}
+    spellings: dict[str, str] = {}  # a name's case may change from file to file
     for file in files:
         chunks = _of_file(file, options)
         while True:
@@ -53,6 +54,14 @@ def text_chunks(
                 notes[note] += [file.name] if file.name else []
             if chunk is None:
                 break
+            if len(set(map(folded, chunk.columns))) == len(chunk.columns):
+                names = [spellings.setdefault(folded(name), name) for name in chunk.columns]
+                stored = {spellings[folded(name)]: kind for name, kind in chunk.stored.items()}
+                chunk = replace(
+                    chunk,
+                    columns=dict(zip(names, chunk.columns.values(), strict=True)),
+                    stored=stored,
+                )
             partition = {
                 key: pa.repeat(pa.scalar(value or "", pa.large_string()), len(chunk.lines))
                 for key, value in file.partition.items()
@@ -86,8 +95,6 @@ def _of_file(file: File, options: ReadOptions) -> Iterator[TextChunk]:
         if (sheet := excel.read_sheet(streams.read_bytes(file), chosen)) is not None:
             yield from _of_sheets(iter([sheet]), options)
             return
-    if file.member is not None:
-        raise ValueError("only a database or a workbook has tables with names")
     blocks = streams.text_blocks(file, options.encoding, options.skip_rows or 0)
     first = next(blocks, b"\n")
     if json_records.is_json(first):

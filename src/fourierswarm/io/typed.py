@@ -46,7 +46,7 @@ def of_files(files: list[File]) -> list[Part] | None:
     for file in files:
         with streams.naming(file.name):
             own = _of_file(file)
-        if own is None and file.name and (parts or ".parquet" in file.name):
+        if own is None and (parts or any(".parquet" in (each.name or "") for each in files)):
             raise ValueError(f"its part {file.name} is damaged, cut short or in another format")
         if own is None:
             return None
@@ -139,6 +139,8 @@ def _of_file(file: File) -> list[Part] | None:
     start = file.start()
     if databases.is_database(start):
         return of_stream(databases.read_database(file))
+    if file.member is not None and not start.startswith((b"PK", b"\xd0\xcf")):
+        raise ValueError("only a database or a workbook has tables with names")
     if not start.startswith((b"PAR1", b"ARROW1\0", b"\xff" * 4, b"\x93NUMPY", b"PK\3\4")):
         return None
     if file.start(unpack=False) != start:
