@@ -42,17 +42,20 @@ def as_frame(data: TableLike, name: str) -> pd.DataFrame:
         if isinstance(dtype, np.dtype) and not dtype.isnative:  # big-endian, as in FITS and NetCDF
             frame = frame.astype({column: dtype.newbyteorder("=")})
         elif dtype.kind in "OV" and _holds_structs(frame[column]):
-            fields = pd.json_normalize(
-                [cell if isinstance(cell, dict) else {} for cell in frame[column]]
-            )
-            fields = fields.add_prefix(f"{column}.").set_axis(frame.index)
+            records = [cell if isinstance(cell, dict) else {} for cell in frame[column]]
+            fields = pd.json_normalize(records).add_prefix(f"{column}.").set_axis(frame.index)
             frame = as_frame(pd.concat([frame.drop(columns=column), fields], axis=1), name)
     return frame
 
 
 def _holds_structs(cells: pd.Series) -> bool:
-    present = cells.dropna() if cells.dtype == object or cells.dtype.type is dict else []
-    return len(present) > 0 and all(isinstance(cell, dict) for cell in present)
+    """Whether the cells are dicts with the same keys, as pandas holds an Arrow struct."""
+    if cells.dtype != object and cells.dtype.type is not dict:
+        return False
+    present = cells.dropna()
+    first: Any = next(iter(present), None)
+    are_alike = (isinstance(cell, dict) and cell.keys() == first.keys() for cell in present)
+    return isinstance(first, dict) and bool(first) and all(are_alike)
 
 
 def _from_other_library(data: TableLike) -> TableLike:

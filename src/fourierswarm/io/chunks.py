@@ -144,17 +144,14 @@ def _open_source(source: TableLike, options: ReadOptions, whole: bool) -> Chunke
     if parts is None:
         return _open_text(files, options, whole)
     schema, parts = typed.united(parts)
-    n_rows, read = (
-        sum(part.n_rows for part in parts),
-        partial(typed.tables_of, schema, _chunk_rows(len(schema))),
-    )
-    if whole or n_rows * max(len(schema) / 100, 1) <= LARGE_ROWS:
+    n_rows, places = sum(part.n_rows for part in parts), {part.place for part in parts}
+    read = partial(typed.tables_of, schema, _chunk_rows(len(schema)))
+    if whole or places == {"memory"} or n_rows * max(len(schema) / 100, 1) <= LARGE_ROWS:
         check_shape(n_rows, len(schema))  # a small file can hold a lot
         frame = _tidied(pa.concat_tables(chain.from_iterable(map(read, parts))), options)
         return open_table(without_slips(frame, options.text))
     _tidied(schema.empty_table(), options)  # for its notes, which the chunks do not repeat
-    can_travel = not any(part.is_local for part in parts)
-    return ChunkedTable(parts.copy, partial(_of_part, read, options), on_dask=can_travel)
+    return ChunkedTable(parts.copy, partial(_of_part, read, options), on_dask=places == {"source"})
 
 
 def _open_text(files: list[streams.File], options: ReadOptions, whole: bool) -> ChunkedTable:
@@ -170,10 +167,8 @@ def _open_text(files: list[streams.File], options: ReadOptions, whole: bool) -> 
         # A cell's offset takes 8 bytes, where its separator took one.
         n_bytes += sum(cells.nbytes - 7 * len(cells) for cells in chunk.columns.values())
         if not whole and n_bytes > LARGE_BYTES and len(held) > 1:
-            held.reverse()  # and popped, so that none outlives its turn
-            types, _ = settle_types(
-                chain((held.pop() for _ in range(len(held))), chunks), again, options
-            )
+            first = (held.pop(0) for _ in range(len(held)))  # so that none outlives its turn
+            types, _ = settle_types(chain(first, chunks), again, options)
             return ChunkedTable(again, partial(_of_text, types), on_dask=True, specs=types.specs)
         streams.check_size(n_bytes)
     held = [joined(held)]

@@ -72,9 +72,8 @@ def live_rows(files: list[File]) -> Any:
         with suppress(PermissionError):  # the folders above may be somebody else's
             if system.exists(f"{folder}/_delta_log"):
                 return _of_delta(system, folder, paths)
-            if system.exists(f"{folder}/.hoodie") or system.glob(
-                f"{folder}/metadata/*.metadata.json"
-            ):
+            is_hudi = system.exists(f"{folder}/.hoodie")
+            if is_hudi or system.glob(f"{folder}/metadata/*.metadata.json"):
                 raise ValueError(
                     "this is a Hudi or Iceberg table, whose files also hold deleted rows: "
                     "export it to plain Parquet, or give its library's Arrow stream"
@@ -90,10 +89,9 @@ def _of_delta(system: Any, root: PurePosixPath, paths: list[PurePosixPath]) -> A
     from pyarrow.dataset import FileSystemDataset
 
     wanted = {str(path.relative_to(root)) for path in paths}
+    url = str(root) if "file" in system.protocol else system.unstrip_protocol(str(root))
     try:
-        table = DeltaTable(
-            str(root) if "file" in system.protocol else system.unstrip_protocol(str(root))
-        )
+        table = DeltaTable(url)
         log = pa.table(table.get_add_actions()).select(["path", "modification_time"])
         times = {unquote(entry["path"]): entry["modification_time"] for entry in log.to_pylist()}
         try:
@@ -103,9 +101,7 @@ def _of_delta(system: Any, root: PurePosixPath, paths: list[PurePosixPath]) -> A
                 raise
             return table.scan()
     except Exception as error:  # its Rust raises many kinds
-        raise ValueError(
-            f"this belongs to a Delta table, which cannot be read so ({error})"
-        ) from error
+        raise ValueError(f"its Delta table cannot be read ({error})") from error
     live = [each for each in whole.get_fragments() if each.path in wanted]
     live.sort(key=lambda each: (times[each.path], each.path))
     return FileSystemDataset(live, whole.schema, whole.format, whole.filesystem)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from fourierswarm.io.sheet import Sheet
 _SEPARATORS = "\t;|,"  # the comma comes last, since it also turns up in numbers
 _HEAD_LINES = 200
 _DECLARATION = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*(?=\n)', re.IGNORECASE)  # Excel's hint
+_COMMENT = re.compile(rb"#(?![\w,;|\t]).*\n")
 _DECIMAL_COMMA = re.compile(rb"[-+]?[\d.]+(,\d+)?\s*")
 _SPACED_NUMBERS = re.compile(rb"\s*[-+\d.eE]+( +[-+\d.eE]+)+\s*")
 _MAX_ROW_BYTES = 2**26  # past it, a quote is taken never to close
@@ -44,12 +45,9 @@ def split(
     if declared := _DECLARATION.match(first):
         separator, first = separator or declared[1].decode(), first[declared.end() :]
     # Of the comments at the top, only the last could be the header.
-    comments = re.findall(rb"(?m)^.*\n", re.match(rb"(?:#(?![\w,;|\t]).*\n)*", first)[0])  # type: ignore[index]
-    head = [
-        line.rstrip(b"\n")
-        for line in islice(io.BytesIO(first), len(comments), len(comments) + _HEAD_LINES)
-        if line.strip()
-    ]
+    comments = list(takewhile(_COMMENT.match, io.BytesIO(first)))
+    below = islice(io.BytesIO(first), len(comments), len(comments) + _HEAD_LINES)
+    head = [line.rstrip(b"\n") for line in below if line.strip()]
     if separator is None:
         separator = _guess_separator(head)
         if separator not in ",\t":
@@ -64,9 +62,8 @@ def split(
     if comments:
         last = comments[-1]
         if separator == " ":  # NumPy writes "# x y" above the numbers
-            is_header = (
-                head and len(last.split()) == width + 1 and _SPACED_NUMBERS.fullmatch(head[0])
-            )
+            has_numbers = head and _SPACED_NUMBERS.fullmatch(head[0])
+            is_header = has_numbers and len(last.split()) == width + 1
             last = last[1:] if is_header else b"#\n"
         first = b"#\n" * (len(comments) - 1) + last + first[sum(map(len, comments)) :]
     may_name_rows = separator != "," or all(line.startswith(b'"') for line in head)

@@ -26,9 +26,8 @@ def is_source(data: object) -> bool:
     if isinstance(data, str | os.PathLike | Iterator) or is_dask(data):
         return True
     # The methods of a `ChunkedTable`, of an Arrow dataset, and of a query's result.
-    is_stream = any(
-        hasattr(type(data), name) for name in ("whole", "to_batches", "__arrow_c_stream__")
-    )
+    methods = "whole", "to_batches", "__arrow_c_stream__"
+    is_stream = any(hasattr(type(data), name) for name in methods)
     return is_stream and not (_is_frame(data) or is_into_series(data))
 
 
@@ -76,10 +75,8 @@ def _found(address: PathLike) -> list[File]:
             )
         system, path = fsspec.url_to_fs(url)
     else:
-        system, path = (
-            fsspec.filesystem("file"),
-            (local := Path(address).expanduser().absolute()).as_posix(),
-        )
+        local = Path(address).expanduser().absolute()
+        system, path = fsspec.filesystem("file"), local.as_posix()
         if local.exists() and not local.is_dir():  # a pipe can be read only once
             return [File(path) if local.is_file() else File(local.read_bytes())]
     if system.isfile(path):
@@ -99,9 +96,8 @@ def _found(address: PathLike) -> list[File]:
 def _tables_among(system: Any, folder: str, starts: list[str]) -> list[File]:
     """Of the files at or below `starts`, those that are most surely tables."""
     files, seen = [], set[str]()
-    for path in sorted(
-        (path for start in starts for path in _below(system, start, seen)), key=PurePosixPath
-    ):
+    paths = [path for start in starts for path in _below(system, start, seen)]
+    for path in sorted(paths, key=PurePosixPath):
         name = path[len(folder) :].lstrip("/")
         # These mark checksums, logs, unfinished output and Excel's locks.
         if not any(part[0] in "._~" and "=" not in part for part in name.split("/")):
@@ -124,21 +120,19 @@ def _rank(file: File) -> int:
         return rank if rank == table_rank(".parquet") or file.system.size(file.path) else 0
     if "." in PurePosixPath(str(file.name)).name or re.search("README|LICEN[CS]E", str(file.name)):
         return 0
-    return table_rank(
-        "part.parquet" if file.start().startswith(b"PAR1") else "part.txt"
-    )  # as Hive's
+    is_parquet = file.start().startswith(b"PAR1")  # Hive's parts have no ending
+    return table_rank(".parquet" if is_parquet else ".txt")
 
 
 def _below(system: Any, start: str, seen: set[str]) -> Iterator[str]:
     """Links are followed, but only to what has not been `seen` under another name."""
     is_local = "file" in system.protocol
-    for path, entry in sorted(
-        system.find(start, detail=True).items(), key=lambda item: item[1]["type"]
-    ):
+    entries = system.find(start, detail=True)
+    for path in sorted(entries, key=lambda path: entries[path]["type"]):  # files before links
         real = os.path.realpath(path) if is_local else path
         if real not in seen:
             seen.add(real)
-            is_folder = entry["type"] != "file" and system.isdir(path)
+            is_folder = entries[path]["type"] != "file" and system.isdir(path)
             yield from _below(system, f"{path}/", seen) if is_folder else [path]
 
 

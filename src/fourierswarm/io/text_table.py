@@ -34,9 +34,7 @@ class TextChunk:
 
     def cells(self, name: str) -> pa.Array:
         """A column, which is empty if this file lacks it."""
-        if name in self.columns:
-            return self.columns[name]
-        return pa.repeat(pa.scalar("", pa.large_string()), len(self.lines))
+        return self.columns[name] if name in self.columns else _repeated("", len(self.lines))
 
 
 def text_chunks(
@@ -44,7 +42,7 @@ def text_chunks(
 ) -> Iterator[TextChunk]:
     """Each file's chunks. After the last, each note comes once, with the files that it is about."""
     notes, columns = defaultdict[str, list[str]](list), {}
-    spellings: dict[str, str] = {}  # a name's case may change from file to file
+    spellings: dict[str, str] = {}
     for file in files:
         chunks = _of_file(file, options)
         while True:
@@ -54,21 +52,11 @@ def text_chunks(
                 notes[note] += [file.name] if file.name else []
             if chunk is None:
                 break
-            if len(set(map(folded, chunk.columns))) == len(chunk.columns):
-                names = [spellings.setdefault(folded(name), name) for name in chunk.columns]
-                stored = {spellings[folded(name)]: kind for name, kind in chunk.stored.items()}
-                chunk = replace(
-                    chunk,
-                    columns=dict(zip(names, chunk.columns.values(), strict=True)),
-                    stored=stored,
-                )
-            partition = {
-                key: pa.repeat(pa.scalar(value or "", pa.large_string()), len(chunk.lines))
-                for key, value in file.partition.items()
-                if key not in chunk.columns
-            }
+            chunk = _respelled(chunk, spellings)
             columns[file.name] = list(chunk.columns)
-            yield replace(chunk, columns=chunk.columns | partition, file=file.name)
+            for key, value in file.partition.items():
+                chunk.columns.setdefault(key, _repeated(value or "", len(chunk.lines)))
+            yield replace(chunk, file=file.name)
     if not quiet:
         check_parts(list(columns.values()))
         notify(*(f"{listed(names, 2)}: {note}" if names else note for note, names in notes.items()))
@@ -81,11 +69,22 @@ def joined(chunks: list[TextChunk]) -> TextChunk:
     names = dict.fromkeys(name for chunk in chunks for name in chunk.columns)
     columns = {name: pa.concat_arrays([chunk.cells(name) for chunk in chunks]) for name in names}
     stored = {name: kind for chunk in chunks for name, kind in chunk.stored.items()}
+    lines = np.concatenate([chunk.lines for chunk in chunks])
+    return replace(chunks[0], columns=columns, lines=lines, stored=stored)
+
+
+def _repeated(cell: str, n_rows: int) -> pa.Array:
+    return pa.repeat(pa.scalar(cell, pa.large_string()), n_rows)
+
+
+def _respelled(chunk: TextChunk, spellings: dict[str, str]) -> TextChunk:
+    """With each name in the case that it first had, unless two of its names differ only so."""
+    new = {name: spellings.setdefault(folded(name), name) for name in chunk.columns}
+    if len(set(new.values())) < len(new):
+        return chunk
+    columns = {new[name]: cells for name, cells in chunk.columns.items()}
     return replace(
-        chunks[0],
-        columns=columns,
-        lines=np.concatenate([chunk.lines for chunk in chunks]),
-        stored=stored,
+        chunk, columns=columns, stored={new[name]: kind for name, kind in chunk.stored.items()}
     )
 
 
@@ -125,6 +124,5 @@ def _of_sheets(
 
 def _named(names: list[str], sheet: Sheet, likely_decimal: str | None) -> TextChunk:
     stored = {names[place]: kind for place, kind in sheet.stored.items() if place < len(names)}
-    return TextChunk(
-        dict(zip(names, sheet.columns, strict=True)), sheet.lines, stored, likely_decimal
-    )
+    columns = dict(zip(names, sheet.columns, strict=True))
+    return TextChunk(columns, sheet.lines, stored, likely_decimal)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate, groupby
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import pandas as pd
 import pyarrow as pa
@@ -29,15 +29,15 @@ Batches = Iterable[pa.RecordBatch | pa.Table]
 class Part:
     """A row group, a file or a piece of a stream. `read` takes the number of rows in a batch.
 
-    The `partition` has the values that its folders' names give it. One that `is_local` cannot be
-    sent to another process.
+    The `partition` has the values that its folders' names give it. Only a part whose `place` is
+    its source can be read by another process.
     """
 
     schema: pa.Schema
     n_rows: int
     read: Callable[[int], Batches]
     partition: dict[str, Any] = field(default_factory=dict)
-    is_local: bool = False
+    place: Literal["source", "spool", "memory"] = "source"
 
 
 def of_files(files: list[File]) -> list[Part] | None:
@@ -68,9 +68,8 @@ def of_stream(source: Any) -> list[Part]:
             start = spool.tell()
             with pa.ipc.new_stream(spool, schema) as writer:
                 writer.write_table(table)
-            parts.append(
-                Part(schema, len(table), partial(spool.batches, start, spool.tell()), is_local=True)
-            )
+            read = partial(spool.batches, start, spool.tell())
+            parts.append(Part(schema, len(table), read, place="spool"))
     if not parts:
         raise ValueError("the source has no rows; a stream or an iterator can be read only once")
     return parts
@@ -80,9 +79,8 @@ def united(parts: list[Part]) -> tuple[pa.Schema, list[Part]]:
     """One schema that holds all the parts, whose partitions are typed as a CSV's cells are."""
     schema = _common_schema([part.schema for part in parts])
     partitions = {}
-    for key in dict.fromkeys(
-        key for part in parts for key in part.partition if key not in schema.names
-    ):
+    keys = dict.fromkeys(key for part in parts for key in part.partition)
+    for key in [key for key in keys if key not in schema.names]:
         cells = pa.array([part.partition.get(key) for part in parts], pa.string())
         column, spec = TextColumn(key, decimal="."), LABELS
         column.add(cells)
@@ -100,15 +98,13 @@ def united(parts: list[Part]) -> tuple[pa.Schema, list[Part]]:
 def tables_of(schema: pa.Schema, n_rows: int, part: Part) -> Iterator[pa.Table]:
     """The part under the `schema`, about `n_rows` at a time."""
     for table in _joined(part.read(n_rows), n_rows) if part.n_rows else [schema.empty_table()]:
-        own = dict(zip(table.column_names, table.columns, strict=True))
-        columns = (
-            table.columns
-            if table.column_names == schema.names
-            else [
+        columns = table.columns
+        if table.column_names != schema.names:
+            own = dict(zip(table.column_names, columns, strict=True))
+            columns = [
                 own[name] if name in own else pa.repeat(part.partition.get(name), len(table))
                 for name in schema.names
             ]
-        )
         yield pa.table(list(map(_cast, columns, schema)), schema=schema)
 
 
@@ -150,7 +146,8 @@ def _of_file(file: File) -> list[Part] | None:
             return _of_parquet(file, opened)
         if arrays.is_numpy(opened):
             array = arrays.read_array(opened, ("x_train", "x", "X", "data"), ranks=range(2, 33))
-            return of_stream([pd.DataFrame(array) if array.dtype.names else as_frame(array, "it")])
+            table = _as_arrow(pd.DataFrame(array) if array.dtype.names else as_frame(array, "it"))
+            return [Part(table.schema, len(table), lambda n_rows: [table], place="memory")]
     if start.startswith(b"PK"):
         return None
     sizes = [(batch.schema, len(batch)) for batch in _of_feather(file)]
@@ -189,9 +186,8 @@ def _of_parquet(file: File, opened: IO[bytes]) -> list[Part] | None:
         steps = range(index["start"], index["stop"], index["step"])
         if len(steps) == reader.metadata.num_rows:
             schema = schema.insert(0, pa.field(name := str(index["name"]), pa.int64()))
-    sizes = [
-        reader.metadata.row_group(group).num_rows for group in range(reader.num_row_groups)
-    ] or [0]
+    groups = map(reader.metadata.row_group, range(reader.num_row_groups))
+    sizes = [group.num_rows for group in groups] or [0]
     return [
         Part(schema, size, partial(_of_group, file, group, name, steps[end - size : end]))
         for group, (size, end) in enumerate(zip(sizes, accumulate(sizes), strict=True))
@@ -208,17 +204,14 @@ def _of_group(file: File, group: int, index: str | None, steps: range, n_rows: i
 def _plain(schema: pa.Schema) -> pa.Schema:
     """What pandas stored as a named index is data, and its dtypes apply only to stored columns."""
     described = schema.pandas_metadata or {}
-    is_first = described.get("index_columns", []).__contains__
-    fields = [
-        each
-        for each in schema
-        if not re.fullmatch(r"__(index_level_\d+|null_dask_index)__", each.name)
-    ]
-    plain = pa.schema(sorted(fields, key=lambda each: not is_first(each.name)))
+    index, unnamed = described.get("index_columns", []), r"__(index_level_\d+|null_dask_index)__"
+    fields = [each for each in schema if not re.fullmatch(unnamed, each.name)]
+    plain = pa.schema(sorted(fields, key=lambda each: each.name not in index))
+    names = set(plain.names)
     columns = [
         column
         for column in described.get("columns", [])
-        if column.get("field_name") in plain.names
+        if column.get("field_name") in names
         and not re.fullmatch(r"\w+[<(].*\[pyarrow\]", column["numpy_type"])  # pandas cannot read it
     ]
     described |= {"index_columns": [], "column_indexes": [], "columns": columns}
