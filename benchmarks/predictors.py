@@ -11,6 +11,7 @@ from sklearn.svm import SVC, SVR
 
 import fourierswarm as fs
 from benchmarks.tabular import matrices
+from fourierswarm.data.privacy import People
 from fourierswarm.estimators.encoding.classes import ClassTotals, OneHot
 from fourierswarm.estimators.encoding.outputs import Standardised
 from fourierswarm.estimators.readouts import calibration, readout
@@ -30,7 +31,7 @@ class SameReadout:
         weights = np.ones(len(x), np.float32)
         self.classes = None if is_regression else np.unique(y)
         self.targets = (
-            Standardised.of(y[:, None].astype(float), weights)
+            Standardised.of(y[:, None].astype(float), weights, People())
             if is_regression
             else OneHot.of(ClassTotals.of(y, weights), y)
         )

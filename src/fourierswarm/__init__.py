@@ -6,7 +6,7 @@ Names load on first use, so importing the package costs nothing and never loads 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fourierswarm import _compat  # noqa: F401  (makes the old import paths importable)
+from fourierswarm.legacy import old_imports  # noqa: F401  (lets old pickles find their classes)
 
 if TYPE_CHECKING:
     from fourierswarm import meanfield as meanfield

@@ -1,21 +1,13 @@
 """Loops compiled by numba, and cached where that is possible."""
 
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
 import numba
-from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., object])
-
-
-class _OptionalCache(FunctionCache):
-    """What ``cache=True`` installs, except that a full disk does not stop the work."""
-
-    def save_overload(self, signature: object, code: object) -> None:
-        with suppress(OSError):
-            super().save_overload(signature, code)
 
 
 def compiled(*flags: str) -> Callable[[Function], Function]:
@@ -23,9 +15,10 @@ def compiled(*flags: str) -> Callable[[Function], Function]:
 
     def compile_(function: Function) -> Function:
         options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", *flags}}
-        jitted = numba.njit(**options)(function)
-        with suppress(RuntimeError):  # a read-only install, with nowhere to keep the cache
-            jitted._cache = _OptionalCache(function)
-        return jitted
+        with suppress(RuntimeError, OSError):  # a read-only install has nowhere to keep a cache
+            cached = numba.njit(cache=True, **options)(function)
+            if shutil.disk_usage(cached.stats.cache_path).free > 2**26:  # a full disk would raise
+                return cached
+        return numba.njit(**options)(function)
 
     return compile_

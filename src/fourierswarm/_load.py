@@ -36,15 +36,28 @@ def load(path: PathLike) -> Any:
     >>> fs.load("kernel.safetensors").frequencies
     array([[1., 2.]])
     """
-    saved = read(path)
+    return unpickle(path, None)
+
+
+def unpickle(source: PathLike | bytes, subclass: Any) -> Any:
+    """The model in a file or its bytes, as a user's `subclass` if given. Pickles name this."""
+    saved = read(source)
     home = import_module(f"fourierswarm.{_KINDS[saved.kind][0]}")
-    with _as_damage(path, saved.kind):
-        return getattr(home, saved.kind)._restore(saved)
+    with _as_damage(storage.name_of(source), saved.kind):
+        return (subclass or getattr(home, saved.kind))._restore(saved)
 
 
-def read(path: PathLike) -> storage.Saved:
+def from_old_pickle(kind: str, state: dict[str, Any]) -> tuple[dict[str, Any], Any]:
+    """An estimator's attributes and its model, from the `state` that an earlier release pickled."""
+    return import_module("fourierswarm.legacy.pickles").upgraded(kind, state)
+
+
+def read(source: PathLike | bytes) -> storage.Saved:
     """A file's contents in the current format, whichever release wrote it."""
-    saved = storage.read(path)
+    saved, path = storage.read(source), storage.name_of(source)
+    checksums = import_module("fourierswarm.legacy.checksums")
+    if not saved.has_checksum and not checksums.predates_checksums(saved):
+        raise ValueError(f"{path} is damaged: it has lost its checksum")
     if str(saved.kind) not in _KINDS:
         raise ValueError(
             f"{path} holds an unknown kind of model, {saved.kind!r}: upgrade fourierswarm"

@@ -4,53 +4,51 @@ import pytest
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import expit
-from sklearn.kernel_ridge import KernelRidge
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import fourierswarm as fs
-from fourierswarm.estimators.readouts import exact, logistic
-from fourierswarm.estimators.readouts.additive import Additive
+from fourierswarm.data.privacy import People
+from fourierswarm.estimators.readouts import logistic
 from fourierswarm.estimators.readouts.levels import Levels, intraclass_correlation
-from fourierswarm.estimators.readouts.rough_kernel import RoughKernel
+from fourierswarm.estimators.readouts.rough_kernel import RoughFeatures
 from fourierswarm.estimators.rows.split import Batch
 
 
 @pytest.fixture
 def problem(rng):
-    """Rows, a kernel, and its Gram matrix by the formula."""
-    x, metric = rng.standard_normal((90, 3)).astype(np.float32), rng.standard_normal((3, 2))
+    """Rows, and the rough kernel's features."""
+    x = rng.standard_normal((90, 3)).astype(np.float32)
     x[:, 2] = x[:, 2].round()
-    additive = Additive.fit(x, np.array([0.4, 0.0, 0.6]))
-    z = additive.features(x)
-    levels, has_level = Levels(np.float32([[0, 0, 1]]), np.float32([0.7])), x[:, 2] >= 1
-    gram = np.exp(-cdist(x @ metric, x @ metric)) + 0.5 * z @ z.T + 1
-    gram += 0.49 * np.outer(has_level, has_level)
-    return x, RoughKernel(metric, additive, 0.5, levels), gram
+    levels, shares = Levels(np.float32([[0, 0, 1]]), np.float32([0.7])), np.array([0.4, 0.0, 0.6])
+    frequencies = rng.standard_normal((2, 3))
+    return x, RoughFeatures.fit(x, People(), np.zeros(90), frequencies, shares, 0.5, levels)
 
 
-def test_the_exact_readout_is_kernel_ridge_and_its_scores_leave_one_out(rng, problem):
-    x, kernel, gram = problem
-    y, w = rng.random((90, 2), np.float32), 0.5 + rng.random(90, np.float32)
-    duals, scores = exact._solve(kernel.gram(x[::-1]), Batch(x, y, w, w), 0.3, n_scored=70)
-    oracle = KernelRidge(alpha=0.3, kernel="precomputed")
-    expected = oracle.fit(gram, y, w).predict(gram)
-    np.testing.assert_allclose(kernel.readout(x, duals).predict(x), expected, atol=1e-4)
-    left_out = cross_val_predict(oracle, gram, y, cv=LeaveOneOut(), params={"sample_weight": w})
-    np.testing.assert_allclose(scores, left_out[:70], atol=1e-4)
+def test_the_rough_features_are_nystroms_and_a_readout_is_their_weighted_sum(rng, problem):
+    x, features = problem
+    z, additive, has_level = features(x), features.additive.features(x), x[:, 2] >= 1
+    points, centres = x @ features.metric, features.centres
+    cross, inner = np.exp(-cdist(points, centres)), np.exp(-cdist(centres, centres))
+    gram = cross @ np.linalg.solve(inner, cross.T) + 0.5 * additive @ additive.T
+    np.testing.assert_allclose(z @ z.T, gram + 0.49 * np.outer(has_level, has_level), atol=1e-3)
+    weights, new = rng.standard_normal((z.shape[1], 2)), np.r_[x, 3 * x].astype(np.float64)
+    found = features.readout(weights, np.array([1, 2])).predict(new)
+    np.testing.assert_allclose(found, features(new) @ weights + [1, 2], atol=1e-4)
 
 
 def test_newtons_method_finds_the_penalised_logistic_optimum(rng, problem):
-    x, kernel, gram = problem
+    x, features = problem
     y, w = (rng.random(90) < expit(3 * x[:, 0])).astype(np.float32), rng.random(90, np.float32)
-    root = np.linalg.cholesky(gram)
+    design = np.c_[np.ones(90), features(x)]
 
     def loss(v):
-        logits = root @ v - 1
+        logits = design @ v - 1
         value = w @ np.logaddexp(0, (1 - 2 * y) * logits) + 0.1 / 2 * v @ v
-        return value, root.T @ (w * (expit(logits) - y)) + 0.1 * v
+        return value, design.T @ (w * (expit(logits) - y)) + 0.1 * v
 
-    expected = root @ minimize(loss, np.zeros(90), jac=True).x - 1
-    _, logits = logistic.newton(kernel.gram(x), y, w, 0.1, -1.0, np.zeros_like(y))
+    zeros = np.zeros(design.shape[1], np.float32)
+    expected = design @ minimize(loss, zeros.astype(float), jac=True).x - 1
+    rows = Batch(features(x), np.c_[1 - y, y], w, w)
+    logits = design @ logistic.newton(logistic.Problem.of(rows, -1.0), 0.1, zeros) - 1
     np.testing.assert_allclose(expit(logits), expit(expected), atol=0.01)
 
 
@@ -63,8 +61,8 @@ def test_a_sharp_threshold_gets_confident_probabilities(rng):
 
 
 def test_repeated_amounts_each_get_an_effect_of_their_own(rng):
-    amounts, effects = rng.lognormal(5, 1, 100).round(2), rng.random(100) < 0.5
-    codes = rng.integers(100, size=1600)
+    amounts, effects = rng.lognormal(5, 1, 70).round(2), rng.random(70) < 0.5
+    codes = rng.integers(70, size=1600)
     x, y = np.c_[amounts[codes], rng.standard_normal(1600)], effects[codes]
     model = fs.ParticleClassifier(32, n_steps=10, random_state=0).fit(x[:800], y[:800])
     assert model.score(x[800:].astype(np.float32), y[800:]) > 0.98

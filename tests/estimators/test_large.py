@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import fourierswarm as fs
-from fourierswarm.estimators.rows import source
+from fourierswarm.estimators.rows import training_set
 from fourierswarm.io import chunks, streams
 from tests.cli.test_commands import run
 from tests.test_cluster import client, spread  # noqa: F401
@@ -14,7 +14,7 @@ SMALL = {"n_particles": 16, "n_steps": 5, "random_state": 0}
 
 @pytest.fixture
 def rows(rng, monkeypatch):
-    monkeypatch.setattr(source, "_SAMPLE_ROWS", 300)
+    monkeypatch.setattr(training_set, "_SAMPLE_ROWS", 300)
     frame = pd.DataFrame({"x": rng.standard_normal(1500), "town": rng.choice(list("abc"), 1500)})
     return frame.assign(y=np.sin(2 * frame.x) + (frame.town == "a") + rng.normal(0, 0.1, 1500))
 

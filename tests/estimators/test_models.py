@@ -135,7 +135,7 @@ def test_a_wild_target_is_clipped_and_a_rare_large_one_is_not(rng, recwarn):
     fs.ParticleRegressor(**SMALL).fit(x, np.where(x[:, 0] > 2, 1e6 * y, 0))
     fs.ParticleRegressor(**SMALL).fit(x, np.exp(x[:, 0]))
     assert not recwarn
-    with pytest.warns(fs.Notice, match=r"wild in 2 row\(s\), such as -9999"):
+    with pytest.warns(fs.Notice, match=r"wild in 2 row\(s\), such as about -1e\+04"):
         model = fs.ParticleRegressor(**SMALL).fit(x[:500], np.r_[-9999, 1e12, y[2:500]])
     assert model.score(x[500:], y[500:]) > 0.85
 

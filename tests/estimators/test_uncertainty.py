@@ -80,8 +80,7 @@ def test_groups_make_intervals_hold_for_new_groups(rng):
     groups = np.repeat(range(500), 6)
     x = pd.DataFrame(rng.standard_normal((500, 3))[groups], columns=list("abc")).assign(who=groups)
     y, old = x.a + rng.standard_normal(500)[groups], groups < 250
-    with pytest.warns(fs.Notice, match="neighbouring rows have similar targets"):
-        naive = fitted(x[old], y[old])
+    naive = fitted(x[old], y[old], groups=False, time=False)
     model = fitted(x[old], y[old], groups="who")
     assert covered(naive, x[~old], y[~old]).mean() < 0.82 < covered(model, x[~old], y[~old]).mean()
     assert model.feature_importances_[-1] == 0
@@ -91,7 +90,9 @@ def test_time_holds_out_the_latest_rows_in_any_order(rng):
     day = rng.permutation(600)
     x = pd.DataFrame({"day": day, "u": rng.standard_normal(600)})
     y = np.where(day < 500, 1, -1) * x.u + rng.normal(0, 0.1, 600)  # the effect has just reversed
-    naive, timed = (fitted(x, y, **given).predict(x, True)[1] for given in ({}, {"time": "day"}))
+    naive, timed = (
+        fitted(x, y, **given).predict(x, True)[1] for given in ({"time": False}, {"time": "day"})
+    )
     assert np.median(timed) > 3 * np.median(naive)
     with pytest.raises(ValueError, match="time has only one value"):
         fitted(x, y, time=np.zeros(600))

@@ -36,10 +36,16 @@ def fit(
     ignore: Annotated[list[str] | None, names_option("Columns not to learn from.")] = None,
     time: Annotated[
         str | None,
-        Option(metavar="COLUMN", help="Hold out the latest rows by it; True for row order."),
+        Option(
+            metavar="COLUMN",
+            help="Hold out the latest rows by it. True: row order. False: do not look for time.",
+        ),
     ] = None,
     groups: Annotated[
-        str | None, Option(metavar="COLUMN", help="Hold out whole groups that share its value.")
+        str | None,
+        Option(
+            metavar="COLUMN", help="Hold out whole groups by it. False: do not look for groups."
+        ),
     ] = None,
     balanced: Annotated[bool, Option("--balanced", help="Count every class the same.")] = False,
     drop_missing: Annotated[
@@ -67,6 +73,7 @@ def fit(
     from fourierswarm.columns.names import find_column
     from fourierswarm.core.arrays import check_choice
     from fourierswarm.estimators.rows.labelled import LabelledTable
+    from fourierswarm.estimators.rows.training_set import TrainingSet
     from fourierswarm.evaluation import predictions
     from fourierswarm.io.chunks import open_table
     from fourierswarm.io.options import ReadOptions
@@ -88,23 +95,22 @@ def fit(
             target = str(find_column(target, names))
             ignored = [find_column(name, names) for name in split_names(ignore, names)]
             text = split_names(reading.text, names)
-            labelled = LabelledTable(
-                target=target,
-                target_spec=table.specs.get(target),
+            categories = [name for name in names if name in text and name != target]
+            labelled = LabelledTable(target, table.specs.get(target), categories, drop_missing)
+            rows = TrainingSet.of(
+                labelled.prepared(table),
+                rng,
+                y=target,
+                time=_column_or_flag(time, names),
+                groups=_column_or_flag(groups, names),
                 ignored=[name for name in ignored if name != target],
-                categories=[name for name in names if name in text and name != target],
-                time=True if time in ("True", "true") and time not in names else time,
-                groups=groups,
-                drop_missing=drop_missing,
             )
-            source, n_rows, sample = labelled.open(table, rng)
-            task = _task(sample.y, target, task)
-            model = _model(task, balanced, particles, seed)
-            trial = predictions.score_and_fit(model, source, n_rows, sample, rng)
-    model.kernel_.encoder.na = reading.na or ()
+            rows = replace(rows, na=reading.na or ())
+            model = _model(_task(rows.sample.y, target, task), balanced, particles, seed)
+            trial = predictions.score_and_fit(model, rows, rng)
     model.save(output)
     note(f"the model is {output}")
-    result = predictions.summarise(model, trial, target, n_rows, notes)
+    result = predictions.summarise(model, trial, rows, target, notes)
     if report is not None:
         from fourierswarm.evaluation import fit_report
 
@@ -114,10 +120,17 @@ def fit(
     say(to_json(result) if json else predictions.describe_fit(result))
 
 
+def _column_or_flag(given: str | None, names: list[str]) -> str | bool | None:
+    flags = {"true": True, "false": False}
+    return given if given is None or given in names else flags.get(given.lower(), given)
+
+
 def _task(y: "np.ndarray", name: str, asked: str) -> str:
     from fourierswarm._notes import notify
     from fourierswarm.core.targets import look_real
 
+    if (y == y[0]).all():
+        raise ValueError(f"the target {name!r} has only one class or value, {y[0]}")
     if asked != "auto":
         return asked
     if look_real(y):

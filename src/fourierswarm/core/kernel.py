@@ -7,7 +7,7 @@ import numpy as np
 from array_api_compat import is_torch_array
 from numpy.typing import ArrayLike
 
-from fourierswarm import storage
+from fourierswarm import records, storage
 from fourierswarm._files import PathLike
 from fourierswarm._limits import check_memory
 from fourierswarm.core import cluster, objectives
@@ -15,6 +15,7 @@ from fourierswarm.core.arrays import Array, as_rows, like, on_device, to_numpy
 from fourierswarm.core.backends import backend_for
 
 
+@records.record("kernel")
 class ParticleKernel:
     """``K(x, x') = mean_k cos(ξ_k·(x − x'))``.
 
@@ -37,6 +38,8 @@ class ParticleKernel:
     array([[1. , 0.5],
            [0.5, 1. ]])
     """
+
+    _fields: tuple[str, ...] = ("frequencies", "history")
 
     def __init__(self, frequencies: ArrayLike, *, history: ArrayLike = ()) -> None:
         self.frequencies: Array = as_rows(frequencies, "frequencies")
@@ -96,15 +99,13 @@ class ParticleKernel:
 
     def save(self, path: PathLike) -> None:
         """Write the kernel to a file that `fourierswarm.load` opens."""
-        storage.write(path, self._saved())
+        storage.write(path, self._contents())
 
-    def _saved(self) -> storage.Saved:
-        arrays = {"frequencies": to_numpy(self.frequencies), "history": self.history}
-        return storage.Saved("ParticleKernel", arrays, {})
+    def _contents(self) -> storage.Saved:
+        plain = ParticleKernel(to_numpy(self.frequencies), history=self.history)
+        return records.to_saved("ParticleKernel", plain)
 
-    @classmethod
-    def _restore(cls, saved: storage.Saved) -> "ParticleKernel":
-        return cls(saved.arrays["frequencies"], history=saved.arrays["history"])
+    _restore = staticmethod(records.from_saved)
 
     def _sum(self, device: str | None, number: int, part: np.ndarray) -> np.ndarray:
         """A partition's summed features, and then its number of rows."""

@@ -4,7 +4,7 @@ Every row draws a random key, from the seed and its part's number, and the sampl
 the least keys. A later pass draws the same keys, and so can tell the sample from the remainder.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
@@ -46,10 +46,10 @@ class Sample:
 
 
 def with_keys(
-    frames: Iterable[pd.DataFrame], seed: int, part: int
+    frames: Iterable[pd.DataFrame], seed: int, part: int, first_row: int = 0
 ) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
     """Each of a part's frames, with its rows' keys: uniform between 0 and 1."""
-    rng = np.random.default_rng([seed, part])
+    rng = np.random.Generator(np.random.PCG64([seed, part]).advance(first_row))
     return ((frame, rng.random(len(frame))) for frame in frames)
 
 
@@ -59,25 +59,40 @@ def draw_samples(tables: list[ChunkedTable], whole: bool, rng: np.random.Generat
         return [Sample.whole(table.whole()) for table in tables]
     samples, seeds = [], rng.integers(2**62, size=len(tables)).tolist()
     for table, seed in zip(tables, seeds, strict=True):
-        sample = table.fold(partial(_sample_part, seed, SAMPLE_ROWS), partial(_merge, SAMPLE_ROWS))
+        sample = table.fold(partial(_sample_part, seed, None, None), partial(_merge, None))
         samples.append(replace(sample, seed=seed))
     return samples
 
 
-def _sample_part(seed: int, most: int, part: int, frames: Iterable[pd.DataFrame]) -> Sample:
+def draw_by_position(
+    table: ChunkedTable, part_lengths: Sequence[int], size: int, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Up to `size` rows, indexed by position, the same however the table is partitioned."""
+    seed, starts = int(rng.integers(2**62)), np.cumsum([0, *part_lengths]).tolist()
+    if table.frame is not None and len(table.frame) <= size:
+        return table.frame.reset_index(drop=True)
+    sample = table.fold(partial(_sample_part, seed, size, starts), partial(_merge, size))
+    categorical = sample.head.select_dtypes("category")  # joining forgets it if the levels differ
+    return sample.rows.astype(dict.fromkeys(categorical, "category"))
+
+
+def _sample_part(
+    seed: int, most: int | None, starts: list[int] | None, part: int, frames: Iterable[pd.DataFrame]
+) -> Sample:
+    """With the parts' `starts`, a row's key depends only on its position in the whole table."""
+    keyed = with_keys(frames, seed, 0, starts[part]) if starts else with_keys(frames, seed, part)
     samples = (
-        replace(Sample.whole(frame.reset_index(drop=True)), keys=keys)
-        for frame, keys in with_keys(frames, seed, part)
+        replace(Sample.whole(frame.reset_index(drop=True)), keys=keys) for frame, keys in keyed
     )
     sample = reduce(partial(_merge, most), samples, Sample.whole(pd.DataFrame()))
     return replace(sample, part_lengths=(sample.n_rows,))
 
 
-def _merge(most: int, a: Sample, b: Sample) -> Sample:
+def _merge(most: int | None, a: Sample, b: Sample) -> Sample:
     """The sample of a's rows followed by b's. An empty part has no say in the columns' dtypes."""
     keys = np.append(a.keys, b.keys)
     width = max(a.rows.shape[1], b.rows.shape[1], 1)
-    size = min(most, max(_SAMPLE_CELLS // width, _MIN_ROWS))
+    size = most or min(SAMPLE_ROWS, max(_SAMPLE_CELLS // width, _MIN_ROWS))
     kept = keys <= np.partition(keys, size - 1)[size - 1] if len(keys) > size else keys >= 0
     from_a, from_b = a.rows[kept[: len(a.keys)]], b.rows[kept[len(a.keys) :]]
     from_b = from_b.set_axis(from_b.index + a.n_rows)

@@ -1,8 +1,9 @@
 """What the three estimators share: learning the kernel and its readout, and saving them."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from fourierswarm import _compat, storage
+from fourierswarm import _load, records, storage
 from fourierswarm._files import PathLike
 from fourierswarm._limits import check_memory
 from fourierswarm._progress import progress_bar
@@ -18,23 +19,15 @@ from fourierswarm.columns.frames import TableLike, as_frame
 from fourierswarm.core import cluster
 from fourierswarm.core.arrays import check_count
 from fourierswarm.core.objectives import objective_named
-from fourierswarm.estimators import cloud, parts
-from fourierswarm.estimators.encoding.classes import ClassTotals
+from fourierswarm.estimators import cloud
 from fourierswarm.estimators.encoding.encoder import TableEncoder
 from fourierswarm.estimators.encoding.outputs import Outputs
 from fourierswarm.estimators.errors.extrapolation import Extrapolation
-from fourierswarm.estimators.parts import Layout, Shape
-from fourierswarm.estimators.readouts.rough_kernel import ExactReadout
+from fourierswarm.estimators.model import Model
 from fourierswarm.estimators.rows import inputs
-from fourierswarm.estimators.rows.holdout import warn_of_dependence
-from fourierswarm.estimators.rows.source import RawRows
 from fourierswarm.estimators.rows.split import RowEncoder, Split, row_chunks, split_rows
-from fourierswarm.estimators.table_kernel import TableKernel
+from fourierswarm.estimators.rows.training_set import TrainingSet
 from fourierswarm.estimators.training import Trained, fit_readout
-
-_FEWEST_PARTICLES = 64  # fewer make the kernel itself noisy
-_MOST_PARTICLES = 2048  # the readout's cost grows with the square of their number
-_MOST_ZEROS = 0.1  # a weight is zero only for a particle on a column that never varies
 
 RandomState = int | np.random.Generator | np.random.RandomState | None
 
@@ -42,8 +35,7 @@ RandomState = int | np.random.Generator | np.random.RandomState | None
 class ParticleEstimator(BaseEstimator):
     """Subclasses say what the targets are, and what to make of the readout."""
 
-    _extrapolation: Extrapolation | None = None  # models of format 1 have none
-    _exact: ExactReadout | None = None
+    _model: Model
 
     def __init__(
         self,
@@ -69,54 +61,64 @@ class ParticleEstimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "kernel_")
 
-    def __setstate__(self, fields: dict[str, object]) -> None:
-        super().__setstate__(_compat.with_current_names("ParticleEstimator", fields))
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the model's file, and so names none of the classes inside it."""
+        content = storage.to_bytes(self._contents(parameters={}))
+        subclass = None if type(self) is self._kind() else type(self)
+        attributes: Any = self.__getstate__()
+        state = {k: v for k, v in attributes.items() if k not in ("_model", "kernel_")}
+        return _load.unpickle, (content, subclass), state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "kernel_" in state:
+            state, model = _load.from_old_pickle(self._kind().__name__, state)
+            self._adopt(model)
+        super().__setstate__(state)
 
     def save(self, path: PathLike) -> None:
         """Write the model to a file that `fourierswarm.load` opens."""
         check_is_fitted(self)
-        storage.write(path, self._saved())
+        defaults = self._kind()().get_params()
+        parameters = {name: getattr(self, name, value) for name, value in defaults.items()}
+        if not isinstance(self.random_state, int | np.integer):
+            parameters["random_state"] = None
+        storage.write(path, self._contents(parameters))
 
     @property
     def knows_ranges(self) -> bool:
-        """Whether `outside_range` can answer: models of format 1 kept no ranges."""
-        return self._extrapolation is not None
+        """Whether `outside_range` can answer: models of version 0.1.0 kept no ranges."""
+        return self.__sklearn_is_fitted__() and isinstance(self._model.extrapolation, Extrapolation)
 
     def outside_range(self, X: TableLike) -> np.ndarray:
         """Whether each row has a number or a date outside that column's range in training."""
         check_is_fitted(self)
-        if self._extrapolation is None:
-            raise ValueError(
-                "this model was fitted by an earlier version, which kept no ranges: fit it again"
-            )
-        return self._map(X, self._extrapolation.is_outside)
+        return self._map(X, self._model.is_outside)
 
-    def _encode_targets(self, sample: RawRows, classes: ClassTotals | None) -> Outputs:
-        """The outputs for the readout. A classifier is given the `classes` of all the rows."""
+    def _encode_targets(self, rows: TrainingSet) -> Outputs:
+        """The outputs for the readout."""
         raise NotImplementedError
 
-    def _finish(self, trained: Trained, rng: np.random.Generator) -> None:
-        """Set the subclass's own fitted attributes."""
+    def _finish(self, trained: Trained, targets: Any, rng: np.random.Generator) -> Model:
+        """The whole model, from the features' and the outputs that `_encode_targets` gave."""
+        return trained.model
 
-    def _outputs(self, x: np.ndarray) -> np.ndarray:
-        """What the model gives for encoded rows, as numbers."""
-        raise NotImplementedError
+    def _adopt(self, model: Any) -> None:
+        """Set the fitted attributes."""
+        self._model, self.kernel_, self.dependence_ = model, model.kernel, model.dependence
+        self.feature_importances_, self.n_iter_ = model.importances, len(model.kernel.history)
+        self.n_features_in_ = len(model.importances)
+        if (names := model.kernel.encoder.names) is not None:
+            self.feature_names_in_ = np.array(names, object)
 
-    @classmethod
-    def _layout(cls, present: Collection[str]) -> Layout:
-        """The fitted attributes in the file of a model that has the `present` ones."""
-        optional = {"_extrapolation": Extrapolation, "_exact": ExactReadout}
-        layout: Layout = {name: kind for name, kind in optional.items() if name in present}
-        return {"feature_importances_": Shape("columns"), **layout}
-
-    def _fit(self, x: TableLike, **per_row: inputs.PerRow) -> Self:
-        source, rng = inputs.source(self, x, **per_row), self._rng()
+    def _fit(self, x: TableLike, **per_row: Any) -> Self:
+        rng = self._rng()
         with progress_bar("fitting", shown=self.verbose) as update:
-            survey = source.survey(by_class=is_classifier(self))
-            sample = source.sample(survey, rng)
-            inputs.check_columns(self, sample.frame, reset=True)
-            encoder, split = self._encode(sample, survey.classes, rng)
-            n_particles, n_steps = self._sizes(survey.n_rows)
+            if not isinstance(rows := x, TrainingSet):
+                table, per_row = inputs.opened(self, x, per_row)
+                rows = TrainingSet.of(table, rng, **per_row, by_class=is_classifier(self))
+            inputs.check_columns(self, rows.sample.frame, reset=True)
+            encoder, split = self._encode(rows, rng)
+            n_particles, n_steps = self._sizes(rows.n_distinct)
             found = cloud.move(
                 cloud.draw(split.learning.x, n_particles, self.base, rng),
                 split,
@@ -131,43 +133,36 @@ class ParticleEstimator(BaseEstimator):
             found = cloud.rescale(found, split)
             update(0.5, "fitting the readout")
             trained = fit_readout(
-                source,
-                survey.n_rows,
+                rows,
                 encoder,
                 split,
                 found,
                 lambda done: update(0.5 + 0.3 * done, "fitting the readout"),
             )
             update(0.8, "calibrating")
-            self._extrapolation = trained.extrapolation
-            self._finish(trained, rng)
-        self.feature_importances_, self.n_iter_ = trained.importances, len(found.history)
-        self.kernel_ = TableKernel(found.frequencies, encoder.columns, history=found.history)
-        for name, part in self._parts().items():
-            setattr(self, name, parts.in_c_order(part))
+            self._adopt(self._finish(trained, encoder.targets, rng))
         return self
 
-    def _encode(
-        self, sample: RawRows, classes: ClassTotals | None, rng: np.random.Generator
-    ) -> tuple[RowEncoder, Split]:
-        """Fit the encoders to the `sample`, and split its rows that have a weight."""
-        if not sample.weights.any():
+    def _encode(self, rows: TrainingSet, rng: np.random.Generator) -> tuple[RowEncoder, Split]:
+        """Fit the encoders to the sample, and split its rows that have a weight."""
+        if not rows.sample.weights.any():
             raise ValueError("every sample weight is zero: at least one must be above zero")
-        targets = self._encode_targets(sample, classes)
-        weights = targets.weights(sample.y, sample.weights)
-        (kept,) = np.nonzero(weights > 1e-12 * weights.max())
-        if len(kept) < 2:
+        targets = self._encode_targets(rows)
+        weights = targets.weights(rows.sample.y, rows.sample.weights)
+        kept = rows.distinct(weights > 1e-12 * weights.max())
+        if len(kept.sample.y) < 2:
             raise ValueError("fitting needs at least 2 rows with a weight, and there is 1 sample")
-        self._sizes(len(kept))  # refuses impossible settings before the work starts
-        if sample.time is None and sample.groups is None:
-            warn_of_dependence(sample.y, targets)
-        encoder = RowEncoder(TableEncoder.fit(sample.frame), targets, weights[kept].mean())
-        return encoder, split_rows(sample.take(kept), encoder, rng)
+        self._sizes(len(kept.sample.y))  # refuses impossible settings before the work starts
+        columns = TableEncoder.fit(rows.sample.frame, rows.design, rows.people)
+        columns = replace(columns, others=rows.others, na=list(rows.na))
+        encoder = RowEncoder(columns, targets, weights.sum() / len(kept.sample.y))
+        return encoder, split_rows(kept, encoder, rng)
 
     def _sizes(self, n_rows: int) -> tuple[int, int]:
         n_particles, n_steps = self.n_particles, self.n_steps
         if n_particles == "auto":
-            n_particles = int(np.clip(n_rows // 2, _FEWEST_PARTICLES, _MOST_PARTICLES))
+            # Fewer make the kernel itself noisy, and the readout's cost grows with their square.
+            n_particles = int(np.clip(n_rows // 2, 64, 2048))
         if n_steps == "auto":
             n_steps = int(np.clip(max(2.5 * n_rows**0.5, n_rows / 16), 30, 400))
         check_count(n_particles, "n_particles")
@@ -184,7 +179,6 @@ class ParticleEstimator(BaseEstimator):
 
     def _map(self, x: TableLike, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Apply a `function` of encoded rows to a table, a chunk at a time; lazily, on Dask's."""
-        check_is_fitted(self)
         encoder = self.kernel_.encoder
         if not inputs.is_chunked(x):
             frame = inputs.table(self, x)
@@ -195,57 +189,23 @@ class ParticleEstimator(BaseEstimator):
             return cluster.map_rows(work, x, like=_on_chunks(encoder, function, pd.DataFrame()))
         return np.concatenate(list(encoder.open(x).map(work)))
 
-    def _parts(self) -> dict[str, np.ndarray | tuple]:
-        """The fitted attributes that a file holds, besides the kernel."""
-        present = [name for name, part in vars(self).items() if part is not None]
-        return {name: getattr(self, name) for name in self._layout(present)}
+    @classmethod
+    def _kind(cls) -> type["ParticleEstimator"]:
+        """Which of the three estimators it is, or derives from."""
+        return next(each for each in cls.__mro__ if ParticleEstimator in each.__bases__)
 
-    def _saved(self) -> storage.Saved:
-        kernel, parameters = self.kernel_._saved(), self.get_params()
-        if not isinstance(self.random_state, int | np.integer):
-            parameters["random_state"] = None
-        names = getattr(self, "feature_names_in_", None)
-        metadata = {"parameters": parameters, "names": None if names is None else names.tolist()}
-        arrays = dict(kernel.arrays)
-        for name, part in self._parts().items():
-            arrays |= parts.flattened(name, part)
-        kind = next(cls for cls in type(self).__mro__ if ParticleEstimator in cls.__bases__)
-        return storage.Saved(kind.__name__, arrays, {**kernel.metadata, **metadata})
+    def _contents(self, parameters: dict[str, Any]) -> storage.Saved:
+        value = {"parameters": parameters, "model": getattr(self, "_model", None)}
+        return records.to_saved(self._kind().__name__, value)
 
     @classmethod
     def _restore(cls, saved: storage.Saved) -> Self:
-        model = cls(**saved.metadata["parameters"])
-        model.kernel_ = kernel = TableKernel._restore(saved)
-        model.n_features_in_, model.n_iter_ = len(kernel.encoder.columns), len(kernel.history)
-        if saved.metadata["names"] is not None:
-            model.feature_names_in_ = np.array(saved.metadata["names"], object)
-        lengths = {
-            "columns": model.n_features_in_,
-            "width": kernel.encoder.width,
-            "features": 2 * len(kernel.frequencies),
-        }
-        arrays = _compat.with_current_names("ParticleEstimator", saved.arrays)
-        for name, kind in cls._layout({key.partition(".")[0] for key in arrays}).items():
-            setattr(model, name, parts.rebuilt(name, kind, arrays, lengths))
-        model._check_values()
-        return model
-
-    def _check_values(self) -> None:
-        """Raise ``ValueError`` if the arrays that were just loaded cannot be a fitted model's."""
-        shares = self.feature_importances_
-        if shares.min() < 0 or (shares.any() and not np.isclose(shares.sum(), 1)):
-            raise ValueError("the importances are not shares")
-        # Format 1 has no checksum, and a bad copy ends in zeros. No fit leaves that many.
-        weights = getattr(self, "_weights", np.ones(1))
-        if self._extrapolation is None and shares.any() and np.mean(weights == 0) > _MOST_ZEROS:
-            raise ValueError("its weights are blank")
-        try:
-            with np.errstate(all="ignore"):
-                outputs = self._outputs(np.zeros((1, self.kernel_.encoder.width)))
-        except IndexError as error:
-            raise ValueError("it refers to a column that it does not have") from error
-        if not np.isfinite(outputs).all():
-            raise ValueError("it predicts NaN or infinity")
+        value, estimator = records.from_saved(saved), cls.__new__(cls)
+        for name, parameter in value["parameters"].items():
+            setattr(estimator, name, parameter)
+        if value["model"] is not None:
+            estimator._adopt(value["model"])
+        return estimator
 
 
 def _on_chunks(
@@ -253,7 +213,7 @@ def _on_chunks(
 ) -> np.ndarray:
     """The rows are encoded in float64, so a row's result does not depend on its chunk."""
     chunks = row_chunks(len(frame), len(encoder.owners))
-    found = [function(encoder.encode(frame.iloc[chunk], chunk.start)) for chunk in chunks]
+    found = [function(encoder.encode(frame.iloc[chunk], chunk.start, np.nan)) for chunk in chunks]
     return np.concatenate(found or [function(np.zeros((1, encoder.width)))[:0]])
 
 

@@ -1,25 +1,19 @@
 """The classifier."""
 
-from collections.abc import Collection
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
-from fourierswarm import storage
 from fourierswarm.columns.frames import TableLike
-from fourierswarm.core.backends import fused
 from fourierswarm.estimators.base import ParticleEstimator, RandomState
+from fourierswarm.estimators.classification_model import ClassificationModel
 from fourierswarm.estimators.docstrings import documented
-from fourierswarm.estimators.encoding.classes import ClassTotals, OneHot
-from fourierswarm.estimators.encoding.outputs import best_share
-from fourierswarm.estimators.parts import Layout, Shape
-from fourierswarm.estimators.readouts import calibration, exact
+from fourierswarm.estimators.encoding.classes import OneHot
 from fourierswarm.estimators.rows import inputs
 from fourierswarm.estimators.rows.inputs import PerRow
-from fourierswarm.estimators.rows.source import RawRows
+from fourierswarm.estimators.rows.training_set import TrainingSet
 from fourierswarm.estimators.training import Trained
 
 
@@ -48,7 +42,7 @@ class ParticleClassifier(ClassifierMixin, ParticleEstimator):
     True
     """
 
-    _blend: np.ndarray | None = None  # for two classes: `_exact` then gives logits, and not scores
+    _model: ClassificationModel
 
     def __init__(
         self,
@@ -85,85 +79,28 @@ class ParticleClassifier(ClassifierMixin, ParticleEstimator):
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Each class's probability, in the order of `classes_`: shape (n, classes)."""
-        return self._map(X, self._outputs)
+        check_is_fitted(self)
+        return self._map(X, self._model.probabilities)
 
     def predict(self, X: TableLike) -> np.ndarray:
         """The most probable class of each row. A Dask `X` gives a lazy Dask array."""
-        return self._map(X, self._most_probable)
+        check_is_fitted(self)
+        return self._map(X, self._model.most_probable)
 
-    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy, for any `y` that `fit` takes."""
-        return super().score(X, inputs.target(y, len(np.asarray(y))), sample_weight)
+    def score(self, X: TableLike, y: PerRow, sample_weight: PerRow = None) -> float:
+        """The accuracy, for any arguments that `fit` takes."""
+        return super().score(*inputs.with_targets(self, X, y, sample_weight))
 
-    def _encode_targets(self, sample: RawRows, classes: ClassTotals | None) -> OneHot:
-        assert classes is not None
-        targets = OneHot.of(classes, sample.y, inputs.class_weights(self.class_weight, classes))
-        self.classes_, self._priors = targets.names, targets.priors
-        return targets
+    def _encode_targets(self, rows: TrainingSet) -> OneHot:
+        classes = rows.survey.classes or rows.source.survey(by_class=True).classes
+        assert classes is not None  # there are rows
+        return OneHot.of(classes, rows.sample.y, inputs.class_weights(self.class_weight, classes))
 
-    def _finish(self, trained: Trained, rng: np.random.Generator) -> None:
-        held, scores, ridge = trained.split.validation, trained.tuned.scores, trained.ridge
-        share, is_binary = np.zeros(1), len(self.classes_) == 2
-        self._exact = self._blend = None
-        if not is_binary and (found := exact.fit_ridge(trained, len(held.y))):
-            first, second, y = (each.reshape(-1, 1) for each in (scores, found.scores, held.y))
-            share = best_share(first, second, y, np.repeat(held.weights, len(self.classes_)))
-            scores = scores + share * (found.scores - scores)
-            self._exact = found.readout.scaled(share)
-        self._weights, self._intercept = (1 - share) * ridge.weights, (1 - share) * ridge.intercept
-        self._mix = calibration.fit_mix(scores, held, self._priors)
-        if is_binary and (found := exact.fit_logistic(trained, self._priors[1])):
-            logs = calibration.log_probabilities(scores, self._priors, self._mix)
-            self._exact = found.readout
-            self._blend = calibration.fit_blend(logs, found.scores, held, self._priors)
+    def _finish(
+        self, trained: Trained, targets: OneHot, rng: np.random.Generator
+    ) -> ClassificationModel:
+        return ClassificationModel.fit(trained, targets)
 
-    def _outputs(self, x: np.ndarray) -> np.ndarray:
-        x = x if self._extrapolation is None else self._extrapolation.clip(x)
-        scores = fused.features(x, self.kernel_.frequencies) @ self._weights + self._intercept
-        exact_part = np.zeros(1) if self._exact is None else self._exact.predict(x)
-        if self._blend is None:
-            logs = calibration.log_probabilities(scores + exact_part, self._priors, self._mix)
-            return np.exp(logs)
-        logs = calibration.log_probabilities(scores, self._priors, self._mix)
-        return np.exp(calibration.blended(logs, exact_part, self._blend))
-
-    def _most_probable(self, x: np.ndarray) -> np.ndarray:
-        return self.classes_[self._outputs(x).argmax(axis=1)]
-
-    @classmethod
-    def _layout(cls, present: Collection[str]) -> Layout:
-        layout = super()._layout(present) | {
-            "_weights": Shape("features classes"),
-            "_intercept": Shape("classes"),
-            "_priors": Shape("classes"),
-            "_mix": Shape("3"),
-        }
-        return layout | {"_blend": Shape("2")} if "_blend" in present else layout
-
-    def _check_values(self) -> None:
-        super()._check_values()
-        if self._priors.min() < 0 or not np.isclose(self._priors.sum(), 1):
-            raise ValueError("the classes' priors are not shares")
-        is_logistic = self._exact is not None and len(self._exact.intercept) == 1
-        if is_logistic != (self._blend is not None):
-            raise ValueError("it has only a part of its logistic readout")
-        if self._mix[:2].min() < 0:
-            raise ValueError("its calibration reverses the classes")
-
-    def _saved(self) -> storage.Saved:
-        saved, names = super()._saved(), self.classes_
-        if isinstance(self.class_weight, dict):  # JSON's keys are text, and classes need not be
-            saved.metadata["parameters"]["class_weight"] = list(self.class_weight.items())
-        listed = (names.astype(str) if names.dtype.kind in "MS" else names).tolist()
-        classes = {"classes": listed, "classes_dtype": names.dtype.str}
-        return replace(saved, metadata={**saved.metadata, **classes})
-
-    @classmethod
-    def _restore(cls, saved: storage.Saved) -> Self:
-        model = super()._restore(saved)
-        model.classes_ = np.array(saved.metadata["classes"], saved.metadata["classes_dtype"])
-        if model.classes_.shape != model._priors.shape:
-            raise ValueError(f"it names {model.classes_.size} of {len(model._priors)} classes")
-        if isinstance(model.class_weight, list):
-            model.class_weight = dict(model.class_weight)
-        return model
+    def _adopt(self, model: ClassificationModel) -> None:
+        super()._adopt(model)
+        self.classes_ = model.classes

@@ -29,6 +29,8 @@ ATTRIBUTES = """
         Each column's share of how much the predictions change when one column is shuffled.
     n_iter_ : int
         The steps that the particles took.
+    dependence_ : str or None
+        The copies, groups or time that `fit` found in the rows and allowed for, in one line.
 """
 
 FIT_PARAMETERS = """
@@ -36,10 +38,10 @@ FIT_PARAMETERS = """
         path, and then need not fit in memory. Each other argument has a value for every row, or is
         the name of a column of `X`.
 
-        Give `time` (True for the rows' order) if rows depend on the ones before them: the latest
-        rows are then the held-out ones, which choose the settings and calibrate. Give `groups` if
-        rows come in groups, such as one patient's: whole groups are held out, and the column is
-        not learned from.
+        If rows depend on the ones before them, the latest are the held-out ones, which choose the
+        settings and calibrate. If they come in groups, such as one patient's, whole groups are held
+        out, and the column is not learned from. `fit` looks for both, and for copies of rows. Give
+        `time` (True for the rows' order) or `groups` to declare them, or False to end the search.
 """
 
 

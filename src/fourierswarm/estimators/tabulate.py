@@ -38,9 +38,10 @@ def prediction_chunks(
     table = encoder.open(path, replace(options, text=text), on_dask)
     with naming(str(path)):
         first = table.head()
-        if unused := [repr(name) for name in encoder.unused(first)]:
-            notify(f"the model does not use the column(s) {listed(unused)}")
+        unknown = encoder.unknown(first)
         kept = [find_column(name, first) for name in keep(first)]
+        if unused := [repr(name) for name in unknown if name not in kept]:
+            notify(f"the model does not use the column(s) {listed(unused)}")
     copies = None
     if len(text) < len(options.text) and path.is_file():
         copies = encoder.open(path, options).map(lambda frame: frame[kept])

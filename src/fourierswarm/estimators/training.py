@@ -9,15 +9,15 @@ import numpy as np
 from fourierswarm.core.arrays import chunk_slices
 from fourierswarm.core.backends import fused
 from fourierswarm.estimators.cloud import NOISY_ERROR, SCALING_ROWS, Cloud
-from fourierswarm.estimators.encoding.encoder import TableEncoder
 from fourierswarm.estimators.errors.extrapolation import Extrapolation
-from fourierswarm.estimators.importance import importances
+from fourierswarm.estimators.importance import Sensitivity
+from fourierswarm.estimators.model import Model
 from fourierswarm.estimators.readouts import readout
 from fourierswarm.estimators.readouts.readout import Moments, Ridge, Tuned
-from fourierswarm.estimators.rows.source import RawRows, Source
-from fourierswarm.estimators.rows.split import Batch, RowEncoder, Split
-
-_SUM_ROWS = 2**17  # summed in one go; short runs keep float32's rounding small
+from fourierswarm.estimators.rows.source import RawRows
+from fourierswarm.estimators.rows.split import RowEncoder, Split
+from fourierswarm.estimators.rows.training_set import TrainingSet
+from fourierswarm.estimators.table_kernel import TableKernel
 
 
 class Trained(NamedTuple):
@@ -27,37 +27,30 @@ class Trained(NamedTuple):
     same one, unless they are held out by time or by groups.
     """
 
-    encoder: TableEncoder
+    model: Model
     split: Split
     cloud: Cloud
     ridge: Ridge
     tuned: Tuned
-    extrapolation: Extrapolation
-    importances: np.ndarray
-
-    def left_out(self, z: np.ndarray, rows: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """The leave-one-out scores and leverages of the first tuning `rows`, with features `z`."""
-        rest = slice(len(self.tuned.scores), None)  # the validation rows have theirs already
-        scores, leverages = self.tuned.ridge.leave_one_out(z[rest], rows.take(rest))
-        return np.r_[self.tuned.scores, scores], np.r_[self.tuned.leverages, leverages]
 
     def column_shares(self, floor: float) -> np.ndarray:
         """Each encoded column's prior share of an additive effect: its importance plus `floor`."""
-        shares = np.zeros(self.encoder.width)
-        shares[: len(self.encoder.owners)] = self.importances[self.encoder.owners] + floor
-        shares[self.encoder.rank_views] = 0  # an additive effect is the same in either view
+        encoder = self.model.kernel.encoder
+        shares = np.zeros(encoder.width)
+        shares[: len(encoder.owners)] = self.model.importances[encoder.owners] + floor
+        shares[encoder.rank_views] = 0  # an additive effect is the same in either view
         return shares / (shares.sum() or 1.0)
 
 
 def fit_readout(
-    source: Source,
-    n_rows: int,
+    rows: TrainingSet,
     encoder: RowEncoder,
     split: Split,
     cloud: Cloud,
     report: Callable[[float], None],
 ) -> Trained:
-    """Sum the moments over all the rows of the `source`, and solve the ridge."""
+    """Sum the moments over all the `rows`, and solve the ridge."""
+    source, n_rows = rows.source, rows.survey.n_rows
     features = partial(fused.features, frequencies=cloud.frequencies)
     z = features(split.validation.x)
     on_workers = not isinstance(source.data, RawRows) and source.data.on_dask
@@ -76,12 +69,17 @@ def fit_readout(
     else:
         tuned = readout.fit(features, split.tuning, split.validation, cloud.penalty, search)
         ridge = Ridge.solve(moments, tuned.ridge.penalty)
-    table = encoder.columns
-    shares = importances(
-        split.learning.x, table.owners, len(table.columns), cloud.frequencies, ridge.weights
+    sensitivity = Sensitivity(split.learning.x, encoder.columns, cloud.frequencies, ridge.weights)
+    model = Model(
+        kernel=TableKernel(cloud.frequencies, encoder.columns, history=cloud.history),
+        extrapolation=Extrapolation.fit(moments.ends, encoder.columns).blurred(
+            split.sample.x, split.people
+        ),
+        importances=sensitivity.importances(),
+        blank_errors=sensitivity.blank_errors(split.n_blank),
+        dependence=rows.design.found,
     )
-    extrapolation = Extrapolation.fit(moments.ends, table)
-    return Trained(table, split, cloud, ridge, tuned, extrapolation, shares)
+    return Trained(model, split, cloud, ridge, tuned)
 
 
 class _Progress:
@@ -98,7 +96,6 @@ def _sum_moments(
     features: readout.Features,
     origin: np.ndarray,
     progress: _Progress | None,
-    part: int,
     chunks: Iterable[RawRows],
 ) -> Moments | None:
     def moments(rows: RawRows) -> Moments:
@@ -107,7 +104,8 @@ def _sum_moments(
             progress.add(len(rows.y))
         return found
 
-    runs = (rows.take(run) for rows in chunks for run in chunk_slices(len(rows.y), _SUM_ROWS))
+    # Short runs keep float32's rounding small.
+    runs = (rows.take(run) for rows in chunks for run in chunk_slices(len(rows.y), 2**17))
     return reduce(_merge, map(moments, runs), None)
 
 

@@ -4,17 +4,17 @@ from typing import Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from fourierswarm._limits import check_memory
 from fourierswarm.columns.frames import TableLike
-from fourierswarm.core.backends import fused
 from fourierswarm.core.targets import look_real
 from fourierswarm.estimators.base import ParticleEstimator
 from fourierswarm.estimators.docstrings import documented
 from fourierswarm.estimators.encoding.classes import ClassTotals, OneHot
 from fourierswarm.estimators.encoding.outputs import Outputs, Standardised
 from fourierswarm.estimators.rows.inputs import PerRow, is_chunked
-from fourierswarm.estimators.rows.source import RawRows
+from fourierswarm.estimators.rows.training_set import TrainingSet
 
 
 @documented
@@ -58,21 +58,20 @@ class ParticleFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Partic
         """
         return self._fit(X, y=y, sample_weight=sample_weight, time=time, groups=groups)
 
-    def _encode_targets(self, sample: RawRows, classes: ClassTotals | None) -> Outputs:
+    def _encode_targets(self, rows: TrainingSet) -> Outputs:
+        sample = rows.sample
         y = sample.y[:, 0] if sample.y.shape[1:] == (1,) else sample.y
         if look_real(y):
-            return Standardised.of(y, sample.weights)
+            return Standardised.of(y, sample.weights, rows.people)
         return OneHot.of(ClassTotals.summed(y, sample.weights), y)
 
     def transform(self, X: TableLike) -> np.ndarray:
         """The cosines, then the sines, over √N: shape (n, 2N)."""
-        if hasattr(X, "shape") and not is_chunked(X) and hasattr(self, "kernel_"):
+        check_is_fitted(self)
+        if hasattr(X, "shape") and not is_chunked(X):
             needed = 16 * X.shape[0] * self._n_features_out
             check_memory(needed, "the features", "use fewer rows at a time, or fewer particles")
-        return self._map(X, self._outputs)
-
-    def _outputs(self, x: np.ndarray) -> np.ndarray:
-        return fused.features(x, self.kernel_.frequencies)
+        return self._map(X, self._model.features)
 
     @property
     def _n_features_out(self) -> int:

@@ -73,13 +73,14 @@ def _effects(
     if isinstance(encoder, CategoryEncoder):
         levels = encoder.levels[:_LEVELS]
         yield card(str(column.name), levels, [level or "(missing)" for level in levels])
-    elif isinstance(encoder, NumberEncoder) and encoder.spec is not None:
+    elif isinstance(encoder, NumberEncoder):
         values, numbers = _grid(column, encoder.spec.to_numbers(column))
         if encoder.spec.kind == "number":
             yield card(str(column.name), list(values), list(numbers))
-        elif encoder.spec.kind != "date":  # booleans, times and durations are shown as written
-            values = values.iloc[:: -(-len(values) // _LEVELS)]
+        elif encoder.spec.kind == "boolean":
             yield card(str(column.name), list(values), list(as_labels(values)))
+        elif encoder.spec.kind != "date":  # a label would show one person's time or duration
+            yield card(f"{column.name}, in hours", list(values), list(numbers / 3600))
         else:
             own = rows[column.name]
             cycles = encoder.cycles if column.dtype.kind == "M" else ()

@@ -2,26 +2,23 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn import metrics
 from sklearn.base import BaseEstimator, is_classifier
 
-from fourierswarm.estimators.rows.holdout import hold_out_together
-from fourierswarm.estimators.rows.source import RawRows, Source
+from fourierswarm._notes import collected, notify
+from fourierswarm.data.design import Design
+from fourierswarm.estimators.rows.source import RawRows
+from fourierswarm.estimators.rows.training_set import TrainingSet
+from fourierswarm.io.chunks import open_table
+from fourierswarm.render.json import plain
 from fourierswarm.render.text import printable
 
 LEVELS = np.linspace(0.05, 0.95, 19)  # of the quantiles that are scored
 
-_NEGLIGIBLE = 0.05  # a share of held-out rows that does not repay fitting again with them
-_HELD_SHARE = 0.2  # the usual test share
-_MAX_HELD = 5000  # gives an accuracy to within about 0.01
-_FEWEST_HELD = 4  # a score on fewer rows would mislead
-_LISTED = 10  # columns, which fit on a screen beside the scores
-_LEAST_LISTED = 0.005  # a smaller share would be shown as 0%
-_BAR = 30  # characters for a share of one
 _SCORE_NAMES = {
     "log_loss": "log loss",
     "auc": "AUC",
@@ -45,6 +42,8 @@ class Fit:
     importances : dict
         By column, the most important first.
     held_out_by : {"random", "time", "groups"}
+    dependence : str or None
+        The copies, groups or time that were found in the rows and allowed for.
 
     Examples
     --------
@@ -63,6 +62,11 @@ class Fit:
     importances: dict[Hashable, float]
     notes: list[str]
     held_out_by: str = "random"
+    dependence: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """In plain values, as ``--json`` prints it."""
+        return plain(self)
 
 
 def headline(fit: Fit) -> str:
@@ -80,7 +84,8 @@ def score_rows(fit: Fit) -> list[tuple[str, str, str]]:
 
 
 def leading_columns(fit: Fit) -> list[tuple[Hashable, float]]:
-    return [item for item in fit.importances.items() if item[1] >= _LEAST_LISTED][:_LISTED]
+    """As many as fit on a screen, and none whose share would be shown as 0%."""
+    return [item for item in fit.importances.items() if item[1] >= 0.005][:10]
 
 
 def describe_fit(fit: Fit) -> str:
@@ -93,7 +98,7 @@ def describe_fit(fit: Fit) -> str:
     listed = leading_columns(fit)
     lines += ["", "The columns that matter"] if listed else []
     for column, share in listed:
-        lines.append(f"  {printable(column):29}{share:>5.0%}  {'#' * round(_BAR * share)}".rstrip())
+        lines.append(f"  {printable(column):29}{share:>5.0%}  {'#' * round(30 * share)}".rstrip())
     return "\n".join(map(printable, lines))
 
 
@@ -115,29 +120,29 @@ class Trial(NamedTuple):
     classes: np.ndarray | None
 
 
-def score_and_fit(
-    model: BaseEstimator, source: Source, n_rows: int, sample: RawRows, rng: np.random.Generator
-) -> Trial:
-    """Try `model` on held-out rows of the `sample`, and leave it fitted to the `source`."""
-    is_held = hold_out(sample, is_classifier(model), rng)
-    seen, held = sample.take(~is_held), sample.take(is_held)
-    model.fit(Source(seen), None)
-    if not is_held.any():
-        forecast = np.empty((0, 0))
-    elif is_classifier(model):
-        forecast = model.predict_proba(held.frame)
+def score_and_fit(model: BaseEstimator, rows: TrainingSet, rng: np.random.Generator) -> Trial:
+    """Try `model` on held-out rows of the sample, and leave it fitted to all the `rows`."""
+    sample, by_class = rows.sample, is_classifier(model)
+    folds, forecasts = _folds(sample.y, rows.design, by_class, rng), []
+    for is_held in folds:
+        with collected() as notes:
+            model.fit(rows.take(np.flatnonzero(~is_held)), None)
+        forecasts.append(_forecast(model, sample.frame[is_held]))
+    # The latest rows matter most. A few others do not repay fitting again with them.
+    is_whole = len(sample.y) == rows.survey.n_rows and rows.design.times is None
+    if is_whole and len(folds) == 1 and folds[0].mean() <= 0.05:
+        notify(*notes)
     else:
-        quantiles = model.predict_quantiles(held.frame, LEVELS)
-        forecast = np.column_stack([model.predict(held.frame), quantiles])
-    trial = Trial(seen, held, forecast, getattr(model, "classes_", None))
-    is_whole = len(sample.y) == n_rows and sample.time is None  # the latest rows matter most
-    if not is_whole or is_held.mean() > _NEGLIGIBLE:
-        model.fit(source, None)
-    return trial
+        model.fit(rows, None)
+    held = sample.take(np.concatenate([np.empty(0, int), *map(np.flatnonzero, folds)]))
+    seen = sample.take(~folds[0]) if len(folds) == 1 else sample
+    forecast = pd.concat(forecasts or [pd.DataFrame()]).fillna(0)
+    classes = np.array(forecast.columns, sample.y.dtype) if by_class else None
+    return Trial(seen, held, forecast.to_numpy(), classes)
 
 
 def summarise(
-    model: BaseEstimator, trial: Trial, target: str, n_rows: int, notes: list[str]
+    model: BaseEstimator, trial: Trial, rows: TrainingSet, target: str, notes: list[str]
 ) -> Fit:
     """The result for a fitted `model`."""
     seen, held, forecast, classes = trial
@@ -153,24 +158,38 @@ def summarise(
         scores, baseline = _of_classes(truth, forecast), _of_classes(truth, constant)
     importances = zip(seen.frame, model.feature_importances_, strict=True)
     ranked = sorted(importances, key=lambda pair: -pair[1])
-    by = "groups" if held.groups is not None else "random" if held.time is None else "time"
-    task = "regress" if classes is None else "classify"
-    return Fit(target, task, n_rows, len(held.y), scores, baseline, dict(ranked), notes, by)
+    design, task = rows.design, "regress" if classes is None else "classify"
+    by = "groups" if design.groups is not None else "random" if design.times is None else "time"
+    sizes = rows.survey.n_rows, len(held.y)
+    return Fit(target, task, *sizes, scores, baseline, dict(ranked), notes, by, design.found)
 
 
-def hold_out(rows: RawRows, by_class: bool, rng: np.random.Generator) -> np.ndarray:
-    """Mark a fifth of the rows, up to 5,000, but never a whole class. Of very few, mark none."""
-    n = len(rows.y)
-    count, held = min(int(_HELD_SHARE * n), _MAX_HELD), np.zeros(n, bool)
-    if rows.time is None and rows.groups is None:
-        order = rng.permutation(n)
-        spare = order[pd.Series(rows.y[order]).duplicated().to_numpy()] if by_class else order
-        held[spare[len(spare) - min(count, len(spare)) :]] = True
-    elif count >= _FEWEST_HELD:
-        held = hold_out_together(rows, count, rng)
-        if by_class:
-            held &= pd.Series(rows.y).isin(rows.y[~held]).to_numpy()
-    return held & (held.sum() >= _FEWEST_HELD)
+def _folds(
+    y: np.ndarray, design: Design, by_class: bool, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Masks of the rows to hold out: a fifth of them, up to 5,000, but never a whole class.
+
+    A fifth of a few groups would give a rough score, so a small table holds out each in turn.
+    """
+    count, fewest = min(len(y) // 5, 5000), 4  # a score on fewer rows would mislead
+    if count < fewest:
+        return []
+    groups = design.groups if design.times is None and len(y) <= 3000 else None
+    if groups is not None and 5 <= groups.max() + 1 < 500:
+        fold = rng.permutation(groups.max() + 1)[groups] % 5
+        folds = [fold == number for number in range(5)]
+    else:
+        folds = [design.hold_out(count, rng)]
+    if by_class:
+        folds = [held & pd.Series(y).isin(y[~held]).to_numpy() for held in folds]
+    return folds if np.sum(folds) >= fewest else []
+
+
+def _forecast(model: BaseEstimator, x: pd.DataFrame) -> pd.DataFrame:
+    chunks = open_table(x)  # unlike a frame, it may be empty
+    if is_classifier(model):
+        return pd.DataFrame(model.predict_proba(chunks), columns=model.classes_)
+    return pd.DataFrame(np.c_[model.predict(chunks), model.predict_quantiles(chunks, LEVELS)])
 
 
 def _of_numbers(y: np.ndarray, forecast: np.ndarray) -> dict[str, float]:

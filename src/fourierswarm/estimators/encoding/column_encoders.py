@@ -1,31 +1,32 @@
-"""One encoder for each kind of column. Each is fitted once, saved, and applied to later rows."""
+"""One encoder for each kind of column. Each is fitted once, saved, and applied to later rows.
+
+A gap or an unknown label is encoded as NaN. No encoder keeps a value that few people share.
+"""
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from fourierswarm import _compat
-from fourierswarm.columns.labels import level_codes
+from fourierswarm._notes import collected, notify
+from fourierswarm.columns.labels import level_codes, level_counts
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core.scaling import column_scaling, two_valued
+from fourierswarm.data.privacy import FEWEST_PEOPLE, People, pooled_quantiles
 from fourierswarm.estimators.encoding import cycles as cyclic
+from fourierswarm.records import record
 
-_SAMPLE_ROWS = 20_000  # enough to place the quantiles
-_KNOTS = 256  # quantiles, between which a rank is interpolated
-_MIN_RANK_SPREAD = 0.15  # of the ranks' range, so that a column of mostly ties is not blown up
 _SOFT_LIMIT = 5.0  # standard deviations, towards which outliers are squeezed
-_VECTOR_VARIANCE = 8  # a long vector starts with the weight of this many number columns
 _ONE_HOT_LEVELS = 32  # beyond these, a hashed code is narrower than indicators
 _HASH_BITS = 32  # two random codes of this length are nearly orthogonal
-_MAX_LEVELS = 4096  # rarer levels have too few rows to learn from
 
 
+@record("number encoder")
 @dataclass(frozen=True)
 class NumberEncoder:
     """A number, date or duration by its size and by its rank; learning picks the better view.
@@ -34,7 +35,7 @@ class NumberEncoder:
     times also get their place in each of their `cycles`.
     """
 
-    spec: ColumnSpec | None  # None in models of format 1, which knew numbers and durations alike
+    spec: ColumnSpec
     gaps: bool
     centre: float = 0.0
     scale: float | None = None
@@ -48,23 +49,27 @@ class NumberEncoder:
             raise ValueError("a column's quantiles are out of order, or do not match their ranks")
 
     @classmethod
-    def fit(cls, spec: ColumnSpec, values: np.ndarray, ranked: bool) -> Self:
+    def fit(cls, spec: ColumnSpec, values: np.ndarray, people: People, ranked: bool) -> Self:
         gaps = bool(0 < np.isnan(values).sum() < len(values))
-        values = values[np.isfinite(values)]
-        if len(values) == 0 or values.min() == values.max():
+        people, values = people.take(np.isfinite(values)), values[np.isfinite(values)]
+        if len(values) == 0 or not _varies_among_people(values, people):
             return cls(spec, gaps)
-        low, high, sample = values.min(), values.max(), values[:: len(values) // _SAMPLE_ROWS + 1]
         if two_valued(values):  # as far apart as two categories
+            low, high = values.min(), values.max()
             return cls(spec, gaps, low / 2 + high / 2, (high - low) / math.sqrt(2))
-        (centre,), (scale,) = column_scaling(values[:, None], sample[:, None])
-        sample = np.sort(sample)
-        knots = np.unique(sample[np.linspace(0, len(sample) - 1, _KNOTS).astype(int)])
+        some = slice(None, None, len(values) // 20_000 + 1)  # enough to place the quantiles
+        (centre,), (scale,) = column_scaling(values[:, None], values[some, None])
+        scale = float(f"{scale:.2g}")  # in a column of nearly all zeros, it is the greatest value
+        sample = np.sort(values[some])
         encoder = cls(spec, gaps, centre, scale, cycles=cyclic.cycles_in(spec, sample))
-        if not ranked or len(knots) < 3:
+        count = min(256, len(sample) // FEWEST_PEOPLE)  # so that their pools do not overlap
+        knots = pooled_quantiles(values[some], count, people.take(some)) if ranked else sample[:0]
+        if len(knots) < 3:
             return encoder
         ranks = (sample.searchsorted(knots) + sample.searchsorted(knots, "right")) / 2
         seen = np.interp(sample, knots, ranks)
-        ranks = (ranks - seen.mean()) / max(seen.std(), _MIN_RANK_SPREAD * np.ptp(seen))
+        # The floor keeps a column of mostly ties from being blown up.
+        ranks = (ranks - seen.mean()) / (max(seen.std(), 0.15 * np.ptp(seen)) or 1.0)
         return replace(encoder, knots=tuple(knots), ranks=tuple(ranks))
 
     @property
@@ -78,21 +83,18 @@ class NumberEncoder:
         return 1 / math.sqrt(2) if self.knots else 1.0
 
     def encode(self, column: pd.Series, first_row: int) -> np.ndarray:
-        spec = self.spec or ColumnSpec("duration" if column.dtype.kind == "m" else "number")
-        values, views = spec.to_numbers(column, first_row), []
+        values, views = self.spec.to_numbers(column, first_row), []
         if self.scale is not None:
-            views.append(_soft_clipped(values, self.centre, self.scale))
+            views.append(soft_clipped(values, self.centre, self.scale))
         if self.knots:
             ranks = np.interp(values, self.knots, self.ranks)
             views = [view * self.gain for view in (*views, ranks)]
         views += cyclic.encode(values, self.cycles)
         missing = np.isnan(values)
-        return np.stack([np.where(missing, 0, view) for view in views] + [missing] * self.gaps, 1)
-
-    def __setstate__(self, fields: Mapping[str, Any]) -> None:
-        vars(self).update(vars(restored(fields)))
+        return np.stack([np.where(missing, np.nan, v) for v in views] + [missing] * self.gaps, 1)
 
 
+@record("vector encoder")
 @dataclass(frozen=True)
 class VectorEncoder:
     """An embedding. Its coordinates share one `scale`, which keeps the distances between rows."""
@@ -110,7 +112,8 @@ class VectorEncoder:
     @classmethod
     def fit(cls, spec: ColumnSpec, values: np.ndarray) -> Self:
         known = np.ma.masked_invalid(values)
-        scale = math.sqrt(known.var(axis=0).filled(0).sum() / min(spec.width, _VECTOR_VARIANCE))
+        # A long vector starts with the weight of eight number columns.
+        scale = math.sqrt(known.var(axis=0).filled(0).sum() / min(spec.width, 8))
         gaps = bool(np.isnan(values).all(axis=1).any())
         return cls(spec, gaps, tuple(known.mean(axis=0).filled(0)), scale or 1.0)
 
@@ -120,27 +123,36 @@ class VectorEncoder:
 
     def encode(self, column: pd.Series, first_row: int) -> np.ndarray:
         values = self.spec.to_numbers(column, first_row)
-        sizes = np.nan_to_num(_soft_clipped(values, np.array(self.centres), self.scale))
-        return np.column_stack([sizes] + [np.isnan(values).all(axis=1)] * self.gaps)
+        sizes = np.nan_to_num(soft_clipped(values, np.array(self.centres), self.scale))
+        missing = np.isnan(values).all(axis=1)
+        sizes[missing] = np.nan
+        return np.column_stack([sizes] + [missing] * self.gaps)
 
 
+@record("category encoder")
 @dataclass(frozen=True)
 class CategoryEncoder:
     """The common `levels` get an indicator each, and the rest a code of hashed signs.
 
-    Either way, two levels lie about equally far apart. None is the missing level, and one that
-    was never seen is all zeros: midway between the others.
+    Either way, two levels lie about equally far apart. None is the missing level. One that was
+    rare or never seen is blank, which the kernel sees as all zeros: midway between the others.
     """
 
     levels: list[str | None]
 
     @classmethod
-    def fit(cls, counts: pd.Series) -> Self:
-        return cls(list(counts.index[: np.clip((counts > 1).sum(), _ONE_HOT_LEVELS, _MAX_LEVELS)]))
+    def fit(cls, column: pd.Series, people: People) -> Self:
+        with collected() as notes:
+            levels = level_counts([column]).index
+        codes = level_codes(column, levels)
+        shared = np.unique(codes[people.may_show(codes) & (codes >= 0)])
+        if len(shared) == len(levels):  # or a note on spelling could quote a rare label
+            notify(*notes)
+        return cls(list(levels[shared[:4096]]) if len(levels) > 1 else [])  # bounds the cost
 
     @property
     def width(self) -> int:
-        return self._table.shape[1] if len(self.levels) > 1 else 0
+        return self._table.shape[1]
 
     @property
     def is_hashed(self) -> bool:
@@ -154,7 +166,7 @@ class CategoryEncoder:
         """A row for each level, and a last one for unknown levels."""
         own, rest = min(len(self.levels), _ONE_HOT_LEVELS), self.levels[_ONE_HOT_LEVELS:]
         table = np.zeros((len(self.levels) + 1, own + _HASH_BITS * self.is_hashed))
-        table[:own, :own] = np.eye(own)
+        table[:own, :own], table[-1] = np.eye(own), np.nan
         for row, level in zip(table[own:], rest, strict=False):
             digest = hashlib.sha256(str(level).encode(errors="replace")).digest()
             bits = np.unpackbits(np.frombuffer(digest, np.uint8))[:_HASH_BITS]
@@ -165,14 +177,13 @@ class CategoryEncoder:
 ColumnEncoder = NumberEncoder | VectorEncoder | CategoryEncoder
 
 
-def restored(saved: Mapping[str, Any]) -> ColumnEncoder:
-    """The encoder that ``dataclasses.asdict`` or a pickle, of any release, described."""
-    if "levels" in saved:
-        return CategoryEncoder(**saved)
-    fields = _compat.number_encoder_fields(saved)
-    if isinstance(fields["spec"], dict):
-        fields["spec"] = ColumnSpec(**fields["spec"])
-    return (VectorEncoder if "centres" in fields else NumberEncoder)(**fields)
+def soft_clipped(
+    values: np.ndarray, centre: float | np.ndarray = 0.0, scale: float = 1.0
+) -> np.ndarray:
+    """Standardised numbers, with outliers squeezed."""
+    with np.errstate(over="ignore"):
+        sizes = np.clip((values - centre) / scale, -1e9, 1e9)
+    return sizes / np.hypot(1, sizes / _SOFT_LIMIT)
 
 
 def unclipped(views: np.ndarray, gains: np.ndarray) -> np.ndarray:
@@ -186,7 +197,8 @@ def _check_scaling(values: Sequence[float], scale: float | None) -> None:
         raise ValueError("a column's centre or scale is impossible")
 
 
-def _soft_clipped(values: np.ndarray, centre: float | np.ndarray, scale: float) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        sizes = np.clip((values - centre) / scale, -1e9, 1e9)
-    return sizes / np.hypot(1, sizes / _SOFT_LIMIT)
+def _varies_among_people(values: np.ndarray, people: People) -> bool:
+    """Whether enough people differ from the commonest value that a mean does not give them away."""
+    codes, _ = pd.factorize(values)
+    differs = codes != np.bincount(codes).argmax()
+    return bool(people.may_show(differs)[differs].any())

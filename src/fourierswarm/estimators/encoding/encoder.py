@@ -11,9 +11,11 @@ import pandas as pd
 from fourierswarm._notes import collected, listed, notify
 from fourierswarm.columns.frames import TableLike
 from fourierswarm.columns.inference import infer_spec
-from fourierswarm.columns.labels import level_counts
-from fourierswarm.columns.names import is_numbered, match_names
+from fourierswarm.columns.names import folded, is_numbered
 from fourierswarm.columns.spec import ROLE_NAMES
+from fourierswarm.data.design import Design
+from fourierswarm.data.privacy import People
+from fourierswarm.data.schemas import Match, Schema
 from fourierswarm.estimators.encoding.column_encoders import (
     CategoryEncoder,
     ColumnEncoder,
@@ -22,11 +24,11 @@ from fourierswarm.estimators.encoding.column_encoders import (
 )
 from fourierswarm.io.chunks import ChunkedTable, open_table
 from fourierswarm.io.options import ReadOptions
+from fourierswarm.records import record
 
-_MAX_RANKED = 256  # columns; in wider tables, a second view of each costs more than it gives
 
-
-@dataclass
+@record("table encoder")
+@dataclass(frozen=True)
 class TableEncoder:
     """Encodes the `columns` of a table, by position.
 
@@ -36,17 +38,20 @@ class TableEncoder:
         The columns' names in training, if they had any.
     na : sequence of str
         What the training file wrote for a gap, besides the usual markers.
+    others : sequence of str
+        That file's other columns, such as the target.
     """
 
     columns: list[ColumnEncoder]
     names: list[str] | None = None
     na: Sequence[str] = ()
+    others: Sequence[str] = ()
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame) -> Self:
+    def fit(cls, frame: pd.DataFrame, design: Design, people: People) -> Self:
         """Learn each column's spec and scale. Identifiers and free text are left out."""
-        ranked = frame.shape[1] <= _MAX_RANKED
-        columns = [_fit_column(name, column, ranked) for name, column in frame.items()]
+        ranked = frame.shape[1] <= 256  # in wider tables, a second view costs more than it gives
+        columns = [_fit_column(column, design, people, ranked) for _, column in frame.items()]
         return cls(columns, list(frame) if all(isinstance(n, str) for n in frame) else None)
 
     @cached_property
@@ -75,6 +80,19 @@ class TableEncoder:
         return sizes[gains < 1] + 1
 
     @property
+    def is_time(self) -> np.ndarray:
+        """For each raw column, whether it says when a row came."""
+        specs = [getattr(column, "spec", None) for column in self.columns]
+        return np.array([bool(s and s.role != "feature" and s.kind != "time") for s in specs])
+
+    @property
+    def blank_row(self) -> np.ndarray:
+        """The encoding of a row of gaps and unknown labels."""
+        row, ends = np.zeros(self.width, np.float32), np.cumsum([c.width for c in self.columns])
+        row[ends[[getattr(column, "gaps", False) for column in self.columns]] - 1] = 1
+        return row
+
+    @property
     def large_categories(self) -> list[np.ndarray]:
         """For each category that has hashed codes, a mask of its encoded columns."""
         return [
@@ -97,46 +115,59 @@ class TableEncoder:
         named = zip(self.names or (), self.columns, strict=False)
         return [name for name, column in named if isinstance(column, CategoryEncoder)]
 
-    def encode(self, frame: pd.DataFrame, first_row: int = 0) -> np.ndarray:
-        """Float64 rows of shape (n, width). Errors count rows from `first_row`."""
+    def encode(self, frame: pd.DataFrame, first_row: int = 0, blank: float = 0.0) -> np.ndarray:
+        """Float64 rows of shape (n, width). Errors count rows from `first_row`.
+
+        A gap or an unknown label gives `blank`.
+        """
         parts = [
             column.encode(cells, first_row)
             for column, (_, cells) in zip(self.columns, frame.items(), strict=True)
             if column.width
         ]
-        return np.hstack(parts, dtype=np.float64) if parts else np.zeros((len(frame), 1))
+        x = np.hstack(parts, dtype=np.float64) if parts else np.zeros((len(frame), 1))
+        return np.where(np.isnan(x), blank, x)
 
-    def unused(self, table: pd.DataFrame) -> list[Hashable]:
+    def unknown(self, table: pd.DataFrame) -> list[Hashable]:
         """The columns that were not there in training. Raises as `aligned` does."""
-        self.aligned(table)
-        if self.names is None or is_numbered(table):
-            return []
-        return [name for name in match_names(table, self.names) if name not in self.names]
+        others = set(map(folded, self.others))
+        return [name for name in self._match(table).new if folded(name) not in others]
 
     def aligned(self, table: pd.DataFrame) -> pd.DataFrame:
         """The columns of training, in their order: by name if there are names, else by position."""
-        width, names = len(self.columns), self.names
-        if names is None or (is_numbered(table) and table.shape[1] == width):
-            if table.shape[1] != width:
-                raise ValueError(f"it has {table.shape[1]} columns, and the model takes {width}")
-            return table.set_axis(names or range(width), axis=1)
+        return self._match(table).frame.reindex(columns=self.names or range(len(self.columns)))
+
+    def _match(self, table: pd.DataFrame) -> Match:
+        names = tuple(self.names or range(len(self.columns)))
+        if self.names and is_numbered(table) and set(table) > set(names):
+            table = table[list(names)]  # a file with no header, which still holds the target
         with collected():
-            table = match_names(table, names)
-        used = [name for name, column in zip(names, self.columns, strict=True) if column.width]
-        if missing := [repr(name) for name in used if name not in table]:
+            schema = Schema(names, is_named=self.names is not None)
+            match = schema.match(table, labels=("the model", "it"))
+        used = {name for name, column in zip(names, self.columns, strict=True) if column.width}
+        if missing := [repr(name) for name in match.missing if name in used]:
             raise ValueError(f"it lacks the column(s) {listed(missing)}, which the model uses")
-        return table.reindex(columns=names)
+        return match
 
 
-def _fit_column(name: Hashable, column: pd.Series, ranked: bool) -> ColumnEncoder:
+def _fit_column(column: pd.Series, design: Design, people: People, ranked: bool) -> ColumnEncoder:
+    name, unused = column.name, CategoryEncoder([])
+    if name == design.groups_column:  # new rows will be of new groups, so it cannot help
+        return unused
+    if name in people.columns:
+        notify(f"column {name!r} is not used: it names units, such as people")
+        return unused
     spec = infer_spec({"X": column})
     # A counter or a timestamp tells files apart, but as a number it can still predict.
     if spec.role == "identifier" or (spec.role != "feature" and spec.kind == "category"):
-        text = f"column {name!r} is not used: it holds {ROLE_NAMES[spec.role]}"
-        notify(text)
-        return CategoryEncoder([])
+        notify(f"column {name!r} is not used: it holds {ROLE_NAMES[spec.role]}")
+        return unused
     if spec.kind == "category":
-        return CategoryEncoder.fit(level_counts([column]))
+        return CategoryEncoder.fit(column, people)
+    values = spec.to_numbers(column)
     if spec.kind == "vector":
-        return VectorEncoder.fit(spec, spec.to_numbers(column))
-    return NumberEncoder.fit(spec, spec.to_numbers(column), ranked)
+        is_known = ~np.isnan(values).all(axis=1)
+        is_shared = people.may_show(is_known)[is_known].any()
+        return VectorEncoder.fit(spec, values) if is_shared else unused
+    spec = replace(spec, role="timestamp") if name == design.time_column else spec
+    return NumberEncoder.fit(spec, values, people, ranked)

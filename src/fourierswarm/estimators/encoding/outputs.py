@@ -9,19 +9,15 @@ from scipy.stats import skew
 from sklearn.utils.validation import check_array
 
 from fourierswarm._notes import notify
+from fourierswarm.data.privacy import People
 from fourierswarm.estimators.encoding.classes import OneHot
-from fourierswarm.estimators.parts import Shape
+from fourierswarm.records import Shape, record
 
 _FEWEST_VALUES = 20  # among fewer distinct values, none can be called an outlier
-_TAIL = 0.01  # of the distinct values at each end lie outside the usual range
-_WILD = 10  # an outlier lies this many usual ranges beyond that range
-_MIN_SKEWNESS = 2.0  # an exponential distribution's; above it, errors tend to grow with the target
-_BOUND_SHARE = 0.01  # an extreme value that this many rows share is a bound, such as a cap
-_FEWEST_TIES = 10  # and no fewer rows than these
-_MAX_EXPONENT = 600.0  # keeps exp finite, far outside the training range
-_UNBOUNDED = sys.float_info.max  # a model's file holds only finite numbers
+_UNBOUNDED = sys.float_info.max
 
 
+@record("standardised targets")
 class Standardised(NamedTuple):
     """The targets, followed by the logarithms of the skewed ones, each standardised.
 
@@ -33,7 +29,7 @@ class Standardised(NamedTuple):
     shape
         That of one row's targets, as they were given: empty, or their number.
     limits
-        Outliers are clipped to these in training.
+        Outliers are clipped to these in training. They are rows' own targets, so are not kept.
     bounds
         Inside the training range, no prediction passes these: a cap, or a positive target's floor.
     skewed, offsets
@@ -43,7 +39,7 @@ class Standardised(NamedTuple):
     """
 
     shape: Annotated[np.ndarray, Shape("axes", positive=True)]
-    limits: Annotated[np.ndarray, Shape("2 targets")]
+    limits: np.ndarray | None
     bounds: Annotated[np.ndarray, Shape("2 targets")]
     skewed: Annotated[np.ndarray, Shape("logs")]
     offsets: Annotated[np.ndarray, Shape("logs")]
@@ -53,7 +49,7 @@ class Standardised(NamedTuple):
     log_share: Annotated[np.ndarray, Shape("logs")]
 
     @classmethod
-    def of(cls, y: np.ndarray, weights: np.ndarray) -> Self:
+    def of(cls, y: np.ndarray, weights: np.ndarray, people: People) -> Self:
         values = as_numbers(y)
         limits = np.transpose([_outlier_limits(target) for target in values.T])
         targets = values.clip(*limits).T
@@ -62,7 +58,7 @@ class Standardised(NamedTuple):
         raw = cls(
             shape=np.array(y.shape[1:], int),
             limits=limits,
-            bounds=np.transpose([_bounds(target) for target in targets]),
+            bounds=np.transpose([_bounds(target, people) for target in targets]),
             skewed=skewed,
             offsets=offsets[skewed],
             centre=np.zeros(1),
@@ -79,7 +75,7 @@ class Standardised(NamedTuple):
 
     @property
     def n_targets(self) -> int:
-        return self.limits.shape[1]
+        return self.bounds.shape[1]
 
     @property
     def quantile_outputs(self) -> np.ndarray:
@@ -89,7 +85,7 @@ class Standardised(NamedTuple):
         return outputs
 
     def encode(self, y: np.ndarray) -> np.ndarray:
-        values = as_numbers(y).clip(*self.limits)
+        values = as_numbers(y) if self.limits is None else as_numbers(y).clip(*self.limits)
         # The floor holds for a row outside the sample, which may be smaller than any in it.
         positive = np.maximum(values, self.bounds[0].clip(0))[:, self.skewed] + self.offsets
         return (np.hstack([values, np.log(positive)]) - self.centre) / self.scale
@@ -100,7 +96,7 @@ class Standardised(NamedTuple):
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         """Outputs of shape (..., k) in their targets' units."""
         values = outputs * self.scale + self.centre
-        logs = np.minimum(values[..., self.n_targets :], _MAX_EXPONENT)
+        logs = np.minimum(values[..., self.n_targets :], 600)  # keeps exp finite
         values[..., self.n_targets :] = np.exp(logs) - self.offsets
         return values
 
@@ -117,7 +113,7 @@ class Standardised(NamedTuple):
         smeared = self._replace(smearing=np.average(ratios, axis=0, weights=weights))
         direct, truth = scores[:, self.skewed], y[:, self.skewed]
         share = best_share(direct, smeared._through_log(scores), truth, weights)
-        return smeared._replace(log_share=share)
+        return smeared._replace(log_share=share, limits=None)
 
     def bounded(self, values: np.ndarray, shift: np.ndarray, is_outside: np.ndarray) -> np.ndarray:
         """Keep decoded targets within their bounds, except where a trend's `shift` leads across."""
@@ -125,6 +121,13 @@ class Standardised(NamedTuple):
         # Outside the training range, the greatest target so far need not be a cap.
         high = np.where((shift > 0) | is_outside[:, None], np.inf, high)
         return values.clip(np.where(shift < 0, -np.inf, low), high)
+
+    def is_at_bounds(self, outputs: np.ndarray) -> np.ndarray:
+        """Whether each target is at its floor, and at its cap: shape (2, n, targets)."""
+        own = slice(self.n_targets)
+        with np.errstate(over="ignore"):
+            bounds = ((self.bounds - self.centre[own]) / self.scale[own]).astype(np.float32)
+        return outputs[:, own] == bounds[:, None]
 
     def _through_log(self, scores: np.ndarray) -> np.ndarray:
         medians = self.decode(scores)[:, self.n_targets :]
@@ -162,35 +165,44 @@ def _outlier_limits(target: np.ndarray) -> tuple[float, float]:
     distinct = np.unique(target)
     if len(distinct) < _FEWEST_VALUES:
         return -_UNBOUNDED, _UNBOUNDED
-    tail = math.ceil(_TAIL * len(distinct))
+    tail = math.ceil(0.01 * len(distinct))
     low, high = distinct[tail].item(), distinct[-1 - tail].item()
-    reach = _WILD * (high - low)
+    reach = 10 * (high - low)  # beyond the range of the middle 98%
     fences = max(low - reach, -_UNBOUNDED), min(high + reach, _UNBOUNDED)
     is_wild = (target < fences[0]) | (target > fences[1])
     if not is_wild.any():
         return fences
     notify(
-        f"the target is wild in {is_wild.sum():,} row(s), such as {target[is_wild][0]:g} where "
-        f"nearly all lie from {low:g} to {high:g}: those count as the nearest value that is not"
+        f"the target is wild in {is_wild.sum():,} row(s), such as about {target[is_wild][0]:.1g} "
+        f"where nearly all lie from {low:.2g} to {high:.2g}: those count as the nearest value "
+        "that is not"
     )
     return target[~is_wild].min(), target[~is_wild].max()
 
 
-def _bounds(target: np.ndarray) -> tuple[float, float]:
+def _bounds(target: np.ndarray, people: People) -> tuple[float, float]:
+    """An extreme value that many rows share is a bound, such as a cap."""
+    is_tied = People().sharing(target) >= max(0.01 * len(target), 10)
+    is_bound = is_tied & people.may_show(target)
     low, high = target.min(), target.max()
-    ties = max(_BOUND_SHARE * len(target), _FEWEST_TIES)
-    floor = low / 2 if low >= 0 else -_UNBOUNDED
+    floor = _power_of_two(low / 2) if low >= 0 else -_UNBOUNDED
     return (
-        low if np.sum(target == low) >= ties else floor,
-        high if np.sum(target == high) >= ties else _UNBOUNDED,
+        low if is_bound[target.argmin()] else floor,
+        high if is_bound[target.argmax()] else _UNBOUNDED,
     )
+
+
+def _power_of_two(value: float) -> float:
+    """The greatest one up to the `value`, which is then nobody's own number; 0 stays 0."""
+    return value and 2.0 ** math.floor(math.log2(value))
 
 
 def _log_offset(target: np.ndarray) -> float:
     """What to add to a skewed target before taking its logarithm; NaN for any other target."""
     if target.min() < 0 or len(np.unique(target)) < _FEWEST_VALUES:
         return math.nan
-    offset = 0.0 if target.min() > 0 else float(np.quantile(target[target > 0], 0.1))
+    offset = 0.0 if target.min() > 0 else _power_of_two(np.quantile(target[target > 0], 0.1))
     skewness = skew(target / target.max())
-    helps = skewness > _MIN_SKEWNESS and abs(skew(np.log(target + offset))) < skewness / 2
+    # An exponential distribution has 2. Above it, errors tend to grow with the target.
+    helps = skewness > 2 and abs(skew(np.log(target + offset))) < skewness / 2
     return offset if helps else math.nan

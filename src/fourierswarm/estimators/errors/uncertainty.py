@@ -14,16 +14,14 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from fourierswarm.estimators.errors.error_scale import LEAST_SCALE, Evidence, ScaleModel
-from fourierswarm.estimators.parts import Shape
-from fourierswarm.estimators.rows.split import Batch
+from fourierswarm.estimators.rows.split import Split
+from fourierswarm.records import Shape, record
+from fourierswarm.stats.bins import bins
 
-_ROWS_PER_BIN = 600  # they place a 90% interval's coverage to about 1%
-_MAX_BINS = 5  # the shape changes slowly with the prediction
-_NORMAL_ROWS = 30  # the weight, in rows, of the normal shape in each bin's
 _NORMAL_SCORES = np.linspace(-2.5, 2.5, 21)  # at which a shape is kept
-_NORMAL_SHAPE = _NORMAL_SCORES * np.sqrt(np.pi / 2)  # its mean absolute value is one scale
 
 
+@record("error model")
 class ErrorModel(NamedTuple):
     """The distribution of the errors.
 
@@ -36,6 +34,8 @@ class ErrorModel(NamedTuple):
     conformity, positions
         The held-out errors as normal scores under their shapes, sorted; and the normal scores
         that a calibrated model would give them.
+    n_units
+        How many independent rows the training rows count as, if that is known.
     """
 
     scale: ScaleModel
@@ -44,31 +44,43 @@ class ErrorModel(NamedTuple):
     shapes: Annotated[np.ndarray, Shape(f"outputs bins {len(_NORMAL_SCORES)}")]
     conformity: Annotated[np.ndarray, Shape("outputs held")]
     positions: Annotated[np.ndarray, Shape("outputs held")]
+    n_units: int | None
 
     @classmethod
-    def fit(cls, evidence: Evidence, rows: Batch, n_held: int, columns: np.ndarray) -> Self:
-        """From `rows` and their left-out scores. The first `n_held` calibrate; with 0, all do."""
-        held, learning = slice(n_held or None), slice(n_held, None)
-        scores, weights = evidence.scores, rows.weights
-        residuals = rows.y - scores
+    def fit(cls, evidence: Evidence, split: Split, columns: np.ndarray) -> Self:
+        """From the first tuning rows' left-out scores. Where few are held out, all calibrate."""
+        scores, rows = evidence.scores, split.tuning.take(slice(len(evidence.x)))
+        n_held = split.n_held if split.holds_enough else 0
+        held, learning = slice(n_held or len(scores)), slice(n_held, len(scores))
+        residuals, weights, people = rows.y - scores, rows.weights, split.people.take(learning)
         scale, learning_scales = ScaleModel.fit(
-            evidence.take(learning), residuals[learning], weights[learning], columns
+            evidence.take(learning), residuals[learning], weights[learning], people, columns
         )
         errors = residuals[learning] / learning_scales
         held_errors = residuals[held] / scale.predict(evidence.take(held))
         rms = np.sqrt(np.average(held_errors**2, axis=0, weights=weights[held]))
+        n_independent = _n_independent(held_errors / np.maximum(rms, LEAST_SCALE), split)
 
         by_output = []
         for output in range(scores.shape[1]):
             centres, shapes = _bins(scores[learning, output], errors[:, output], weights[learning])
             held_shapes = _bin_shares(scores[held, output], centres) @ shapes
             conformity = _normal_scores(held_errors[:, output], held_shapes)
-            order = conformity.argsort()
-            positions = ndtri(_plotting_positions(weights[held][order]))
-            by_output.append((centres, shapes, conformity[order], positions))
-        return cls(
-            scale, np.maximum(rms, LEAST_SCALE), *map(np.array, zip(*by_output, strict=True))
-        )
+            if n_independent < 200 or split.design.times is not None:
+                # Few units cannot show each tail, nor one period which way the next will err.
+                order = np.abs(conformity).argsort()
+                sizes, ranks = np.abs(conformity)[order], np.cumsum(weights[held][order])
+                positions = ndtri(0.5 + ranks / ranks[-1] * n_independent / (n_independent + 1) / 2)
+                conformity, positions = (np.r_[-each[::-1], each] for each in (sizes, positions))
+            else:
+                order = conformity.argsort()
+                conformity = conformity[order]
+                positions = ndtri(_plotting_positions(weights[held][order]))
+            by_output.append((centres, shapes, conformity, positions))
+        centres, shapes, conformity, positions = map(np.array, zip(*by_output, strict=True))
+        n_units = round(n_independent / len(held_errors) * len(split.sample.y))
+        rms = np.maximum(rms, LEAST_SCALE)
+        return cls(scale, rms, centres, shapes, conformity, positions, n_units)
 
     def quantiles(self, scores: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """The errors' quantiles, in scales, for rows with these `scores`: shape (levels, n, k)."""
@@ -91,17 +103,33 @@ class ErrorModel(NamedTuple):
         return side * np.maximum(side * found, np.abs(nominal))
 
 
+def _n_independent(errors: np.ndarray, split: Split) -> float:
+    """The held-out rows' number over their design effect, from `errors` whose mean square is 1."""
+    design = split.design.take(np.arange(len(errors)))
+    if design.groups is not None:
+        blocks = design.groups
+    elif design.times is not None:
+        blocks = bins(design.times, 6)  # long stretches, so as to hold a long memory
+    else:
+        return len(errors)
+    sums = np.array([np.bincount(blocks, output) for output in errors.T])
+    design_effect = max(np.mean(np.sum(sums**2, axis=1)) / len(errors), 1)
+    return max(len(errors) / design_effect, len(np.unique(blocks)))
+
+
 def _bins(
     scores: np.ndarray, errors: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each bin's median score, and its shape: its errors' quantiles at `_NORMAL_SCORES`."""
-    bins = np.array_split(scores.argsort(), np.clip(len(scores) // _ROWS_PER_BIN, 1, _MAX_BINS))
+    # 600 rows place a 90% interval's coverage to about 1%, and the shape changes slowly.
+    by_bin = np.array_split(scores.argsort(), np.clip(len(scores) // 600, 1, 5))
+    normal = _NORMAL_SCORES * np.sqrt(np.pi / 2)  # its mean absolute value is one scale
     shapes = []
-    for rows in bins:
+    for rows in by_bin:
         rows = rows[errors[rows].argsort()]
         seen = np.interp(ndtr(_NORMAL_SCORES), _plotting_positions(weights[rows]), errors[rows])
-        shapes.append(np.average([seen, _NORMAL_SHAPE], axis=0, weights=[len(rows), _NORMAL_ROWS]))
-    return np.array([np.median(scores[rows]) for rows in bins]), np.array(shapes)
+        shapes.append(np.average([seen, normal], axis=0, weights=[len(rows), 30]))  # as a prior
+    return np.array([np.median(scores[rows]) for rows in by_bin]), np.array(shapes)
 
 
 def _normal_scores(errors: np.ndarray, shapes: np.ndarray) -> np.ndarray:

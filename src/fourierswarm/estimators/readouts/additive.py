@@ -4,17 +4,13 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from fourierswarm.estimators.parts import Shape
+from fourierswarm.data.privacy import FEWEST_PEOPLE, People, pooled_quantiles
+from fourierswarm.records import Shape, record
 
-_RAMPS = 128  # for one column: enough to place a threshold to about a percentile
-_MAX_RAMPS = 768  # bounds the cost of the additive kernel
-_INDICATORS = 128  # for one column: rarer values have too few rows to learn from
-_MAX_INDICATORS = 512  # bounds the cost likewise
-_TIED_SHARE = 0.9  # of a column's rows must share their value with another for it to get any
 _TOLERANCE = 1e-5  # encoded values that are this close differ only by rounding
-_PROBE_ROWS = 1536  # enough to see the features' means and variance
 
 
+@record("ramps")
 class Ramps(NamedTuple):
     """Each feature rises from 0 to its `height` while its column goes from `start` to `stop`.
 
@@ -27,18 +23,18 @@ class Ramps(NamedTuple):
     heights: Annotated[np.ndarray, Shape("ramps")]
 
     @classmethod
-    def fit(cls, x: np.ndarray, variances: np.ndarray, n_ramps: int, most: int) -> Self:
+    def fit(
+        cls, x: np.ndarray, people: People, variances: np.ndarray, n_ramps: int, most: int
+    ) -> Self:
         """Up to `n_ramps` for each column of `x`, and about `most` in all.
 
         `variances` has the prior variance of each column's rise; the largest are served first.
         """
-        levels, found = np.linspace(0, 1, n_ramps // 2 + 1), [np.empty((0, 4))]
+        found = [np.empty((0, 4))]
         for column in _largest_first(variances):
             if sum(map(len, found)) >= most:
                 break
-            # Quantiles of the distinct values also resolve the tail of a column of mostly ties.
-            samples = x[:, column], np.unique(x[:, column])
-            knots = np.unique([np.quantile(s, levels, method="nearest") for s in samples])
+            knots = _knots(x[:, column].astype(np.float32), people, n_ramps // 2 + 1)
             height = np.sqrt(variances[column] / max(len(knots) - 1, 1))
             fields = np.broadcast_arrays(column, knots[:-1], knots[1:], height)
             found.append(np.column_stack(fields))
@@ -50,7 +46,20 @@ class Ramps(NamedTuple):
         slopes = self.heights / np.maximum(self.stops - self.starts, 1e-12)
         return (x[:, self.columns].clip(self.starts, self.stops) - self.starts) * slopes
 
+    def weighted_sum(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """``features(x) @ weights``, as one interpolation for each column."""
+        total = np.zeros((len(x), weights.shape[1]))
+        for column in np.unique(self.columns):
+            own = (self.columns == column) & (self.stops > self.starts)
+            knots = np.append(self.starts[own], self.stops[self.columns == column][-1])
+            rises = np.vstack([self.heights[own, None] * weights[own], np.zeros(total.shape[1])])
+            shares, ramp = np.modf(np.interp(x[:, column], knots, np.arange(len(knots))))
+            ramp = ramp.astype(int)
+            total += rises.cumsum(axis=0)[ramp] - (1 - shares[:, None]) * rises[ramp]
+        return total
 
+
+@record("indicators")
 class Indicators(NamedTuple):
     """Each feature is its `height` where its column has its `value`, and 0 elsewhere.
 
@@ -62,22 +71,37 @@ class Indicators(NamedTuple):
     heights: Annotated[np.ndarray, Shape("indicators")]
 
     @classmethod
-    def fit(cls, x: np.ndarray, variances: np.ndarray) -> Self:
+    def fit(cls, x: np.ndarray, people: People, variances: np.ndarray) -> Self:
         """For the commonest values of the columns of `x` that are nearly all ties."""
         found = [np.empty((0, 3))]
         for column in _largest_first(variances):
-            values, counts = np.unique(x[:, column], return_counts=True)
-            if len(values) > 2 and counts[counts > 1].sum() > _TIED_SHARE * len(x):
-                commonest = np.argsort(-counts, kind="stable")[: min(sum(counts > 1), _INDICATORS)]
-                fields = np.broadcast_arrays(column, values[commonest], np.sqrt(variances[column]))
+            values, firsts, counts = np.unique(x[:, column], return_index=True, return_counts=True)
+            if len(values) > 2 and counts[counts > 1].sum() > 0.9 * len(x):
+                is_shared = people.may_show(x[:, column])[firsts]
+                commonest = values[is_shared][np.argsort(-counts[is_shared], kind="stable")]
+                fields = np.broadcast_arrays(column, commonest[:128], np.sqrt(variances[column]))
                 found.append(np.column_stack(fields))
-        columns, values, heights = np.concatenate(found)[:_MAX_INDICATORS].T
+        columns, values, heights = np.concatenate(found)[:512].T  # both limits bound the cost
         return cls(columns.astype(int), values.astype(np.float32), heights.astype(np.float32))
 
     def features(self, x: np.ndarray) -> np.ndarray:
         return (np.abs(x[:, self.columns] - self.values) < _TOLERANCE) * self.heights
 
+    def weighted_sum(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """``features(x) @ weights``, as one search for each column."""
+        total = np.zeros((len(x), weights.shape[1]))
+        for column in np.unique(self.columns):
+            (own,) = np.nonzero(self.columns == column)
+            own = own[self.values[own].argsort()]
+            sums = np.insert(self.heights[own, None] * weights[own], 0, 0, axis=0).cumsum(axis=0)
+            first, last = self.values[own].searchsorted(
+                x[:, column] + [[-_TOLERANCE], [_TOLERANCE]]
+            )
+            total += sums[last] - sums[first]
+        return total
 
+
+@record("additive effects")
 class Additive(NamedTuple):
     """Ramps, whose total variance is one, and indicators; both less their `means`."""
 
@@ -86,16 +110,36 @@ class Additive(NamedTuple):
     means: Annotated[np.ndarray, Shape("terms")]
 
     @classmethod
-    def fit(cls, x: np.ndarray, shares: np.ndarray) -> Self:
+    def fit(cls, x: np.ndarray, people: People, shares: np.ndarray) -> Self:
         """For rows `x` in random order, and each column's share of the prior variance."""
-        ramps, probe = Ramps.fit(x, shares, _RAMPS, _MAX_RAMPS), x[:_PROBE_ROWS]
+        # 128 ramps place a threshold to about a percentile.
+        ramps, probe = Ramps.fit(x, people, shares, n_ramps=128, most=768), x[:1536]
         spread = np.float32(np.sqrt(ramps.features(probe).var(axis=0).sum()) or 1)
         ramps = ramps._replace(heights=ramps.heights / spread)
-        uncentred = cls(ramps, Indicators.fit(x, shares), np.zeros(1, np.float32))
+        uncentred = cls(ramps, Indicators.fit(x, people, shares), np.zeros(1, np.float32))
         return uncentred._replace(means=uncentred.features(probe).mean(axis=0))
 
     def features(self, x: np.ndarray) -> np.ndarray:
         return np.hstack([self.ramps.features(x), self.indicators.features(x)]) - self.means
+
+    def weighted_sum(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """``features(x) @ weights``, without the features."""
+        by_ramp, by_value = np.split(weights, [len(self.ramps.heights)])
+        total = self.ramps.weighted_sum(x, by_ramp) + self.indicators.weighted_sum(x, by_value)
+        return total - self.means @ weights
+
+
+def _knots(numbers: np.ndarray, people: People, count: int) -> np.ndarray:
+    """Quantiles of the rows, and of the distinct values, which resolve a column of mostly ties."""
+    distinct, firsts = np.unique(numbers, return_index=True)
+    shared = distinct[people.may_show(numbers)[firsts]]
+    # Pooled quantiles that overlapped much could be solved for the numbers in them.
+    knots = [
+        pooled_quantiles(numbers, min(count, len(numbers) // FEWEST_PEOPLE + 1), people),
+        pooled_quantiles(distinct, min(count, len(distinct) // (2 * FEWEST_PEOPLE))),
+        shared[:: len(shared) // count + 1],
+    ]
+    return np.unique(np.concatenate(knots).astype(np.float32))
 
 
 def _largest_first(variances: np.ndarray) -> np.ndarray:

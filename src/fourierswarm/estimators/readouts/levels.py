@@ -9,13 +9,10 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from fourierswarm.estimators.parts import Shape
-
-_MAX_LEVELS = 2048  # bounds the cost; among the exact readout's rows, others have too few each
-_VARIANCE = 2.0  # beside the Laplace kernel's 1, if the level settles the target
-_SAME_CODE = 0.97  # codes have length one, and two different ones' product is at most 30/32
+from fourierswarm.records import Shape, record
 
 
+@record("level effects")
 class Levels(NamedTuple):
     """Each feature is its `height` in the encoded rows that hold its code, and 0 elsewhere."""
 
@@ -36,13 +33,14 @@ class Levels(NamedTuple):
             codes.append(own)
             variances.append(np.full(len(own), intraclass_correlation(y[is_known], labels)))
             counts.append(np.bincount(labels))
-        variance = _VARIANCE * np.concatenate(variances)
+        variance = 2 * np.concatenate(variances)  # beside the Laplace kernel's 1
         gains = variance * np.concatenate(counts)
-        kept = np.argsort(-gains, kind="stable")[: min(np.count_nonzero(gains), _MAX_LEVELS)]
+        kept = np.argsort(-gains, kind="stable")[: min(np.count_nonzero(gains), 2048)]  # for cost
         return cls(np.concatenate(codes)[kept], np.sqrt(variance[kept]).astype(np.float32))
 
     def features(self, x: np.ndarray) -> np.ndarray:
-        return (x @ self.codes.T > _SAME_CODE) * self.heights
+        # Codes have length one, and two different ones' product is at most 30/32.
+        return (x @ self.codes.T > 0.97) * self.heights
 
 
 def intraclass_correlation(y: np.ndarray, labels: np.ndarray) -> float:

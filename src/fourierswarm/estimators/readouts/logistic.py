@@ -1,94 +1,112 @@
-"""Kernel logistic regression for two classes, by Newton's method with conjugate gradients.
+"""Penalised logistic regression for two classes, by Newton's method with conjugate gradients.
 
-The logits are ``K @ duals + offset``. Each `gram` is the lower half of K, in float32.
+The coefficients are an intercept and then the features' weights, in float32.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, cholesky
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import expit
 
 from fourierswarm.estimators.readouts.readout import PENALTY_STEP, line_search
+from fourierswarm.estimators.rows.split import Batch
 
 _FIRST_PENALTY = 0.2  # the best one lay within a step of this on the tuning tables
-_STEP_COST = 1.5  # in nats: a few held-out rows that happen to be separable must not set it
-_MAX_NEWTON_STEPS = 12  # about five are usual
-_STEP_SIZES = (0, 1 / 16, 1 / 4, 1 / 2, 1)  # tried along each one
-_MAX_PRODUCTS = 25  # with the Gram matrix, in one Newton step
-_STEP_TOLERANCE = 0.1  # a Newton step needs only a rough solution
-_LOSS_TOLERANCE = 3e-3  # a smaller relative gain no longer shows on held-out rows
-_LEAST_CURVATURE = 1e-5  # keeps the Newton system finite where a row is predicted with certainty
+
+
+class Problem(NamedTuple):
+    """`rows` of features, and the logit that the coefficients add to.
+
+    `factor` is the Cholesky factor of a typical Hessian. It preconditions every Newton step.
+    """
+
+    rows: Batch
+    offset: float
+    factor: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Batch, offset: float) -> Self:
+        curvature = expit(offset) * expit(-offset) / 3  # a fit leaves less than the prior has
+        z = np.insert(rows.x, 0, 1, axis=1)
+        z *= np.sqrt(rows.weights)[:, None]
+        hessian = blas.ssyrk(curvature, z.T)
+        rounding = 1e-6 * hessian.diagonal().max()
+        hessian[np.diag_indices_from(hessian)] += _FIRST_PENALTY + 100 * rounding
+        return cls(rows, offset, cholesky(hessian, overwrite_a=True, check_finite=False))
+
+    def linear(self, coefficients: np.ndarray) -> np.ndarray:
+        return self.rows.x @ coefficients[1:] + coefficients[0]
+
+    def transposed(self, by_row: np.ndarray) -> np.ndarray:
+        return np.append(by_row.sum(), by_row @ self.rows.x)
+
+    def log_loss(self, linear: np.ndarray) -> float:
+        signs = 1 - 2 * self.rows.y[:, 1]
+        return float(self.rows.weights @ np.logaddexp(0, signs * (linear + self.offset)))
 
 
 class Tuned(NamedTuple):
     """The best penalty, its solution without the held-out rows, and their logits under it."""
 
     penalty: float
-    duals: np.ndarray
+    coefficients: np.ndarray
     held_logits: np.ndarray
 
 
-def tune(gram: np.ndarray, y: np.ndarray, weights: np.ndarray, n_held: int, offset: float) -> Tuned:
+def tune(problem: Problem, n_held: int) -> Tuned:
     """Choose the penalty by the log loss of the first `n_held` rows, which are not fitted."""
-    fit_weights, found = np.where(np.arange(len(y)) < n_held, 0, weights), dict[int, Tuned]()
+    held = problem._replace(rows=problem.rows.take(slice(n_held)))
+    learning = problem._replace(rows=problem.rows.take(slice(n_held, None)))
+    found, zeros = dict[int, Tuned](), np.zeros(len(problem.factor), np.float32)
 
     def held_loss(power: int) -> float:
         penalty = _FIRST_PENALTY / PENALTY_STEP**power
-        start = found[power - np.sign(power)].duals if power else np.zeros_like(y)
-        duals, logits = newton(gram, y, fit_weights, penalty, offset, start)
-        found[power] = Tuned(penalty, duals, logits[:n_held])
-        return _log_loss(logits[:n_held], y[:n_held], weights[:n_held]) + _STEP_COST * power**2
+        start = found[power - np.sign(power)].coefficients if power else zeros
+        coefficients = newton(learning, penalty, start)
+        linear = held.linear(coefficients)
+        found[power] = Tuned(penalty, coefficients, linear + problem.offset)
+        # A few held-out rows that happen to be separable must not set it.
+        return held.log_loss(linear) + 1.5 * power**2
 
     return found[line_search(held_loss, most=4)]
 
 
-def newton(
-    gram: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray,
-    penalty: float,
-    offset: float,
-    duals: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Minimise the log loss plus ``penalty/2 · dualsᵀ K duals``; give the duals and the logits."""
+def newton(problem: Problem, penalty: float, coefficients: np.ndarray) -> np.ndarray:
+    """Minimise the log loss plus ``penalty/2 · ‖coefficients‖²``, from a first guess."""
 
-    def objective(duals: np.ndarray, values: np.ndarray) -> float:
-        return _log_loss(values + offset, y, weights) + penalty / 2 * float(duals @ values)
+    def objective(coefficients: np.ndarray, linear: np.ndarray) -> float:
+        return problem.log_loss(linear) + penalty / 2 * float(coefficients @ coefficients)
 
-    values = _product(gram, duals)
-    loss = objective(duals, values)
-    for _ in range(_MAX_NEWTON_STEPS):
-        p = expit(values + offset)
-        curvature = weights * np.maximum(p * (1 - p), _LEAST_CURVATURE)
-        step = _newton_step(gram, weights * (y - p) - penalty * duals, curvature, penalty)
-        change = _product(gram, step)
-        trials = [(duals + size * step, values + size * change) for size in _STEP_SIZES]
-        duals, values = min(trials, key=lambda trial: objective(*trial))
-        before, loss = loss, objective(duals, values)
-        if before - loss < _LOSS_TOLERANCE * loss:
+    y, weights, linear = problem.rows.y[:, 1], problem.rows.weights, problem.linear(coefficients)
+    loss = objective(coefficients, linear)
+    for _ in range(12):  # about five steps are usual
+        p = expit(linear + problem.offset)
+        gradient = problem.transposed(weights * (y - p)) - penalty * coefficients
+        step = _newton_step(problem, gradient, weights * p * (1 - p), penalty)
+        change = problem.linear(step)
+        trials = [(coefficients + t * step, linear + t * change) for t in (0, 0.06, 0.25, 0.5, 1)]
+        coefficients, linear = min(trials, key=lambda trial: objective(*trial))
+        before, loss = loss, objective(coefficients, linear)
+        if before - loss < 3e-3 * loss:  # a smaller gain no longer shows on held-out rows
             break
-    return duals, values + offset
+    return coefficients
 
 
 def _newton_step(
-    gram: np.ndarray, gradient: np.ndarray, curvature: np.ndarray, penalty: float
+    problem: Problem, gradient: np.ndarray, curvature: np.ndarray, penalty: float
 ) -> np.ndarray:
-    """Solve ``(penalty·I + diag(curvature) K) step = gradient``, made symmetric by a scaling."""
-    roots = np.sqrt(curvature)
+    """A rough solution of ``(penalty·I + Zᵀ diag(curvature) Z) step = gradient``."""
 
     def product(v: np.ndarray) -> np.ndarray:
-        return penalty * v + roots * _product(gram, roots * v)
+        return penalty * v + problem.transposed(curvature * problem.linear(v))
 
-    scaled = np.divide(gradient, roots, np.zeros_like(gradient), where=roots > 0)
-    system = LinearOperator(gram.shape, product, dtype=np.float32)
-    return roots * cg(system, scaled, rtol=_STEP_TOLERANCE, maxiter=_MAX_PRODUCTS)[0]
+    def preconditioned(v: np.ndarray) -> np.ndarray:
+        return blas.strsv(problem.factor, blas.strsv(problem.factor, v, trans=True))
 
-
-def _product(gram: np.ndarray, v: np.ndarray) -> np.ndarray:
-    return blas.ssymv(1.0, gram, v, lower=True)
-
-
-def _log_loss(logits: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
-    return float(weights @ np.logaddexp(0, (1 - 2 * y) * logits))
+    system, inverse = (
+        LinearOperator(problem.factor.shape, each, dtype=np.float32)
+        for each in (product, preconditioned)
+    )
+    return cg(system, gradient, rtol=0.1, maxiter=6, M=inverse)[0]

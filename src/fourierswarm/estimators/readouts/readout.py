@@ -12,7 +12,6 @@ from fourierswarm.estimators.rows.split import Batch
 
 Features = Callable[[np.ndarray], np.ndarray]
 
-_LEAST_PENALTY = 3e-7  # for each row: below it, float32's rounding would rival the penalty
 PENALTY_STEP = 3.5  # the error is flat near its least, so a coarse grid loses little
 
 
@@ -73,7 +72,7 @@ class Ridge(NamedTuple):
     @classmethod
     def solve(cls, moments: Moments, penalty: float) -> "Ridge":
         origin, _, gram, cross, sum_z, sum_y, total = moments
-        penalty = max(penalty, _LEAST_PENALTY * total)
+        penalty = max(penalty, 3e-7 * total)  # or float32's rounding would rival it
         shifted = blas.ssyr(-1 / total, sum_z, a=gram)
         shifted[np.diag_indices_from(shifted)] += penalty
         factor = cholesky(shifted, overwrite_a=True, check_finite=False)
@@ -107,6 +106,12 @@ class Tuned(NamedTuple):
     scores: np.ndarray
     leverages: np.ndarray
     error: float
+
+    def left_out(self, z: np.ndarray, rows: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """The scores and leverages of `rows` with features `z`, the validation rows first."""
+        rest = slice(len(self.scores), None)
+        scores, leverages = self.ridge.leave_one_out(z[rest], rows.take(rest))
+        return np.r_[self.scores, scores], np.r_[self.leverages, leverages]
 
 
 def line_search(cost: Callable[[int], float], most: int = 12) -> int:

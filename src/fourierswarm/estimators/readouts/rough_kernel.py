@@ -1,49 +1,48 @@
-"""An exact kernel for rough targets, and functions in its span.
+"""A kernel for rough targets, its features, and functions in their span.
 
 A few thousand Fourier features cannot represent a kernel with a cusp. This one is
 
-    K(x, x') = exp(−‖(x − x') M‖) + variance · additive(x)·additive(x')
-               + levels(x)·levels(x') + 1,
+    K(x, x') = exp(−‖(x − x') M‖) + variance · additive(x)·additive(x') + levels(x)·levels(x'),
 
 a Laplace kernel whose metric ``M Mᵀ`` is the second moment of the learned frequencies, plus
-kernels on single columns and on the levels of large categories.
+kernels on single columns and on the levels of large categories. The Laplace part has Nyström
+features. Their centres are saved, so each is a mean of several people and never a row.
 """
 
+import math
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, cholesky, solve_triangular
 from sklearn.utils.extmath import randomized_svd
 
+from fourierswarm._compiled import compiled
 from fourierswarm.core import bases, shared
 from fourierswarm.core.arrays import chunk_slices
 from fourierswarm.core.threads import ordered_map
-from fourierswarm.estimators.parts import Shape
+from fourierswarm.data.privacy import People
 from fourierswarm.estimators.readouts.additive import Additive
+from fourierswarm.estimators.readouts.centres import pooled_centres
 from fourierswarm.estimators.readouts.levels import Levels
-
-_MAX_RANK = 128  # directions of the metric; the learned frequencies seldom fill more
-_PROBE_ROWS = 256  # enough to see the median distance
-_BLOCK_ROWS = 32  # whose kernel values stay in the cache
+from fourierswarm.records import Shape, record
 
 
-class ExactReadout(NamedTuple):
+@record("rough readout")
+class RoughReadout(NamedTuple):
     """Predicts ``exp(−‖x M − centres‖) @ duals + [additive, levels](x) @ weights + intercept``."""
 
     metric: Annotated[np.ndarray, Shape("width rank")]
-    centres: Annotated[np.ndarray, Shape("rows rank")]
-    duals: Annotated[np.ndarray, Shape("rows functions")]
+    centres: Annotated[np.ndarray, Shape("centres rank")]
+    duals: Annotated[np.ndarray, Shape("centres functions")]
     weights: Annotated[np.ndarray, Shape("weights functions")]
     intercept: Annotated[np.ndarray, Shape("functions")]
     additive: Additive
     levels: Levels
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        points, laplace = x @ self.metric, _Laplace(self.centres)
-        blocks = chunk_slices(len(x), _BLOCK_ROWS)
-        sums = list(ordered_map(lambda block: laplace(points[block]) @ self.duals, blocks))
-        z = np.hstack([self.additive.features(x), self.levels.features(x)])
-        return np.concatenate(sums) + z @ self.weights + self.intercept
+        by_term, by_level = np.split(self.weights, [len(self.additive.means)])
+        linear = self.additive.weighted_sum(x, by_term) + self.levels.features(x) @ by_level
+        return _laplace(x @ self.metric, self.centres, self.duals) + linear + self.intercept
 
     def scaled(self, factors: np.ndarray) -> Self:
         """The readout with each output multiplied by its factor."""
@@ -54,10 +53,12 @@ class ExactReadout(NamedTuple):
         )
 
 
-class RoughKernel(NamedTuple):
-    """The kernel above."""
+class RoughFeatures(NamedTuple):
+    """Their inner products are the kernel above. `factor` is that of the centres' Gram matrix."""
 
     metric: np.ndarray
+    centres: np.ndarray
+    factor: np.ndarray
     additive: Additive
     variance: float
     levels: Levels
@@ -66,6 +67,8 @@ class RoughKernel(NamedTuple):
     def fit(
         cls,
         x: np.ndarray,
+        people: People,
+        labels: np.ndarray,
         frequencies: np.ndarray,
         shares: np.ndarray,
         variance: float,
@@ -74,54 +77,64 @@ class RoughKernel(NamedTuple):
         """For rows `x` in random order. The columns have these `shares` of the `variance`."""
         mixed = frequencies[~shared.on_axis(frequencies)[:, 0]]
         mixed = mixed if len(mixed) else frequencies
-        rank = min(*mixed.shape, _MAX_RANK)
+        rank = min(*mixed.shape, 128)  # the learned frequencies seldom fill more directions
         _, lengths, directions = randomized_svd(mixed, rank, n_iter=2, random_state=0)
         metric = directions.T * lengths
-        metric /= np.median(bases.nonzero_distances(x[:_PROBE_ROWS] @ metric))
-        return cls(metric, Additive.fit(x, shares), variance, levels)
+        metric /= np.median(bases.nonzero_distances(x[:256] @ metric))
+        centres = pooled_centres(x @ metric, people, labels)
+        # The shift keeps centres that nearly coincide from magnifying float32's rounding.
+        gram = _laplace(centres, centres).astype(np.float64) + 1e-4 * np.eye(len(centres))
+        factor = cholesky(gram, overwrite_a=True).astype(np.float32)
+        return cls(metric, centres, factor, Additive.fit(x, people, shares), variance, levels)
 
-    def gram(self, x: np.ndarray) -> np.ndarray:
-        """The lower half of the Gram matrix, in float32 and Fortran order."""
-        centres, gram = self._centres(x), np.zeros((len(x), len(x)), np.float32, order="F")
-        laplace = _Laplace(centres)
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        """In float32."""
+        values = _laplace(x @ self.metric, self.centres)
+        if values.size:
+            values = blas.strsm(1.0, self.factor, values.T, trans_a=True, overwrite_b=True).T
+        linear = self.variance**0.5 * self.additive.features(x), self.levels.features(x)
+        return np.hstack([values, *linear], dtype=np.float32)
 
-        def fill(block: slice) -> None:
-            gram.T[block, block.start :] = laplace(centres[block], block.start) + 1
-
-        list(ordered_map(fill, chunk_slices(len(x), _BLOCK_ROWS)))
-        for variance, z in self._linear_terms(x):
-            if z.size:
-                blas.ssyrk(variance, z.T, 1.0, gram, trans=True, lower=True, overwrite_c=True)
-        return gram
-
-    def readout(self, x: np.ndarray, duals: np.ndarray, offset: float = 0.0) -> ExactReadout:
-        """The function ``K(·, x) @ duals + offset``."""
-        terms = self._linear_terms(x)
-        weights = np.vstack([variance * (z.T @ duals.astype(np.float64)) for variance, z in terms])
-        intercept = duals.sum(axis=0, dtype=np.float64) + offset
-        return ExactReadout(
-            self.metric, self._centres(x), duals, weights, intercept, self.additive, self.levels
+    def readout(self, weights: np.ndarray, intercept: np.ndarray) -> RoughReadout:
+        """The function ``features @ weights + intercept``."""
+        own, linear = np.split(weights.astype(np.float64), [len(self.centres)])
+        linear[: len(self.additive.means)] *= self.variance**0.5
+        duals = solve_triangular(self.factor.astype(np.float64), own)
+        return RoughReadout(
+            self.metric, self.centres, duals, linear, intercept, self.additive, self.levels
         )
 
-    def _linear_terms(self, x: np.ndarray) -> list[tuple[float, np.ndarray]]:
-        """The variance and the features of each part that is an inner product."""
-        return [(self.variance, self.additive.features(x)), (1.0, self.levels.features(x))]
 
-    def _centres(self, x: np.ndarray) -> np.ndarray:
-        return (x @ self.metric).astype(np.float32)
+def _laplace(
+    points: np.ndarray, centres: np.ndarray, duals: np.ndarray | None = None
+) -> np.ndarray:
+    """``exp(−‖point − centre‖)`` in float32, or else its product with the `duals`.
+
+    The work is in float64, since the root would magnify float32's rounding near 0.
+    """
+    points, centres = points.astype(np.float64), centres.astype(np.float64)
+    by_centre = np.vstack([-2 * centres.T, np.sum(centres**2, axis=1), np.ones(len(centres))])
+    by_point = np.column_stack([points, np.ones(len(points)), np.sum(points**2, axis=1)])
+
+    def block(rows: slice) -> np.ndarray:
+        values = by_point[rows] @ by_centre
+        _decay(values.ravel())
+        return values.astype(np.float32) if duals is None else values @ duals
+
+    return np.concatenate(list(ordered_map(block, chunk_slices(len(points), 32))))  # in the cache
 
 
-class _Laplace:
-    """``exp(−‖point − centre‖)``, in float64: the root would magnify float32's rounding near 0."""
+@compiled()
+def _decay(squares: np.ndarray) -> None:
+    """Replace each value by ``exp(−√value)``, right to 1e-11.
 
-    def __init__(self, centres: np.ndarray) -> None:
-        centres = centres.astype(np.float64)
-        squares = np.sum(centres**2, axis=1)
-        self.terms = np.column_stack([-2 * centres, squares, np.ones(len(centres))])
-
-    def __call__(self, points: np.ndarray, first_centre: int = 0) -> np.ndarray:
-        points = points.astype(np.float64)
-        terms = np.column_stack([points, np.ones(len(points)), np.sum(points**2, axis=1)])
-        values = terms @ self.terms[first_centre:].T
-        np.sqrt(np.abs(values, out=values), out=values)
-        return np.exp(np.negative(values, out=values), out=values)
+    It takes the 64th power of a short series, which vectorises where a call of exp would not.
+    """
+    for k in range(len(squares)):
+        t = min(math.sqrt(abs(squares[k])), 32.0) * (-1 / 64)
+        value = 1 + t * (
+            1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720)))))
+        )
+        for _ in range(6):
+            value *= value
+        squares[k] = value

@@ -1,8 +1,8 @@
 """Checks of what an estimator is given, in the words that scikit-learn's users know."""
 
 import os
-from collections.abc import Hashable
-from functools import partial
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,20 +10,20 @@ from array_api_compat import is_torch_array
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from fourierswarm.columns.frames import TableLike, as_frame, is_table
 from fourierswarm.columns.names import find_column
 from fourierswarm.core.arrays import to_numpy
 from fourierswarm.core.cluster import is_dask
 from fourierswarm.estimators.encoding.classes import ClassTotals
-from fourierswarm.estimators.rows.source import RawRows, Source
+from fourierswarm.estimators.rows.source import RawRows
 from fourierswarm.io.chunks import ChunkedTable, open_table
 
 ClassWeight = dict[Hashable, float] | str | None
 PerRow = ArrayLike | None  # a value for each row, or a column's name
 
-_ATTACHED = "fourierswarm:"  # starts the names of the columns that are added to a Dask frame
+ATTACHED = "fourierswarm:"  # starts the names of the columns that are added to the user's
 
 
 def is_chunked(x: TableLike) -> bool:
@@ -31,47 +31,53 @@ def is_chunked(x: TableLike) -> bool:
     return is_dask(x) or isinstance(x, str | os.PathLike | ChunkedTable)
 
 
-def source(estimator: BaseEstimator, x: TableLike, **per_row: PerRow) -> Source:
-    """The arguments of `fit`: the table, and `y`, `sample_weight`, `time` and `groups`."""
-    if isinstance(x, Source):
-        return x
+def opened(
+    estimator: BaseEstimator, x: TableLike, per_row: dict[str, PerRow]
+) -> tuple[ChunkedTable, dict[str, Any]]:
+    """The arguments of `fit`. For a table that is not in memory, each of `per_row` is a name."""
     if per_row["y"] is None:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None")
-    in_order = per_row["time"] is True
-    per_row = {
-        role: given for role, given in per_row.items() if given is not None and given is not True
-    }
+    values = {r: given for r, given in per_row.items() if not isinstance(given, str | bool | None)}
     if is_dask(x):
-        x, per_row = _attached(x, per_row)
-    if not is_chunked(x):
-        return Source(split_table(table(estimator, x), **per_row), in_time_order=in_order)
-    chunks = open_table(x)
-    if chunks.frame is not None:
-        return Source(split_table(chunks.frame, **per_row), in_time_order=in_order)
-    for role, given in per_row.items():
-        if not isinstance(given, str):
-            raise ValueError(f"with a large file, {role} must be the name of one of its columns")
-    return Source(chunks, partial(split_table, **per_row), in_order)
+        names = {role: ATTACHED + role for role in values}
+        return open_table(_attached(x, values)), per_row | names
+    chunks = open_table(x if is_chunked(x) else table(estimator, x))
+    if chunks.frame is None and values:
+        raise ValueError(
+            f"with a large file, {next(iter(values))} must be the name of one of its columns"
+        )
+    return chunks, per_row
 
 
-def split_table(frame: pd.DataFrame, **per_row: PerRow) -> RawRows:
+def split_table(
+    frame: pd.DataFrame, y: PerRow, sample_weight: PerRow, ignored: Sequence[Hashable] = ()
+) -> RawRows:
     """Check the values for each row. A named target or weight is taken out of the `frame`."""
-    names = {role: find_column(n, frame) for role, n in per_row.items() if isinstance(n, str)}
-    values = per_row | {role: frame[name] for role, name in names.items()}
-    taken = [
-        name
-        for role, name in names.items()
-        if role in ("y", "sample_weight") or name == _ATTACHED + role
-    ]
-    n = len(frame)
-    time, groups = (_series(values.get(role), role, n) for role in ("time", "groups"))
-    frame = frame.drop(columns=taken) if taken else frame
-    if names.get("groups") in frame:  # new rows will be of new groups, so it cannot help
-        frame = frame.assign(**{str(names["groups"]): np.nan})
-    return RawRows(
-        frame, target(values["y"], n), weights(values.get("sample_weight"), n), time, groups
-    )
+    taken = [*ignored, *(name for name in frame if ATTACHED in str(name))]
+    if isinstance(y, str):
+        taken.append(find_column(y, frame))
+        y = frame[taken[-1]]
+    if isinstance(sample_weight, str):
+        taken.append(find_column(sample_weight, frame))
+        sample_weight = frame[taken[-1]]
+    x = frame.drop(columns=taken) if taken else frame
+    return RawRows(x, target(y, len(x)), weights(sample_weight, len(x)))
+
+
+def with_targets(
+    estimator: BaseEstimator, x: TableLike, y: PerRow, sample_weight: PerRow
+) -> tuple[TableLike, np.ndarray, np.ndarray]:
+    """The arguments of `score` in memory, from any that `fit` takes."""
+    check_is_fitted(estimator)
+    if not is_chunked(x) and not isinstance(y, str) and not isinstance(sample_weight, str):
+        n_rows = len(np.asarray(y))
+        return x, target(y, n_rows), weights(sample_weight, n_rows)
+    encoder = estimator.kernel_.encoder
+    x = encoder.open(x) if isinstance(x, str | os.PathLike) else x
+    chunks, per_row = opened(estimator, x, {"y": y, "sample_weight": sample_weight})
+    rows = split_table(chunks.whole(), **per_row)
+    return encoder.aligned(rows.frame), rows.y, rows.weights
 
 
 def table(estimator: BaseEstimator, x: TableLike) -> pd.DataFrame:
@@ -129,30 +135,16 @@ def class_weights(given: ClassWeight, classes: ClassTotals) -> np.ndarray:
     return found
 
 
-def _series(given: PerRow, name: str, n_rows: int) -> pd.Series | None:
-    if given is None:
-        return None
-    if np.shape(given) != (n_rows,):
-        raise ValueError(
-            f"{name} must be a column's name, or have one entry for each of the {n_rows:,} rows"
-        )
-    return pd.Series(given, name=name)
-
-
-def _attached(x: TableLike, per_row: dict[str, PerRow]) -> tuple[TableLike, dict[str, PerRow]]:
+def _attached(x: TableLike, per_row: dict[str, Any]) -> TableLike:
     """A Dask frame with the `per_row` collections as columns, so that their partitions line up."""
     import dask.dataframe as dd
 
     frame = x if is_table(x) else dd.from_dask_array(x.rechunk({1: -1}))
-    for role, given in per_row.items():
-        if isinstance(given, str):
-            continue
-        column: TableLike = given
+    for role, column in per_row.items():
         if not is_dask(column) or column.ndim != 1 or column.npartitions != frame.npartitions:
             raise ValueError(
                 f"with a Dask X, {role} must be a column's name, "
                 "or a Dask series or vector with the same partitions"
             )
-        frame = frame.assign(**{_ATTACHED + role: column})
-        per_row = per_row | {role: _ATTACHED + role}
-    return frame, per_row
+        frame = frame.assign(**{ATTACHED + role: column})
+    return frame

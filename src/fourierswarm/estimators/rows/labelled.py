@@ -1,16 +1,16 @@
 """A file that holds its own target, as the ``fit`` command takes it."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fourierswarm._notes import notify
 from fourierswarm.columns.spec import ColumnSpec
-from fourierswarm.estimators.rows.inputs import split_table
-from fourierswarm.estimators.rows.source import RawRows, Source
-from fourierswarm.io.chunks import ChunkedTable
+from fourierswarm.io.chunks import ChunkedTable, Frames, open_table
 from fourierswarm.io.writing import as_written
 
 _CURE = "--drop-missing leaves them out"
@@ -18,37 +18,26 @@ _CURE = "--drop-missing leaves them out"
 
 @dataclass(frozen=True)
 class LabelledTable:
-    """The part that each column plays. `time` is True for the rows' own order."""
+    """How to prepare a file's target, and the columns that are to be `categories`."""
 
     target: str
     target_spec: ColumnSpec | None  # if it was read from text
-    ignored: list[Hashable]
     categories: list[Hashable]
-    time: str | bool | None
-    groups: str | None
     drop_missing: bool
 
-    def open(self, table: ChunkedTable, rng: np.random.Generator) -> tuple[Source, int, RawRows]:
-        """The rows to fit, their number, and as many of them as are held in memory."""
-        if table.frame is None:
-            source = Source(table, self.split, in_time_order=self.time is True)
-            survey = source.survey(by_class=False)
-            if self.drop_missing:
-                notify(f"rows with no {self.target!r} are left out")
-            n_rows, sample = survey.n_rows, source.sample(survey, rng)
-        else:
+    def prepared(self, table: ChunkedTable) -> ChunkedTable:
+        """The rows that have a target, which is spelled as in the file."""
+        if table.frame is not None:
             self._report_gaps(table.frame[self.target].isna().to_numpy())
-            sample = self.split(table.frame)
-            sample = sample.in_row_order() if self.time is True else sample
-            source, n_rows = Source(sample), len(sample.y)
-        if len(pd.unique(sample.y)) == 1:
-            raise ValueError(
-                f"the target {self.target!r} has only one class or value, {sample.y[0]}"
-            )
-        return source, n_rows, sample
+            return open_table(self._chunk(table.frame))
+        if self.drop_missing:
+            notify(f"rows with no {self.target!r} are left out")
+        return replace(table, read=partial(self._read, table.read))
 
-    def split(self, frame: pd.DataFrame) -> RawRows:
-        """Take one chunk apart."""
+    def _read(self, read: Callable[[Any], Frames], part: object) -> Frames:
+        return map(self._chunk, read(part))
+
+    def _chunk(self, frame: pd.DataFrame) -> pd.DataFrame:
         if (is_missing := frame[self.target].isna()).any():
             if not self.drop_missing:
                 raise ValueError(f"the target {self.target!r} is missing in some rows: {_CURE}")
@@ -56,9 +45,7 @@ class LabelledTable:
         frame = as_written(frame, {self.target: self.target_spec} if self.target_spec else {})
         frame = frame.astype(dict.fromkeys(self.categories, "category"))
         frame[self.target] = frame[self.target].convert_dtypes()
-        time = None if self.time is True else self.time
-        rows = split_table(frame, y=self.target, time=time, groups=self.groups)
-        return rows._replace(frame=rows.frame.drop(columns=self.ignored))
+        return frame
 
     def _report_gaps(self, is_missing: np.ndarray) -> None:
         """Count the whole table's rows that have no target, in a note or an error."""

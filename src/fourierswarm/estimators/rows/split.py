@@ -6,19 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fourierswarm.core.arrays import chunk_slices
+from fourierswarm.data.design import Design
+from fourierswarm.data.privacy import People
 from fourierswarm.estimators.encoding.encoder import TableEncoder
 from fourierswarm.estimators.encoding.outputs import Outputs, Standardised
 from fourierswarm.estimators.errors.extrapolation import Extrapolation
-from fourierswarm.estimators.rows.holdout import hold_out_together
 from fourierswarm.estimators.rows.source import RawRows
+from fourierswarm.estimators.rows.training_set import TrainingSet
 
-_CHUNK_ROWS = 2048  # their features take 64 MB at the default size
-_CHUNK_CELLS = 2**23  # and a very wide table's encoding no more
-_MAX_LEARNING_ROWS = 30_000  # the particles' steps could not make use of more
-_MAX_LEARNING_CELLS = 2**24  # 64 MB in float32
 _MIN_VALIDATION = 15  # on fewer rows, the choice of a penalty would be arbitrary
-_MAX_HELD = 2000  # enough to rank settings whose errors differ by a few percent
-_NEGLIGIBLE = 1e-6  # a weight that leaves a row out of a fit, but keeps the formulas finite
 
 
 class Batch(NamedTuple):
@@ -43,8 +39,8 @@ class Batch(NamedTuple):
 
 
 def row_chunks(n_rows: int, width: int) -> list[slice]:
-    """Runs of rows whose encoding and features take little memory."""
-    return chunk_slices(n_rows, min(_CHUNK_ROWS, _CHUNK_CELLS // max(width, 1) + 1))
+    """Runs of rows whose encoding and features take at most 64 MB each, at the default size."""
+    return chunk_slices(n_rows, min(2048, 2**23 // max(width, 1) + 1))
 
 
 class RowEncoder(NamedTuple):
@@ -69,11 +65,15 @@ class Split(NamedTuple):
 
     Settings are chosen on `tuning`. Independent rows are left out of a fit one at a time, so it is
     then the `sample` itself. With `time` or `groups`, the held-out rows are left out together.
+    `n_blank` counts the rows in which each encoded column has a gap or an unknown label.
     """
 
     sample: Batch
     tuning: Batch
     n_held: int
+    design: Design
+    people: People
+    n_blank: np.ndarray
 
     @property
     def is_independent(self) -> bool:
@@ -98,20 +98,23 @@ class Split(NamedTuple):
         return self.tuning.take(slice(max(self.n_held, _MIN_VALIDATION)))
 
 
-def split_rows(rows: RawRows, encoder: RowEncoder, rng: np.random.Generator) -> Split:
-    """Shuffle, bound and encode the `rows`, and hold some out."""
-    width = len(encoder.columns.owners) + encoder.targets.encode(rows.y[:1]).shape[1]
-    size = min(len(rows.y), _MAX_LEARNING_ROWS, _MAX_LEARNING_CELLS // width)
-    rows = rows.take(rng.choice(len(rows.y), size, replace=False))
-    n_held = int(min(0.25 * size, 100 + 0.14 * size, _MAX_HELD))
-    sample = encoder.encode(rows)
-    if rows.time is None and rows.groups is None:
-        return Split(sample, sample, n_held)
-    # Rows from a few groups, or from one short period, say less than as many independent ones.
-    is_held = hold_out_together(rows, max(n_held, size // 6), rng)
-    held, learning = np.flatnonzero(is_held)[:_MAX_HELD], np.flatnonzero(~is_held)
-    sample = sample.take(np.concatenate([held, learning]))
-    return Split(sample, _as_new_rows(sample, len(held), encoder), len(held))
+def split_rows(rows: TrainingSet, encoder: RowEncoder, rng: np.random.Generator) -> Split:
+    """Shuffle, bound and encode the sample of the `rows`, and hold some out."""
+    raw, design = rows.sample, rows.design
+    width = len(encoder.columns.owners) + encoder.targets.encode(raw.y[:1]).shape[1]
+    size = min(len(raw.y), 30_000, 2**24 // width)  # the particles could not make use of more
+    order = rng.choice(len(raw.y), size, replace=False)
+    most_held = 2000  # enough to rank settings whose errors differ by a few percent
+    n_held = int(min(0.25 * size, 100 + 0.14 * size, most_held))
+    if not design.is_independent:
+        # Rows from a few groups, or from one short period, say less than as many independent ones.
+        is_held = design.take(order).hold_out(max(n_held, size // 6), rng)
+        n_held = min(int(is_held.sum()), most_held)
+        order = np.concatenate([order[is_held][:n_held], order[~is_held]])
+    sample = encoder.encode(raw := raw.take(order))
+    tuning = sample if design.is_independent else _as_new_rows(sample, n_held, encoder)
+    n_blank = np.isnan(encoder.columns.encode(raw.frame, blank=np.nan)).sum(axis=0)
+    return Split(sample, tuning, n_held, design.take(order), rows.people.take(order), n_blank)
 
 
 def _as_new_rows(sample: Batch, n_held: int, encoder: RowEncoder) -> Batch:
@@ -119,8 +122,8 @@ def _as_new_rows(sample: Batch, n_held: int, encoder: RowEncoder) -> Batch:
     x, y, weights, fit_weights = (array.copy() for array in sample)
     held, learning = slice(n_held), slice(n_held, None)
     if isinstance(encoder.targets, Standardised):
-        trend = Extrapolation.fit(x[learning], encoder.columns).with_trend(x[learning], y[learning])
-        y[held] -= trend.shift(x[held])
+        ranges = Extrapolation.fit(x[learning], encoder.columns)
+        y[held] -= ranges.with_trend(x[learning], y[learning], encoder.columns).shift(x[held])
     x[held] = x[held].clip(x[learning].min(axis=0), x[learning].max(axis=0))
-    fit_weights[held] = _NEGLIGIBLE
+    fit_weights[held] = 1e-6  # leaves them out of a fit, but keeps the formulas finite
     return Batch(x, y, weights, fit_weights)
