@@ -14,7 +14,14 @@ from fourierswarm.cli.outputs import (
     is_model,
     is_report,
 )
-from fourierswarm.cli.reading import FORMATS, Reading, names_option, split_names, with_reading
+from fourierswarm.cli.reading import (
+    FORMATS,
+    Reading,
+    column_or_flag,
+    names_option,
+    split_names,
+    with_reading,
+)
 from fourierswarm.render.json import to_json
 
 if TYPE_CHECKING:
@@ -101,8 +108,8 @@ def fit(
                 labelled.prepared(table),
                 rng,
                 y=target,
-                time=_column_or_flag(time, names),
-                groups=_column_or_flag(groups, names),
+                time=column_or_flag(time, names),
+                groups=column_or_flag(groups, names),
                 ignored=[name for name in ignored if name != target],
             )
             rows = replace(rows, na=reading.na or ())
@@ -118,11 +125,6 @@ def fit(
             file.write(fit_report.page(result, model, trial, rng).encode())
         note(f"the report is {report}")
     say(to_json(result) if json else predictions.describe_fit(result))
-
-
-def _column_or_flag(given: str | None, names: list[str]) -> str | bool | None:
-    flags = {"true": True, "false": False}
-    return given if given is None or given in names else flags.get(given.lower(), given)
 
 
 def _task(y: "np.ndarray", name: str, asked: str) -> str:

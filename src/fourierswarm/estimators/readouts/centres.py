@@ -1,6 +1,7 @@
 """Points that stand for the training rows without being any of them: microaggregation."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from fourierswarm.data.privacy import FEWEST_PEOPLE, People
 
@@ -28,3 +29,16 @@ def pooled_centres(points: np.ndarray, people: People, labels: np.ndarray) -> np
     spreads = np.sqrt(members.var(axis=1).mean(axis=1, keepdims=True))
     steps = 2 ** np.floor(np.log2(spreads + 1e-9))
     return np.unique(np.round(members.mean(axis=1) / steps) * steps, axis=0).astype(np.float32)
+
+
+def with_satellites(centres: np.ndarray, most: int) -> np.ndarray:
+    """The centres, and up to three points around each while that makes no more than `most`.
+
+    They lie along the differences between neighbouring centres, so they tell no more of the rows.
+    """
+    n_rounds = min(most // max(len(centres), 1) - 1, 3)
+    if n_rounds < 1 or len(centres) < 7:
+        return centres
+    nearest = centres[cdist(centres, centres).argsort(axis=1)[:, :7].T]
+    satellites = centres + (nearest[1:4] - nearest[4:]) / 2
+    return np.vstack([centres, *satellites[:n_rounds]])

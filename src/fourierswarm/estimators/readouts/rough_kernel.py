@@ -22,7 +22,7 @@ from fourierswarm.core.arrays import chunk_slices
 from fourierswarm.core.threads import ordered_map
 from fourierswarm.data.privacy import People
 from fourierswarm.estimators.readouts.additive import Additive
-from fourierswarm.estimators.readouts.centres import pooled_centres
+from fourierswarm.estimators.readouts.centres import pooled_centres, with_satellites
 from fourierswarm.estimators.readouts.levels import Levels
 from fourierswarm.records import Shape, record
 
@@ -81,7 +81,7 @@ class RoughFeatures(NamedTuple):
         _, lengths, directions = randomized_svd(mixed, rank, n_iter=2, random_state=0)
         metric = directions.T * lengths
         metric /= np.median(bases.nonzero_distances(x[:256] @ metric))
-        centres = pooled_centres(x @ metric, people, labels)
+        centres = with_satellites(pooled_centres(x @ metric, people, labels), most=1200)
         # The shift keeps centres that nearly coincide from magnifying float32's rounding.
         gram = _laplace(centres, centres).astype(np.float64) + 1e-4 * np.eye(len(centres))
         factor = cholesky(gram, overwrite_a=True).astype(np.float32)

@@ -72,7 +72,7 @@ class TrainingSet:
         view, outcomes = _view(sample, frame[list(ignored)])
         share = len(frame) / survey.n_rows
         design = Design.of(view, given_groups, given_time, outcomes=outcomes, sampled_share=share)
-        people = People() if groups is False else _people(view, design)
+        people = _people(view, design) if isinstance(given_groups, pd.Series) else design.people
         if design.found:
             notify(design.found)
         return cls(source, survey, sample, design, people, list(map(str, others)))
@@ -141,6 +141,6 @@ def _view(sample: RawRows, ignored: pd.DataFrame) -> tuple[View, list[Hashable]]
 def _people(view: View, design: Design) -> People:
     """Declared groups count as people too, unless they are as few as hospitals are."""
     people = People.find(view)
-    if design.groups is None or design.groups.max() < 10:
+    if design.groups is None or design.groups.max() + 1 < 10:
         return people
     return replace(people, units=[*people.units, design.groups])
