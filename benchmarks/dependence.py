@@ -142,7 +142,9 @@ def monitor(data):
     kinds = {
         "every row twice": partial(copies, n=100),
         "patients": partial(visits, units=30),
-        "days with shifts of their own": lambda rng, side: days(rng, side, 4 if side < 8 else 1, 100),
+        "days with shifts of their own": lambda rng, side: days(
+            rng, side, 4 if side < 8 else 1, 100
+        ),
     }
     rows = []
     for name, draw in kinds.items():

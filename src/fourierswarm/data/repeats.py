@@ -9,6 +9,8 @@ from fourierswarm.columns.labels import as_labels
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.records import record
 
+_TWENTY_YEARS = 6.3e8  # seconds
+
 
 @record("repeats")
 class Repeats(NamedTuple):
@@ -52,7 +54,8 @@ class Repeats(NamedTuple):
         crowding = max(self.n_rows / usual.n_rows, self.sampled_share / usual.sampled_share, 1)
         if self._is_next_in_time(usual, may_be_earlier):
             return None
-        if self.n_commonest > max(self.n_rows / 2, 5 * crowding * usual.n_commonest):
+        is_piled = self.n_commonest > 5 * crowding * usual.n_commonest or self._is_far_off(usual)
+        if is_piled and self.n_commonest > self.n_rows / 2:
             return f"has collapsed: {self.n_commonest / self.n_rows:.0%} of its rows hold one value"
         single, expected = self.n_single / self.n_rows, (usual.n_single / usual.n_rows) ** crowding
         error = 2 * np.sqrt(expected * (1 - expected) * (1 / self.n_values + 1 / usual.n_values))
@@ -61,14 +64,19 @@ class Repeats(NamedTuple):
             return f"repeats: {1 - single:.0%} of its rows share a value, as if they came twice"
         return None
 
+    def _is_far_off(self, usual: "Repeats") -> bool:
+        """Whether the times lie as far from the usual ones as a default such as 1970 does."""
+        if self.times is None or usual.times is None:
+            return False
+        return max(usual.times[0] - self.times[1], self.times[0] - usual.times[1]) > _TWENTY_YEARS
+
     def _is_next_in_time(self, usual: "Repeats", may_be_earlier: bool) -> bool:
         """A few dates for many rows are no fault in a short batch that follows a long sample."""
         if self.times is None or usual.times is None or self.n_rows < 3 * self.n_values:
             return False
         (start, end), (usual_start, usual_end) = self.times, usual.times
         reach = usual_end - usual_start
-        # A default such as the year 2099 or 9999 lies more than twenty years on.
-        is_later = usual_end <= start and end <= usual_end + max(2 * reach, 6.3e8)
+        is_later = usual_end <= start and not self._is_far_off(usual)
         return is_later or (
             may_be_earlier and usual_start - reach / 4 <= start <= end <= usual_start
         )

@@ -149,7 +149,8 @@ def _value_changes(column: Column, a: Observed, b: Observed) -> list[Candidate]:
     best = np.argmax(sizes * np.where(after > before, 1.001, 1))  # of two labels, the rising one
     label, change = _shown(column, common[best]), _shares(before[best], after[best])
     chi_squared = _cohens_h(before[best], after[best]) ** 2 / (1 / a.size + 1 / b.size)
-    has_risen = after[best] > _DEFAULT_RISE * before[best] and chi_squared > _BEYOND_CHANCE
+    is_clear = chi_squared > _BEYOND_CHANCE + 2 * np.log(len(common))  # it is the best of many
+    has_risen = after[best] > _DEFAULT_RISE * before[best] and is_clear
     if not sizes[best]:
         return []
     if is_number and has_risen and _replaced_others(common[best], a, b):

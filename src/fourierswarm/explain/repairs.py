@@ -113,7 +113,8 @@ def _first_to_work(repairs: tuple[Repair, ...]) -> str | None:
 
 def _factors(a: Observed, b: Observed) -> Iterator[Repair]:
     """Minus one, the nearest power of ten, known units near the sides' ratio, then that ratio."""
-    yield Repair("sign flipped: × −1", _mapped(a, -1), b)
+    if abs(a.share(a.values > 0) - b.share(b.values > 0)) > 0.5:  # most rows have crossed zero
+        yield Repair("sign flipped: × −1", _mapped(a, -1), b)
     ratio = _ratio(a, b)
     size, sign, power = max(ratio, 1 / ratio), "×" if ratio > 1 else "÷", 1 if ratio > 1 else -1
     if size < 1.4:  # so small a factor is more often growth than a unit

@@ -124,6 +124,8 @@ class _Reader:
             numbers, change = _read_column(
                 frame, column, dtype, held, column.name in format_.parsed
             )
+            if column.name == reference.roles.time and column.name not in frame:
+                numbers, change = np.zeros_like(numbers), None
             read.append(numbers)
             broken |= {column.name: change} if change else {}
         scored = self._scored(frame, broken)

@@ -126,7 +126,9 @@ def summarise(
     shown = order[:_SHOWN_ROWS]
     read = [column.read(frame[column.name].iloc[shown]) for column in columns]
     known = [list(filter(None, column.levels)) for column in columns]
-    model, scored = _models(held, frame.iloc[kept], numbers[kept], options, rng)
+    modelled = np.append(fitting, kept) if options.target is not None else kept[:1]
+    inputs = encoder.transform(frame.iloc[modelled])
+    model, scored = _models(inputs, frame.iloc[modelled], numbers[modelled], options, rng)
     period_column = None if periods.labels is None else periods.column
     reference = Reference(
         format=BatchFormat.of(table, frame, columns, options.key),
@@ -147,6 +149,7 @@ def summarise(
         ),
         roles=Roles(
             period=period_column,
+            time=design.time_column,
             groups=None if has_periods else design.groups_column,
             identifiers=tuple(people.columns),
             key=options.key,
@@ -157,7 +160,7 @@ def summarise(
         repeats={
             name: (spec, Repeats.of(frame[name], spec, len(frame) / sample.n_rows))
             for name, spec in alignment.specs.items()
-            if name in alignment.set_aside and name != design.time_column
+            if name in alignment.set_aside
         },
         volume=None if period_column is None else Volume.of(lengths),
         segments=segments,

@@ -118,7 +118,7 @@ def _performance(
         return None
     rows, estimate = Encoded(reference.pool.encoder, batch.rows.cells), None
     if not is_broken:
-        estimate = scored.estimate(reference.held_rows, rows, batch.predictions, rng)
+        estimate = scored.estimate(rows, batch.predictions, rng)
     performance = Performance.of(scored, estimate, len(rows))
     if batch.scored is None:
         return performance

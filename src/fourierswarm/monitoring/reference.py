@@ -68,6 +68,8 @@ class Roles(NamedTuple):
 
     Attributes
     ----------
+    time
+        The column that the rows were found to run along. Like the period, a batch may lack it.
     groups, identifiers
         The column whose rows are alike, and all those that name people or other units.
     prediction_range : pair of float, or None
@@ -75,6 +77,7 @@ class Roles(NamedTuple):
     """
 
     period: PeriodColumn | None = None
+    time: Hashable | None = None
     groups: Hashable | None = None
     identifiers: tuple[Hashable, ...] = ()
     key: Hashable | None = None
@@ -134,10 +137,6 @@ class Reference:
             distances.append(np.abs(_shares(edges, own) - usual).sum() / 2)
         means = np.bincount(encoder.owners, distances) / np.bincount(encoder.owners)
         return means.astype(np.float32)
-
-    @cached_property
-    def held_rows(self) -> Encoded:
-        return Encoded(self.pool.encoder, self.held)
 
     @cached_property
     def white(self) -> list[np.ndarray]:

@@ -16,6 +16,7 @@ _MAX_SHARED = 0.5  # likewise, of the shifts' variance that their own mean takes
 # A stable relation between columns is what shows a broken join, so residuals get no floor. They
 # get heavier tails in its place; this share kept the level on planted shifts in five tables.
 _RESIDUAL_FREEDOM = 0.6
+_MIN_FREEDOM = 8  # with less, no fault at all could reach a threshold
 
 
 def with_periods(baseline: Baseline, pool: Pool, sums: np.ndarray, rows: np.ndarray) -> Baseline:
@@ -33,8 +34,12 @@ def with_periods(baseline: Baseline, pool: Pool, sums: np.ndarray, rows: np.ndar
     shared = np.minimum(variance_of_mean(n_independent, rho), _MAX_SHARED)
     between = _with_floors(is_seen * excess / (rows.sum() * (1 - shared)), pool)
 
-    freedom = (count - 1) * (1 - rho**2) / (1 + rho**2)  # Bartlett's, for a variance
-    freedom[_is_residual(pool)] *= _RESIDUAL_FREEDOM
+    # A feature is no linear function of a shift, so its tails are known only from the stretches
+    # that the reference has visited: as many as its periods are worth.
+    freedom = (count - 1) * (1 - rho) / (1 + rho)
+    freedom = np.maximum(freedom, min(count - 1, _MIN_FREEDOM))
+    bartlett = (count - 1) * (1 - rho**2) / (1 + rho**2)  # for a variance
+    freedom = np.where(_is_residual(pool), _RESIDUAL_FREEDOM * bartlett, freedom)
     # What no period had owes its variance to a floor, which pools many features' estimates.
     freedom = np.where(is_seen, freedom, np.maximum(freedom, 25))
     return replace(

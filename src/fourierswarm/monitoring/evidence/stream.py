@@ -12,6 +12,7 @@ import numpy as np
 from fourierswarm.monitoring.batches import KEPT_ROWS, Batch
 from fourierswarm.monitoring.evidence.baseline import Baseline, log_inverse_pvalues
 from fourierswarm.monitoring.evidence.particles import N_WITNESSES, Swarm, normal_scores
+from fourierswarm.monitoring.evidence.random_effects import effective_periods
 from fourierswarm.monitoring.evidence.windows import Windows
 from fourierswarm.monitoring.reference import Reference
 from fourierswarm.monitoring.rows import HeldRows
@@ -127,6 +128,8 @@ class Stream:
         mean_shift = reference.mean_shift.z_scores(self.mean_windows)
         if reference.n_periods or reference.rows_per_unit > 1:  # it takes rows as independent
             mean_shift = np.zeros_like(mean_shift)
+        if effective_periods(reference.baseline, reference.n_periods or 1) < reference.n_periods:
+            witnesses = np.zeros_like(witnesses)  # they learn the last shift, and the next is like it
         learned = np.maximum(np.c_[witnesses, mean_shift], 0)
         z = np.hstack([reference.baseline.z_scores(self.windows), learned])
         # Only a rise counts in these, so their two-sided p-values are twice too large.

@@ -12,10 +12,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit, logit
 
+from fourierswarm.core.density_ratio import fit_density_ratio
 from fourierswarm.data.encoder import Encoded
 from fourierswarm.monitoring.performance.task import Task
 from fourierswarm.records import record
 from fourierswarm.stats.weights import effective_rows
+from fourierswarm.stats.trees import Trees
 
 _MIN_ROWS = 50  # of the reference, also once it is weighted
 _MAX_OUTSIDE = 0.1  # of a batch's rows, that the reference may lack the like of
@@ -37,16 +39,19 @@ class Estimate(NamedTuple):
 @record("scored_reference")
 @dataclass(frozen=True)
 class ScoredReference:
-    """The `predictions` and `outcomes` of those `rows`, among the held ones, that have both.
+    """The encoded `cells` of some of the reference's rows, with their `predictions` and `outcomes`.
 
-    `usual` is what a batch like the whole reference is expected to show, and `period_variances`
-    how much each metric varies between periods, beyond what their rows explain.
+    Each of the `trees` learned the outcomes of half of those rows, and `guesses` has what they gave
+    for the other half. `usual` is what a batch like the whole reference is expected to show, and
+    `period_variances` how much each metric varies between periods, beyond what their rows explain.
     """
 
     task: Task
-    rows: np.ndarray
+    cells: np.ndarray
     predictions: np.ndarray
     outcomes: np.ndarray
+    trees: tuple[Trees, ...]
+    guesses: np.ndarray
     usual: Estimate
     period_variances: np.ndarray
 
@@ -63,10 +68,12 @@ class ScoredReference:
         outcomes = task.outcomes(predictions, labels)
         (rows,) = np.nonzero(~np.isnan(outcomes))
         if len(rows) < _MIN_ROWS:
-            raise ValueError(f"prediction needs {2 * _MIN_ROWS} reference rows that have a target")
+            raise ValueError(f"prediction needs {_MIN_ROWS} reference rows that have a target")
         x, predictions, outcomes = held[rows].matrix, predictions[rows], outcomes[rows]
         weights = np.ones(len(rows))
-        expected, _ = _expected(task, [x, x[:1]], [predictions, predictions[:1]], outcomes, weights)
+        trees, guesses = _cross_fitted(task, x, predictions, outcomes, rng)
+        terms = _terms(task, x, predictions, guesses, len(rows))
+        expected = _expected(task, terms, outcomes, weights)
         usual = _estimate(task, predictions, expected, outcomes, expected, weights, rng)
         excesses = []
         for own in (periods[rows] == period for period in np.unique(periods[rows])):
@@ -76,32 +83,31 @@ class ScoredReference:
                 excesses.append((seen - due) ** 2 - usual.row_variances / own.sum())
         between = np.nan_to_num(excesses or [usual.values * 0]).mean(axis=0).clip(0)
         usual = Estimate(task.measure(predictions, outcomes), usual.row_variances, usual.variances)
-        return cls(task, rows, predictions, outcomes, usual, between)
+        return cls(task, held.cells[rows], predictions, outcomes, trees, guesses, usual, between)
 
     def estimate(
-        self, held: Encoded, batch: Encoded, predictions: np.ndarray, rng: np.random.Generator
+        self, batch: Encoded, predictions: np.ndarray, rng: np.random.Generator
     ) -> Estimate | None:
         """None if the reference cannot stand for the batch."""
-        is_known, reference = np.isfinite(predictions), held[self.rows]
+        is_known, reference = np.isfinite(predictions), Encoded(batch.encoder, self.cells)
         if is_known.mean() < 1 - _MAX_OUTSIDE:
             return None
         batch, predictions = batch[is_known], predictions[is_known]
-        weights, is_unmatched = _weights(reference.matrix, batch.matrix, rng)
-        is_outside = is_unmatched | _is_novel(reference, batch)
+        if len(batch) < _MIN_ROWS:  # too few to learn weights from: the calibration stands alone
+            weights, matched = np.ones(len(reference)), np.ones(len(batch))
+        else:
+            ratio = fit_density_ratio(reference.matrix, batch.matrix, rng, n_fixed=32, n_rounds=0)
+            weights, matched = ratio.weights(reference.matrix), ratio.matched(batch.matrix)
+        outside = 1 - np.mean(matched * ~_is_novel(reference, batch))
         n_effective = effective_rows(weights.sum(), weights @ weights)
-        if is_outside.mean() > _MAX_OUTSIDE or n_effective < _MIN_ROWS:
+        if outside > _MAX_OUTSIDE or n_effective < _MIN_ROWS:
             return None
-        sides, both = [reference.matrix, batch.matrix], [self.predictions, predictions]
-        fitted, expected = _expected(self.task, sides, both, self.outcomes, weights)
+        guesses = np.mean([trees(batch.matrix)[:, 0] for trees in self.trees], axis=0)
+        x, both = np.vstack([reference.matrix, batch.matrix]), np.r_[self.predictions, predictions]
+        terms = _terms(self.task, x, both, np.r_[self.guesses, guesses], len(reference))
+        fitted, expected = np.split(_expected(self.task, terms, self.outcomes, weights), [len(weights)])
         found = _estimate(self.task, predictions, expected, self.outcomes, fitted, weights, rng)
         return found._replace(variances=found.variances + self.period_variances)
-
-
-def _weights(
-    reference: np.ndarray, batch: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """The reference's weights, and the batch's rows whose density ratio is beyond all of its."""
-    return np.ones(len(reference)), np.zeros(len(batch), bool)
 
 
 def _is_novel(reference: Encoded, batch: Encoded) -> np.ndarray:
@@ -115,42 +121,55 @@ def _is_novel(reference: Encoded, batch: Encoded) -> np.ndarray:
     return np.count_nonzero(marks[1][:, (before < 0.01) & (after > 10 * before + 0.02)], axis=1) > 0
 
 
-def _expected(
-    task: Task,
-    sides: list[np.ndarray],
-    predictions: list[np.ndarray],
-    outcomes: np.ndarray,
-    weights: np.ndarray,
-) -> list[np.ndarray]:
-    """Each side's expected outcomes, by a logistic or a Poisson regression on the first side."""
+def _cross_fitted(
+    task: Task, x: np.ndarray, predictions: np.ndarray, outcomes: np.ndarray, rng: np.random.Generator
+) -> tuple[tuple[Trees, ...], np.ndarray]:
+    """Extremely randomised trees for the outcomes, or for what the predictions have missed."""
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    y = outcomes - predictions if task.kind == "probability" else outcomes
+    folds, trees, guesses = np.arange(len(x)) % 2, [], np.zeros(len(x))
+    for fold in (0, 1):
+        forest = ExtraTreesRegressor(20, min_samples_leaf=10, random_state=rng.integers(2**32))
+        forest.fit(x[folds != fold], y[folds != fold])
+        trees.append(Trees.of([(tree, tree.tree_.value[:, :, 0] / 20) for tree in forest]))
+        guesses[folds == fold] = trees[-1](x[folds == fold])[:, 0]
+    return tuple(trees), guesses
+
+
+def _expected(task: Task, terms: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Every row's expected outcome, by a logistic or a Poisson regression on the first rows."""
     from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
     if np.ptp(outcomes) == 0:
-        return [np.full(len(side), outcomes[0]) for side in sides]
-    x = _terms(task, np.vstack(sides), np.concatenate(predictions), len(outcomes))
+        return np.full(len(terms), outcomes[0])
     weights = weights * weights.sum() / (weights @ weights)  # so they sum to the effective rows
-    learning = x[: len(outcomes)]
+    learning, unit = terms[: len(outcomes)], outcomes.mean()
     if task.kind == "number":
-        unit = outcomes.mean()
         model = PoissonRegressor(alpha=1 / weights.sum(), solver="newton-cholesky", tol=1e-3)
-        expected = unit * model.fit(learning, outcomes / unit, weights).predict(x)
-    else:
-        model = LogisticRegression(solver="newton-cholesky", tol=1e-3)
-        expected = expit(model.fit(learning, outcomes, weights).decision_function(x))
-    return np.split(expected, [len(outcomes)])
+        return unit * model.fit(learning, outcomes / unit, weights).predict(terms)
+    model = LogisticRegression(solver="newton-cholesky", tol=1e-3)
+    return expit(model.fit(learning, outcomes, weights).decision_function(terms))
 
 
-def _terms(task: Task, x: np.ndarray, predictions: np.ndarray, n_reference: int) -> np.ndarray:
-    """A spline in the prediction; then, under a heavier penalty, the columns and their products."""
-    x = x[:, :: x.shape[1] // 64 + 1].clip(-4, 4).astype(float)
+def _terms(
+    task: Task, x: np.ndarray, predictions: np.ndarray, guesses: np.ndarray, n_reference: int
+) -> np.ndarray:
+    """The trees' guess and a spline in the prediction; then, under a heavier penalty, the columns."""
+
+    def standardised(values: np.ndarray) -> np.ndarray:
+        seen = values[:n_reference]
+        return (values.clip(seen.min(), seen.max()) - np.median(seen))[:, None] / (seen.std() or 1)
+
+    x = x[:, :: x.shape[1] // 64 + 1].clip(-4, 4).astype(float) / 8
+    guess = standardised(np.log(guesses + 1e-3 * guesses.mean() + 1e-300) if task.kind == "number" else guesses)
     if task.kind == "class":
-        return np.hstack([x, np.abs(x)]) / 4
-    score = logit(predictions.clip(1e-6, 1 - 1e-6)) if task.kind == "probability" else predictions
-    seen = score[:n_reference]
-    score = (score.clip(seen.min(), seen.max()) - np.median(seen))[:, None] / (seen.std() or 1)
+        return np.hstack([guess, x])
+    is_chance = task.kind == "probability"
+    score = standardised(logit(predictions.clip(1e-6, 1 - 1e-6)) if is_chance else predictions)
     knots = np.quantile(score[:n_reference], [0.1, 0.3, 0.5, 0.7, 0.9])
-    products = x * np.tanh(score) if task.kind == "probability" else np.abs(x)
-    return np.hstack([10 * score, 2 * np.maximum(score - knots, 0), x / 8, products / 8])
+    products = x * np.tanh(score) if is_chance else np.abs(x)
+    return np.hstack([guess, 10 * score, 2 * np.maximum(score - knots, 0), x, products])
 
 
 def _expected_metrics(
