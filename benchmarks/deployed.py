@@ -86,7 +86,7 @@ def realised(batch):
 
 
 def estimates(data, name, sharpness):
-    """For each batch and each of two metrics: the reference, ours with its ends, the peer, the truth."""
+    """By batch and metric: the reference, our estimate and its ends, the peer's, the truth."""
     rows, rng = scored(data, name, sharpness), np.random.default_rng(0)
     reference, pool = rows[:6000], rows[6000:]
     monitor = fs.Monitor(random_state=0).fit(reference, target="target", prediction="p")
@@ -175,7 +175,8 @@ def segments(data):
         quiet.append(n_alarms(monitor, batches))
         seconds.append((time.process_time() - start) / len(batches))
     return (
-        f"{table(header, found)}\n\nWith no fault, 40 checks of 400 rows at a run length of 20 gave "
+        f"{table(header, found)}\n\nWith no fault, 40 checks of 400 rows at a run length of 20 "
+        "gave "
         f"{quiet[0]} alarm(s) with no segments, {quiet[1]} with 20 and {quiet[2]} with 1,000. "
         f"A check took {seconds[0]:.3f}, {seconds[1]:.3f} and {seconds[2]:.3f} CPU seconds."
     )
@@ -184,7 +185,7 @@ def segments(data):
 def accept(data):
     """The second year of the bike rentals, in which humidity is a percentage from week 5 on."""
     hours = pd.read_csv(data / "real" / "bike_sharing_hourly.csv.gz")
-    hours["week"] = (pd.factorize(hours.dteday)[0] // 7)
+    hours["week"] = pd.factorize(hours.dteday)[0] // 7
     rows = hours[["week", "temp", "hum", "windspeed", "weathersit", "hr"]]
     weeks = [rows[rows.week == week] for week in range(52, 92)]
     monitor = fs.Monitor(100, random_state=0).fit(rows[rows.week < 52], period="week")
@@ -198,7 +199,7 @@ def accept(data):
     check = monitor.update(weeks[37].assign(hum=weeks[37].hum.mask(weeks[37].hr < 8, 0)))
     return (
         f"In the next 30 weeks, `accept` gave {counts[0]} alarm(s), and fitting again on the three "
-        f"new weeks gave {counts[1]}. With no change at all, those weeks give {unchanged}. Zeros in "
+        f"new weeks gave {counts[1]}. With no change at all, they give {unchanged}. Zeros in "
         f"a third of the next week's humidity then gave: {check.alarm=}, {check.culprits=}."
     ).replace("check.", "")
 

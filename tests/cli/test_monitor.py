@@ -10,6 +10,7 @@ import pytest
 
 import fourierswarm as fs
 from tests.cli.test_commands import _in_a_scratch_folder, run  # noqa: F401
+from tests.monitoring.test_deployed import week
 from tests.render.test_html import NASTY, Page, drawn_in_a_browser, needs_chromium
 
 
@@ -117,3 +118,30 @@ def test_changes_says_where_and_why(rng):
     assert (found["position"], found["culprits"]) == (200, [NASTY])
     assert "After 200 rows" in run("changes", "both.csv").stdout
     assert run("changes", "a.csv", "--time", "True").stdout.startswith("No change found in 200")
+
+
+def test_labels_accept_and_reports_from_the_command_line(rng):
+    pd.concat(week(rng, number, 100) for number in range(8)).to_csv("year.csv", index=False)
+    rows = week(rng, 8, 100).eval("spend = spend * 100")
+    rows.drop(columns="churned").to_csv("today.csv", index=False)
+    rows[["id", "churned"]].to_csv("labels.csv", index=False)
+    roles = "--period week --by region --target churned --prediction p --key id".split()  # noqa: SIM905
+    run("monitor", "init", "year.csv", "-o", "state", *roles)
+    (check,) = checked("today.csv", "--batch-id", "w8", "--time", "2024-07-01", status=1)
+    assert (check["batch_id"], check["time"], check["culprits"]) == ("w8", "2024-07-01", ["spend"])
+    assert "accuracy: observed" in run("monitor", "labels", "state", "labels.csv").stdout
+    run("monitor", "accept", "state", "spend")
+    for name in ("h.csv", "h.json", "h.parquet") * 2:  # an earlier report may be replaced
+        run("monitor", "report", "state", "-o", name)
+        assert fs.read_table(name).accepted.tolist() == ["spend"]
+    assert checked("lost.csv", status=2)[0].keys() == {"name", "error"}
+    assert "--force" in run("monitor", "init", "year.csv", "-o", "state", status=2).stderr
+    assert "--force" in run("monitor", "report", "state", "-o", "year.csv", status=2).stderr
+
+
+def test_a_partition_is_named_by_its_folder_and_counts_once(state):
+    Path("day=7").mkdir()
+    fs.read_table("a.csv", na="-200,0", text="code").to_parquet("day=7/0.parquet")
+    first, again = checked("day=7/0.parquet", "day=7")
+    assert first == again
+    assert first["name"].startswith("day=7/0.parquet")

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import typer
 
@@ -68,3 +69,25 @@ def test_results_print_where_the_encoding_lacks_their_signs(rng, monkeypatch):
     console.say("1 → 2 × 3")
     assert b"\\u540d" in pipe.getvalue()
     assert pipe.getvalue().endswith("1 -> 2 × 3\n".encode("cp1252"))
+
+
+def test_a_command_overwrites_its_own_earlier_output_and_nothing_else(rng):
+    table = pd.DataFrame({"x": rng.random(60), "y": rng.random(60)})
+    for name in ("real.csv", "test.csv"):
+        table.to_csv(name, index=False)
+    fs.TableGenerator(n_steps=2, random_state=0).fit(table).save("model.safetensors")
+    Path("page.html").write_text("<p>my own page</p>")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    for arguments in (
+        ["sample", "-o", "test.csv"],
+        ["fit", "real.csv", "--target", "y"],
+        ["compare", "real.csv", "test.csv", "--report", "page.html"],
+        ["compare", "real.csv", "test.csv", "--report", "real.csv"],
+    ):
+        assert "--force" in run(*arguments, status=2).stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+    for seed in (0, 1):
+        run("sample", "-o", "made.csv", "--seed", seed)
+        run("compare", "real.csv", "test.csv", "--report", "report.html")
+    run("sample", "-o", "test.csv", "--force", "-n", 7)
+    assert len(pd.read_csv("test.csv")) == 7

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.data import text
-from fourierswarm.data.encoder import Column, Encoded
+from fourierswarm.data.encoder import Column
 from fourierswarm.data.repeats import Repeats
 from fourierswarm.data.schemas import Schema, type_name
 from fourierswarm.io.chunks import ChunkedTable

@@ -52,15 +52,27 @@ def find_time(view: View, names: list[Hashable]) -> tuple[Hashable | None, np.nd
 
     The column is None if it is the rows' own order, in a table that is not sorted by a value.
     """
+    is_order_tested = False
     for name in view.names:
         if (times := _times_in(view, name)) is not None:
             others = spread_over([other for other in names if other != name])
-            if _are_dependent(view, others, times, _is_ordered(times, view.side)):
+            in_order = _is_ordered(times, view.side)
+            if _are_dependent(view, others, times, in_order):
                 return name, times
-    places = np.concatenate([(np.arange(len(f)) + 0.5) / len(f) for f in view.frames])
-    if _are_dependent(view, spread_over(names), places, True) and not _is_sorted_by_value(view):
-        return None, places
-    return None
+            is_order_tested |= in_order and len(np.unique(times)) > len(times) / 10
+    places = _places(view.frames)
+    if is_order_tested or not _are_dependent(view, spread_over(names), places, True):
+        return None
+    return None if _is_sorted_by_value(view) else (None, places)
+
+
+def _places(frames: list[pd.DataFrame]) -> np.ndarray:
+    """How far through its table each row is. Parts of one frame still know their places in it."""
+    indexes = [frame.index for frame in frames]
+    are_rising = all(x.dtype.kind == "i" and x.is_monotonic_increasing for x in indexes)
+    if len(frames) == 2 and are_rising and indexes[0].append(indexes[1]).is_unique:
+        return np.concatenate(indexes).astype(float)
+    return np.concatenate([(np.arange(len(index)) + 0.5) / len(index) for index in indexes])
 
 
 def _times_in(view: View, name: Hashable) -> np.ndarray | None:

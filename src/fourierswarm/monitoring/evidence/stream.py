@@ -129,7 +129,9 @@ class Stream:
         if reference.n_periods or reference.rows_per_unit > 1:  # it takes rows as independent
             mean_shift = np.zeros_like(mean_shift)
         if effective_periods(reference.baseline, reference.n_periods or 1) < reference.n_periods:
-            witnesses = np.zeros_like(witnesses)  # they learn the last shift, and the next is like it
+            witnesses = np.zeros_like(
+                witnesses
+            )  # they learn the last shift, and the next is like it
         learned = np.maximum(np.c_[witnesses, mean_shift], 0)
         z = np.hstack([reference.baseline.z_scores(self.windows), learned])
         # Only a rise counts in these, so their two-sided p-values are twice too large.

@@ -16,8 +16,8 @@ from fourierswarm.core.density_ratio import fit_density_ratio
 from fourierswarm.data.encoder import Encoded
 from fourierswarm.monitoring.performance.task import Task
 from fourierswarm.records import record
-from fourierswarm.stats.weights import effective_rows
 from fourierswarm.stats.trees import Trees
+from fourierswarm.stats.weights import effective_rows
 
 _MIN_ROWS = 50  # of the reference, also once it is weighted
 _MAX_OUTSIDE = 0.1  # of a batch's rows, that the reference may lack the like of
@@ -105,7 +105,9 @@ class ScoredReference:
         guesses = np.mean([trees(batch.matrix)[:, 0] for trees in self.trees], axis=0)
         x, both = np.vstack([reference.matrix, batch.matrix]), np.r_[self.predictions, predictions]
         terms = _terms(self.task, x, both, np.r_[self.guesses, guesses], len(reference))
-        fitted, expected = np.split(_expected(self.task, terms, self.outcomes, weights), [len(weights)])
+        fitted, expected = np.split(
+            _expected(self.task, terms, self.outcomes, weights), [len(weights)]
+        )
         found = _estimate(self.task, predictions, expected, self.outcomes, fitted, weights, rng)
         return found._replace(variances=found.variances + self.period_variances)
 
@@ -122,7 +124,11 @@ def _is_novel(reference: Encoded, batch: Encoded) -> np.ndarray:
 
 
 def _cross_fitted(
-    task: Task, x: np.ndarray, predictions: np.ndarray, outcomes: np.ndarray, rng: np.random.Generator
+    task: Task,
+    x: np.ndarray,
+    predictions: np.ndarray,
+    outcomes: np.ndarray,
+    rng: np.random.Generator,
 ) -> tuple[tuple[Trees, ...], np.ndarray]:
     """Extremely randomised trees for the outcomes, or for what the predictions have missed."""
     from sklearn.ensemble import ExtraTreesRegressor
@@ -137,7 +143,9 @@ def _cross_fitted(
     return tuple(trees), guesses
 
 
-def _expected(task: Task, terms: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _expected(
+    task: Task, terms: np.ndarray, outcomes: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
     """Every row's expected outcome, by a logistic or a Poisson regression on the first rows."""
     from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
@@ -155,14 +163,16 @@ def _expected(task: Task, terms: np.ndarray, outcomes: np.ndarray, weights: np.n
 def _terms(
     task: Task, x: np.ndarray, predictions: np.ndarray, guesses: np.ndarray, n_reference: int
 ) -> np.ndarray:
-    """The trees' guess and a spline in the prediction; then, under a heavier penalty, the columns."""
+    """The trees' guess, a spline in the prediction, and the columns under a heavier penalty."""
 
     def standardised(values: np.ndarray) -> np.ndarray:
         seen = values[:n_reference]
         return (values.clip(seen.min(), seen.max()) - np.median(seen))[:, None] / (seen.std() or 1)
 
     x = x[:, :: x.shape[1] // 64 + 1].clip(-4, 4).astype(float) / 8
-    guess = standardised(np.log(guesses + 1e-3 * guesses.mean() + 1e-300) if task.kind == "number" else guesses)
+    guess = standardised(
+        np.log(guesses + 1e-3 * guesses.mean() + 1e-300) if task.kind == "number" else guesses
+    )
     if task.kind == "class":
         return np.hstack([guess, x])
     is_chance = task.kind == "probability"
