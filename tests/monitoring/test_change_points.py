@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,9 @@ from scipy.signal import lfilter
 from sklearn.datasets import load_iris
 
 import fourierswarm as fs
+from benchmarks.change_points import annotated, f1, ours
+
+pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
 
 
 def test_changes_of_three_kinds_are_placed_and_blamed(rng):
@@ -43,8 +48,94 @@ def test_time_sorts_the_rows_and_allows_for_their_dependence(rng):
     (position,) = found["position"]
     assert abs(position - 5000) < 40
     assert found["time"][0] == times[position]
-    with pytest.warns(fs.Notice, match="serially dependent"):
-        assert len(fs.find_changes(table["x"][:1000], random_state=0)) > 1
+    assert len(fs.find_changes(table["x"][:1000], time=False, random_state=0)) > 1
+
+
+def test_a_date_column_orders_shuffled_rows_unasked(rng):
+    table = pd.DataFrame({"x": autoregressive(rng, 600, 0.8) + 9 * (np.arange(600) >= 400)})
+    table["day"] = pd.date_range("2024-01-01", periods=600)
+    shuffled = table.sample(frac=1, random_state=0)
+    with pytest.warns(fs.Notice, match="in the order of 'day', with serial dependence in 'x'"):
+        found = fs.find_changes(shuffled, random_state=0)
+    assert found["time"].tolist() == [table["day"][400]]
+    assert found["culprits"].tolist() == [["x"]]
+    as_they_stand = fs.find_changes(shuffled, time=False, random_state=0)
+    assert as_they_stand.empty
+    assert as_they_stand.attrs["design"].endswith("they stand in, as independent")
+    by_index = fs.find_changes(shuffled.set_index("day"), time="day", random_state=0)
+    assert by_index["position"].tolist() == [400]
+
+
+def autoregressive(rng, n, correlation):
+    return lfilter([1], [1, -correlation], rng.standard_normal(n))
+
+
+def positions(values, **options):
+    return fs.find_changes({"v": values}, random_state=0, **options)["position"].tolist()
+
+
+T = np.arange(300)
+STEADY = {
+    "autoregressive": lambda rng: autoregressive(rng, 300, 0.9),
+    "random walk": lambda rng: autoregressive(rng, 300, 1),
+    "line": lambda rng: rng.normal(T / 30),
+    "exact line": lambda rng: 0.1 * T,
+    "growth": lambda rng: rng.lognormal(T / 60, 0.1),
+    "logistic": lambda rng: rng.normal(20 / (1 + np.exp(5 - T / 30))),
+    "season": lambda rng: rng.normal(5 * np.sin(T * 2 * np.pi / 52.18)),
+    "weekends": lambda rng: rng.normal(8 * (T % 7 > 4)),
+}
+
+
+@pytest.mark.parametrize("kind", STEADY)
+def test_a_wander_a_trend_or_a_season_is_no_change(rng, kind):
+    assert positions(STEADY[kind](rng)) == []
+
+
+@pytest.mark.parametrize("kind", ["autoregressive", "line", "season", "weekends"])
+def test_a_step_shows_through_them(rng, kind):
+    values = STEADY[kind](rng) + 10 * (T >= 170)
+    values[rng.choice(150, 5)] = np.nan
+    assert positions(values) == [170]
+
+
+def test_a_change_of_slope_is_one_change(rng):
+    found = fs.find_changes({"v": rng.normal(0.2 * (T - 180).clip(0))}, random_state=0)
+    np.testing.assert_allclose(found["position"], [180], atol=5)
+    before, after = re.fullmatch(r"slope (\S+) → (\S+) a row", found["change"][0]).groups()
+    np.testing.assert_allclose([float(before), float(after)], [0, 0.2], atol=0.01)
+
+
+def test_a_wandering_series_that_grows_rougher_has_changed(rng):
+    moves = rng.standard_normal(3000) * np.where(np.arange(3000) < 2000, 1, 3)
+    found = fs.find_changes({"v": lfilter([1], [1, -0.9], moves)}, random_state=0)
+    np.testing.assert_allclose(found["position"], [2000], atol=20)
+
+
+@pytest.mark.parametrize("time", [None, False])
+def test_thirty_switches_are_all_found(rng, time):
+    values = rng.normal(10 * (np.arange(3100) // 100 % 2))
+    assert positions(values, time=time) == list(range(100, 3100, 100))
+
+
+def test_ordinary_days_are_no_changes_though_their_rows_share_a_shift(rng):
+    day = np.repeat(np.arange(60), 50)
+    table = {"day": day, "v": rng.normal(rng.normal(0, 0.5, 60)[day] + 4 * (day >= 40))}
+    assert fs.find_changes(table, time="day", random_state=0)["time"].tolist() == [40]
+
+
+def test_rare_labels_stay_out_of_the_words(rng):
+    names = [f"person {k // 2}" for k in range(200)]
+    found = fs.find_changes(
+        {"who": ["nobody"] * 200 + names}, columns="who", time=False, random_state=0
+    )
+    assert len(found) > 0
+    assert not found["change"].str.contains("person").any()
+
+
+def test_real_series_agree_with_their_annotators(shared_data):
+    scores = [f1(ours(frame), marks) for frame, marks in annotated(shared_data).values()]
+    assert np.mean(scores) >= 0.78
 
 
 def test_no_change_gives_an_empty_table_with_the_same_columns():

@@ -110,7 +110,7 @@ def _numeric_fault(column: Column, a: Observed, b: Observed) -> str | None:
     if fault := repairs.changed_scale(a, b):
         before, after = (side.quantiles([0.5])[0] for side in (a, b))
         return (
-            type(fault)(f"{fault} (median {_from_to(before, after)})") if before != after else fault
+            type(fault)(f"{fault} (median {from_to(before, after)})") if before != after else fault
         )
     return repairs.rounding(a, b)
 
@@ -186,11 +186,11 @@ def _moves(column: Column, a: Observed, b: Observed) -> list[Candidate]:
     widths = highs - lows
     if not (widths.any() and np.isfinite(widths.sum())):
         return []
-    moved, widened = _from_to(*medians), _from_to(*widths)
+    moved, widened = from_to(*medians), from_to(*widths)
     if column.spec.kind in ("date", "time"):
         moved = " → ".join(_shown(column, median) for median in medians)
         unit, seconds = ("days", _SECONDS_A_DAY) if column.spec.kind == "date" else ("hours", 3600)
-        widened = f"{_from_to(*widths / seconds)} {unit}"
+        widened = f"{from_to(*widths / seconds)} {unit}"
     location, spread = 5 * np.ptp(medians) / widths.sum(), 3 * np.ptp(widths) / widths.sum()
     if 3 * location > spread:  # a skewed column widens as it rises, and its median says more
         return [(max(location, spread), f"median {moved}")]
@@ -260,7 +260,7 @@ def _shares(before: float, after: float) -> str:
     return f"{before:.{digits}%} → {after:.{digits}%} of rows"
 
 
-def _from_to(before: float, after: float) -> str:
+def from_to(before: float, after: float) -> str:
     """Two numbers, with one more digit than it takes to tell them apart."""
     digits = next((n + 1 for n in range(2, 16) if f"{before:.{n}g}" != f"{after:.{n}g}"), 3)
     return " → ".join(f"{float(f'{value:.{digits}g}'):,.15g}" for value in (before, after))

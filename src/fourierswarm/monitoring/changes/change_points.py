@@ -1,41 +1,37 @@
-"""Where one long table changes: binary segmentation, with a permutation test for each segment."""
+"""Where one long table changes.
+
+A serially dependent column gets a model of its own course, which finds its steps and bends. The
+kernel scan finds every other change of distribution, and sees such a column only as differences.
+"""
 
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from fourierswarm._notes import notify, reported
+from fourierswarm._notes import listed, notify, reported
 from fourierswarm.columns.frames import TableLike
-from fourierswarm.columns.inference import spec_of
 from fourierswarm.columns.names import find_column
-from fourierswarm.core.arrays import Seed, chunk_slices
+from fourierswarm.columns.spec import ColumnSpec
+from fourierswarm.core.arrays import Seed
 from fourierswarm.core.bases import sample_rows
 from fourierswarm.core.threads import serial_blas
 from fourierswarm.data.alignment import Names, align_one, as_list
-from fourierswarm.data.encoder import Encoded
+from fourierswarm.data.dependence.view import View
+from fourierswarm.data.design import Design
+from fourierswarm.data.encoder import Column
 from fourierswarm.data.sampling import Sample
-from fourierswarm.explain.changes import describe
+from fourierswarm.explain.changes import describe, from_to
 from fourierswarm.explain.culprits import NO_PARTNER
-from fourierswarm.explain.observed import observed_cells
+from fourierswarm.explain.observed import Observed, observed_cells
 from fourierswarm.io.chunks import open_table
-from fourierswarm.monitoring.changes.scan import MIN_BLOCKS, Scan, best_split, scan
-from fourierswarm.monitoring.evidence.pool import NO_COLUMN, Pool
-from fourierswarm.stats.serial import autocorrelation_time
-
-_FITTING_ROWS = 4096
-_FINE_BLOCKS = 2048  # whose sums are held; a segment's blocks are made of them
-_BLOCKS = 192  # of a segment
-_SINGLE_FEATURES = 512  # that are scanned one by one
-_NEAR_ROWS = 2000  # on each side of a change, to place it and to describe it
-_NEAR_BLOCKS = 100  # on each side; they grow from single rows outwards
-_MAX_MOVES = 3  # of a change, while it is placed
-_MEMORIES_PER_BLOCK = 8  # neighbouring blocks are then nearly independent
-_STRETCHES = 16  # whose median memory counts, so that changes do not pass for dependence
-_STRETCH_ROWS = 200  # at least
-_MEMORY_CELLS = 2**18  # of a stretch
+from fourierswarm.monitoring.changes.course import Break, Course, second_differences
+from fourierswarm.monitoring.changes.scan import MIN_BLOCKS
+from fourierswarm.monitoring.changes.segmentation import NEAR_ROWS, Series, block_length
+from fourierswarm.monitoring.evidence.pool import Pool
 
 
 @reported()
@@ -54,9 +50,11 @@ def find_changes(
     ----------
     table : table, array or path
         Anything that `compare` takes. It is read whole.
-    time : column name or True, optional
-        Rows depend on their neighbours in this order (True: as they stand), and are tested in
-        blocks that are longer than the series' memory. The p-values are then approximate.
+    time : column name or bool, optional
+        The column that gives the rows' order, or True for the order that they stand in. By default
+        it is a date column along which the rows depend, if there is one. A trend, a season or a
+        slow wander is then no change, while a step or a change of slope is one. False takes the
+        rows as independent, as they stand.
     level : float
         The chance of reporting any change that is not there.
     columns, ignore : column names, optional
@@ -68,8 +66,8 @@ def find_changes(
     DataFrame
         A row for each change: its ``position``, which is the number of rows before it; its
         ``pvalue``, adjusted for the search; its ``culprits``, worst first; and the first culprit's
-        ``change`` in words. With a `time` column, positions count the sorted rows, and ``time`` is
-        that of the first row after the change.
+        ``change`` in words. With a time column, positions count the sorted rows, and ``time`` is
+        that of the first row after the change. ``attrs["design"]`` says how the rows were taken.
 
     Examples
     --------
@@ -88,175 +86,189 @@ def find_changes(
     frame = opened.whole()
     if len(frame) < MIN_BLOCKS:
         raise ValueError(f"the table has {len(frame)} rows, and needs at least {MIN_BLOCKS}")
-    name = None if time is None or isinstance(time, bool) else find_column(time, frame.columns)
-    if name is not None:
-        frame = frame.iloc[_time_order(frame[name])]
-    left_out = [*as_list(ignore), *as_list(name)]
+    frame, design = _in_order(frame, time, columns, ignore)
+    left_out = [*as_list(ignore), *as_list(design.time_column)]
     watched = align_one(Sample.whole(frame), opened.is_table, columns, left_out).columns
     with serial_blas():
-        pool = Pool.fit(watched, frame.iloc[sample_rows(len(frame), _FITTING_ROWS, rng)], rng)
-        rows = pool.encoder.transform(frame)
-        is_series = time is not None and time is not False
-        series = _Series.of(pool, rows, _shortest_block(rows) if is_series else 1, rng)
-        pvalues = _confirmed(series, _segmented(series, level), level)
+        courses = _courses(frame, watched, design, may_depend=time is not False)
+        search = _Search.of(frame, watched, courses, design, rng)
+        pvalues, breaks = search.run(level)
         ends = [0, *pvalues, len(frame)]
         told = [
-            _blame(series, frame, *three) for three in zip(ends, ends[1:], ends[2:], strict=False)
+            search.blame(start, position, stop, breaks.get(position, {}))
+            for start, position, stop in zip(ends, ends[1:], ends[2:], strict=False)
         ]
     found = pd.DataFrame(told, columns=["culprits", "change"], dtype=object)
     found.insert(0, "position", np.array(list(pvalues), int))
     found.insert(1, "pvalue", np.array(list(pvalues.values()), float))
-    if name is not None:
-        found.insert(1, "time", frame[name].iloc[list(pvalues)].reset_index(drop=True))
+    if design.time_column is not None:
+        times = frame[design.time_column].iloc[list(pvalues)]
+        found.insert(1, "time", times.reset_index(drop=True))
+    serial = [repr(watched[place].name) for place, own in courses.items() if own.is_serial]
+    order = "they stand in" if design.time_column is None else f"of {design.time_column!r}"
+    how = f"with serial dependence in {listed(serial, 3)}" if serial else "as independent"
+    found.attrs["design"] = f"the rows are taken in the order {order}, {how}"
+    if time is None and (serial or design.time_column is not None):
+        notify(found.attrs["design"])
     return found
 
 
-@dataclass(frozen=True)
-class _Series:
-    """The encoded rows, and their features' `means` over fine blocks of `size` rows."""
+def _in_order(
+    frame: pd.DataFrame, time: Hashable | None, columns: Names, ignore: Names
+) -> tuple[pd.DataFrame, Design]:
+    """The rows sorted by their time, which is given or found."""
+    given: pd.Series | bool | None = time if isinstance(time, bool) else None
+    if time is not None and given is None:
+        if time in frame.index.names and time not in frame:
+            frame = frame.reset_index(level=time)
+        given = frame[find_column(time, frame.columns)]
+    chosen = frame.columns if columns is None else as_list(columns)
+    ignored = {find_column(name, frame.columns) for name in as_list(ignore)}
+    names = (find_column(name, frame.columns) for name in chosen)
+    design = Design.of(View([frame], (name for name in names if name not in ignored)), False, given)
+    if design.time_column is None:
+        # Dependence in the rows' own order can be mere steps, which each column's course tells.
+        return frame, design if time is True else Design(len(frame))
+    order = np.argsort(np.asarray(design.times), kind="stable")
+    return frame.iloc[order], design.take(order)
 
-    pool: Pool
-    rows: Encoded
-    size: int
-    means: np.ndarray
-    is_single: np.ndarray
-    rng: np.random.Generator
+
+def _courses(
+    frame: pd.DataFrame, columns: list[Column], design: Design, *, may_depend: bool
+) -> dict[int, Course]:
+    """By place, those of the columns whose values are in no random order."""
+    times = np.arange(len(frame))
+    if design.times is not None and len(np.unique(design.times)) >= 2 * MIN_BLOCKS:
+        times = np.unique(design.times, return_inverse=True)[1]
+    courses = {}
+    for place, column in enumerate(columns):
+        numbers = _as_numbers(column, frame)
+        if course := Course.fit(numbers, times, len(columns), may_depend=may_depend):
+            courses[place] = course
+    return courses
+
+
+@dataclass(frozen=True)
+class _Search:
+    """The rows in order, their columns' `courses`, and the `series` that is scanned.
+
+    The columns at the places `differenced` are serially dependent numbers.
+    """
+
+    frame: pd.DataFrame
+    columns: list[Column]
+    courses: dict[int, Course]
+    differenced: list[int]
+    series: Series
 
     @classmethod
-    def of(cls, pool: Pool, rows: Encoded, shortest: int, rng: np.random.Generator) -> "_Series":
-        size = max(math.ceil(len(rows) / _FINE_BLOCKS), shortest)
-        edges = np.arange(0, len(rows) + 1, size)
-        pieces = chunk_slices(len(edges) - 1, _BLOCKS)
-        means = [_means(pool, rows, edges[own.start : own.stop + 1]) for own in pieces]
-        priority = (
-            pool.weights
-            * np.where(pool.owners == NO_COLUMN, 0.5, 1)
-            * rng.uniform(1, 1.01, len(pool))
-        )
-        stacked = np.vstack(means)
-        is_single = np.zeros(len(pool), bool)
-        is_single[np.argsort(-priority * (np.ptp(stacked, axis=0) > 0))[:_SINGLE_FEATURES]] = True
-        return cls(pool, rows, size, stacked, is_single, rng)
+    def of(
+        cls,
+        frame: pd.DataFrame,
+        columns: list[Column],
+        courses: dict[int, Course],
+        design: Design,
+        rng: np.random.Generator,
+    ) -> Self:
+        serial = [place for place, course in courses.items() if course.is_serial]
+        differenced = [place for place in serial if _is_number(columns[place])]
+        scanned, seen = frame.copy(deep=False), list(columns)
+        # Second differences share their noise with two neighbours on each side.
+        block, longest = 6 if differenced else 1, max(len(frame) // (4 * MIN_BLOCKS), 1)
+        for place in serial:
+            name, numbers = columns[place].name, _as_numbers(columns[place], frame)
+            numbers = second_differences(numbers) if place in differenced else numbers
+            # A column whose memory leaves too few blocks is hidden, so as not to blind the scan.
+            is_hidden = (needed := block_length([numbers])) > 2 * longest
+            block = block if is_hidden else max(block, needed)
+            if is_hidden or place in differenced:
+                scanned[name] = 0.0 if is_hidden else numbers
+                seen[place] = Column(name, ColumnSpec("number"))
+        if design.times is not None:  # the others' size can still come in spells
+            others = [_as_numbers(c, frame) for k, c in enumerate(columns) if k not in courses]
+            block = max(block, min(block_length(others), longest))
+        pool = Pool.fit(seen, scanned.iloc[sample_rows(len(frame), 4096, rng)], rng)
+        rows = pool.encoder.transform(scanned)
+        return cls(frame, columns, courses, differenced, Series.of(pool, rows, block, rng))
 
-    def blocks(self, start: int, stop: int) -> tuple[np.ndarray, int, int]:
-        """The means of equal blocks that lie between two rows, their first row and their length."""
-        first = math.ceil(start / self.size)
-        fine = self.means[first : stop // self.size]
-        each = max(math.ceil(len(fine) / _BLOCKS), 1)
-        count = len(fine) // each
-        means = fine[: count * each].reshape(count, each, fine.shape[1]).mean(axis=1)
-        return means, first * self.size, each * self.size
+    def run(self, level: float) -> tuple[dict[int, float], dict[int, dict[int, Break]]]:
+        """By position: each change's p-value, and the columns that have a break there."""
+        pvalues: dict[int, float] = {}
+        breaks: dict[int, dict[int, Break]] = {}
 
-    def test(self, start: int, stop: int, level: float) -> Scan:
-        """A segment gets a share of the level as large as its share of the rows."""
-        means, first, length = self.blocks(start, stop)
-        if len(means) < MIN_BLOCKS:
-            return Scan(1.0, start)
-        share = (stop - start) / len(self.rows)
-        found = scan(means, self.pool.weights, self.is_single, level * share, self.rng)
-        return Scan(min(found.pvalue / share, 1.0), first + found.split * length)
+        def add(places: list[int], n_tests: int) -> None:
+            found = [(b, k) for k in places for b in self.courses[k].breaks(level / n_tests)]
+            for own, place in sorted(found, key=lambda pair: pair[0].reach):  # the sharpest first
+                others = (other for other in pvalues if place not in breaks.get(other, {}))
+                near = min(others, key=lambda other: abs(other - own.position), default=None)
+                if near is None or abs(near - own.position) > own.reach:
+                    near, pvalues[own.position] = own.position, own.pvalue * n_tests
+                breaks.setdefault(near, {})[place] = own
 
-    def placed(self, start: int, position: int, stop: int) -> int:
-        """The exact row of a change that lies near `position`."""
-        steps = np.arange(_NEAR_BLOCKS + 1)
-        for _ in range(_MAX_MOVES):
-            left, right = min(position - start, _NEAR_ROWS), min(stop - position, _NEAR_ROWS)
-            sides = [
-                position
-                + sign
-                * np.minimum(
-                    steps + max(reach - _NEAR_BLOCKS, 0) * (steps / _NEAR_BLOCKS) ** 3, reach
-                )
-                for sign, reach in ((-1, left), (1, right))
-            ]
-            edges = np.unique(np.concatenate(sides).round().astype(int))
-            split = int(np.searchsorted(edges, position))
-            means = _means(self.pool, self.rows, edges)
-            best = best_split(means, np.diff(edges), self.pool.weights, split)
-            position = int(edges[best])
-            if edges[best + 1] - edges[best - 1] == 2:
-                break
-        return position
+        n_parts = 2 if self.differenced else 1  # that share the level
+        add(self.differenced, n_parts * len(self.differenced))
+        scanned = self.series.changes(list(pvalues), level / n_parts)
+        pvalues |= {position: pvalue * n_parts for position, pvalue in scanned.items()}
+        # Steps that are many or close hide each other from the scan.
+        levels = {place: own for place, own in self.courses.items() if not own.is_serial}
+        missed = [place for place, own in levels.items() if not own.is_explained_by(list(pvalues))]
+        add(missed, 2 * len(self.columns))
+        return dict(sorted(pvalues.items())), breaks
 
+    def blame(
+        self, start: int, position: int, stop: int, breaks: dict[int, Break]
+    ) -> tuple[list[Hashable], str]:
+        """The culprits of a change, and the worst one's change in words."""
+        sides = slice(start, position), slice(position, stop)
+        found = self.series.attribute(start, position, stop)
+        blamed = sorted(found.culprits, key=lambda place: -found.scores[place]) if found else []
+        culprits = list(dict.fromkeys([*breaks, *blamed])) or [0] * (len(self.columns) == 1)
+        if not culprits:
+            return [], ""
+        worst, names = culprits[0], [self.columns[place].name for place in culprits]
+        if worst in breaks and worst in self.differenced:
+            return names, self._break_in_words(worst, breaks[worst], sides)
+        is_changed, related = True, None
+        if found and worst in blamed and worst not in breaks and not found.changed[worst]:
+            is_changed, partner = False, found.partners[worst]
+            related = None if partner == NO_PARTNER else self._observed(partner, sides)
+        column = self.series.pool.encoder.columns[worst]
+        words = describe(column, self._observed(worst, sides), is_changed, related)
+        return names, f"its moves from row to row: {words}" if worst in self.differenced else words
 
-def _means(pool: Pool, rows: Encoded, edges: np.ndarray) -> np.ndarray:
-    """The features' means between consecutive `edges`."""
-    lengths = np.diff(edges)
-    blocks = np.repeat(np.arange(len(lengths)), lengths)
-    sums = pool.sums(rows[edges[0] : edges[-1]], blocks, len(lengths))
-    return (sums / lengths[:, None]).astype(np.float32)
+    def _observed(self, place: int, sides: tuple[slice, slice]) -> list[Observed]:
+        """Evenly spaced cells of each side; for a differenced column, its moves."""
+        column = self.series.pool.encoder.columns[place]
+        cells = self.frame[column.name]
+        if place in self.differenced:
+            cells = (
+                pd.Series(_as_numbers(self.columns[place], self.frame), name=column.name)
+                .diff()
+                .bfill(limit=1)
+            )
+        parts = (cells.iloc[side] for side in sides)
+        return [observed_cells(column, own.iloc[:: len(own) // NEAR_ROWS + 1]) for own in parts]
 
-
-def _segmented(series: _Series, level: float) -> list[int]:
-    """Split each segment at its clearest change, until none has one."""
-    positions, segments = [], [(0, len(series.rows))]
-    while segments:
-        start, stop = segments.pop()
-        pvalue, position = series.test(start, stop, level)
-        if pvalue <= level:
-            positions.append(position := series.placed(start, position, stop))
-            segments += [(start, position), (position, stop)]
-    return sorted(positions)
-
-
-def _confirmed(series: _Series, positions: list[int], level: float) -> dict[int, float]:
-    """Test and place each change again, between its neighbours, where no other disturbs it."""
-    pvalues: dict[int, float] = {}
-    for position, stop in zip(positions, [*positions[1:], len(series.rows)], strict=False):
-        start = max(pvalues, default=0)
-        if (pvalue := series.test(start, stop, level).pvalue) <= level:
-            pvalues[series.placed(start, position, stop)] = pvalue
-    return pvalues
-
-
-def _blame(
-    series: _Series, frame: pd.DataFrame, start: int, position: int, stop: int
-) -> tuple[list[Hashable], str]:
-    """The culprits of a change, and the worst one's change in words."""
-    pool, sides = series.pool, ((start, position), (position, stop))
-    before, after = (series.blocks(*side) for side in sides)
-    sizes = [len(means) * length for means, _, length in (before, after)]
-    if min(len(before[0]), len(after[0])) < 2:
-        return [], ""
-    difference = after[0].mean(axis=0) - before[0].mean(axis=0)
-    variance = sum(means.var(axis=0, ddof=1) / len(means) for means, _, _ in (before, after))
-    z = difference / np.sqrt(variance + (2 * pool.reach / min(sizes)) ** 2)
-    found = pool.attribute(z, series.rng)
-    culprits = sorted(found.culprits, key=lambda place: -found.scores[place])
-    if not culprits:
-        return [], ""
-
-    def observed(place: int) -> list:
-        column = pool.encoder.columns[place]
-        cells = [frame[column.name].iloc[a : b : (b - a) // _NEAR_ROWS + 1] for a, b in sides]
-        return [observed_cells(column, each) for each in cells]
-
-    worst, partner = culprits[0], found.partners[culprits[0]]
-    related = None if found.changed[worst] or partner == NO_PARTNER else observed(partner)
-    words = describe(pool.encoder.columns[worst], observed(worst), found.changed[worst], related)
-    return [pool.names[place] for place in culprits], words
+    def _break_in_words(self, place: int, own: Break, sides: tuple[slice, slice]) -> str:
+        """A bend by the slopes of its two sides; a step by the rows near it, within any trend."""
+        column, figures = self.columns[place], []
+        for side, nearest_first in zip(sides, (-1, 1), strict=True):
+            y = _as_numbers(column, self.frame.iloc[side])
+            (known,) = np.nonzero(np.isfinite(y))
+            if own.is_step:
+                near = known[::nearest_first][: math.ceil(4 * own.reach)]
+                figures.append(pd.Series(y[near]).median() + float(column.spec.origin))
+            else:
+                figures.append(np.linalg.lstsq(np.vander(known, 2), y[known])[0][0])
+        words = f"level {from_to(*figures)}" if own.is_step else f"slope {from_to(*figures)} a row"
+        return words if column.spec.kind == "number" else f"{words}, in seconds"
 
 
-def _time_order(times: pd.Series) -> np.ndarray:
-    if times.hasnans:
-        raise ValueError(f"time is missing in row {times.isna().argmax() + 1}")
-    if (spec := spec_of(times)).kind in ("category", "vector"):
-        raise ValueError(
-            f"time must hold numbers, or dates such as 2024-12-31; it has {times.iloc[0]!r}"
-        )
-    return np.argsort(spec.to_numbers(times), kind="stable")
+def _as_numbers(column: Column, frame: pd.DataFrame) -> np.ndarray:
+    """One number for each row: of a label, whether it is the commonest; of a vector, the first."""
+    numbers = column.read(frame[column.name])[:, 0]
+    return 1.0 * (numbers == 0) if column.is_category else numbers
 
 
-def _shortest_block(rows: Encoded) -> int:
-    """The rows that a block needs, to be nearly independent of the next."""
-    if not rows.width:
-        return 1
-    count = min(max(len(rows) // _STRETCH_ROWS, 1), _STRETCHES)
-    length = min(len(rows) // count, max(_MEMORY_CELLS // rows.width, _STRETCH_ROWS))
-    stretches = (rows[k * (len(rows) // count) :][:length].matrix for k in range(count))
-    wanted = _MEMORIES_PER_BLOCK * (np.median([autocorrelation_time([x]) for x in stretches]) - 1)
-    allowed = len(rows) // (4 * MIN_BLOCKS)
-    if wanted > 2 * max(allowed, 1):
-        text = "the series drifts too slowly for its length, so the p-values may be too small"
-        notify(text)
-    return max(int(min(wanted, allowed)), 1)
+def _is_number(column: Column) -> bool:
+    return column.use == "values" and column.spec.kind in ("number", "date", "duration")
