@@ -77,7 +77,10 @@ class Permutations:
         squares = centred**2
         # The last term, like a continuity correction, keeps a feature of a few rows in bounds.
         error = np.sqrt(self.variance_factors @ squares + squares.max(axis=0) / 4)
-        return self.sides @ (centred * (self.sign / np.maximum(error, _MIN_ERROR)))
+        varies = squares.max(axis=0) > _MIN_ERROR**2
+        return self.sides @ (
+            centred * (self.sign * varies / np.maximum(error, _MIN_ERROR)).astype(np.float32)
+        )
 
 
 class SignFlips:

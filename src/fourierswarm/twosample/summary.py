@@ -64,7 +64,9 @@ def _headline(result: Outcome, names: tuple[str, str]) -> str:
     alike = f" among rows alike in {_names(result.adjusted_for)}" if result.adjusted_for else ""
     at_fault = result.segments[result.segments["pvalue"] <= result.level]
     is_large = max([result.effect, *at_fault["effect"], 0.5]) >= (result.min_effect or 0)
-    if len(at_fault) and not result._differs_as_a_whole:
+    if 0 < len(at_fault) <= len(result.segments) / 2 or (
+        len(at_fault) and not result._differs_as_a_whole
+    ):
         alike += f" where {at_fault.index.name} is {listed(list(map(repr, at_fault.index)), 3)}"
     if result.pvalue <= result.level and (is_large or not result.reject):
         cause = f" in {_names(result.culprits)}{',' if alike else ''}" if result.culprits else ""
