@@ -35,6 +35,7 @@ nav:
       - kernels.md
       - reading.md
       - scale.md
+      - privacy.md
   - Reference:
       - api.md
       - commands.md
@@ -44,6 +45,7 @@ nav:
       - benchmarks/index.md
       - benchmarks/compare.md
       - benchmarks/monitor.md
+      - benchmarks/dependence.md
       - benchmarks/predict.md
       - benchmarks/tables.md
       - benchmarks/pictures.md

@@ -133,7 +133,10 @@ def _score_plot(checks: Sequence[Check]) -> str:
         edges = np.append(numbers, numbers[-1] + 1) - 0.5
         axes.stairs(thresholds, edges, baseline=None, color="black", ls="--", label="threshold")
         for kind, colour in (("alarm", _ALARM_COLOUR), ("muted", plots.COLOURS[1])):
-            if (chosen := np.array([getattr(check, kind) for check in checks])).any():
+            marked = [
+                check.since is not None and check.muted == (kind == "muted") for check in checks
+            ]
+            if (chosen := np.array(marked)).any():
                 axes.plot(numbers[chosen], scores[chosen], "o", color=colour, ms=5, label=kind)
         if marks := [check.number + 0.5 for check in checks if check.accepted]:
             in_height = axes.get_xaxis_transform()
