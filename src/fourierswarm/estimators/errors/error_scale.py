@@ -3,6 +3,7 @@
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from fourierswarm.data.privacy import People
 from fourierswarm.estimators.readouts import readout
@@ -77,6 +78,22 @@ class ScaleModel(NamedTuple):
             penalty = ridge.penalty
         limits = np.array([logs.min(axis=0), logs.max(axis=0) + 1])
         return cls(ramps, ridge.weights, ridge.intercept, limits), np.exp(logs)
+
+    def tempered(self, evidence: Evidence, residuals: np.ndarray, n_independent: float) -> Self:
+        """Raised to a power from 0 to 1 and enlarged, to suit new groups' or later `residuals`.
+
+        A learning row is left out alone, so its residual lacks what it shares with its neighbours.
+        The power is a posterior mean, and its prior is about the share that is the row's own.
+        """
+        sizes, logs = np.abs(residuals) + LEAST_SCALE, np.log(self.predict(evidence))
+        centre, powers = logs.mean(axis=0), np.linspace(0, 1, 11)[:, None]
+        own_share = np.minimum(np.exp(logs).mean(axis=0) / sizes.mean(axis=0), 1) ** 2
+        factors = np.mean(sizes / np.exp(powers[:, None] * (logs - centre)), axis=1)
+        log_odds = -n_independent * np.log(factors) - ((powers - own_share) / 0.25) ** 2 / 2
+        power = np.sum(powers * softmax(log_odds, axis=0), axis=0)
+        level = np.log(np.mean(sizes / np.exp(power * (logs - centre)), axis=0)).clip(centre)
+        intercept, limits = (power * (e - centre) + level for e in (self.intercept, self.limits))
+        return self._replace(weights=power * self.weights, intercept=intercept, limits=limits)
 
     def predict(self, evidence: Evidence) -> np.ndarray:
         by_ramp, by_feature = np.split(self.weights, [len(self.ramps.heights)])

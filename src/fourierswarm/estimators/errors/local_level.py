@@ -1,7 +1,8 @@
 """Whether a target has a trend in time, and how fast its level wanders.
 
 The means of successive stretches are taken as a random walk plus noise: the local level model. The
-cosine transform makes both parts independent across frequencies, so its likelihood is a plain sum.
+noise may remember the stretch before. The cosine transform makes both parts independent across
+frequencies, so the likelihood is a plain sum.
 """
 
 from typing import NamedTuple
@@ -27,9 +28,12 @@ def fit_local_level(times: np.ndarray, y: np.ndarray) -> LocalLevel | None:
     means = np.transpose([np.bincount(stretch, each) / counts for each in (times, *y.T)])
     waves = dct(means[means[:, 0].argsort()], norm="ortho", axis=0)[1:]
     line, waves = waves[:, :1], waves[:, 1:]
-    spectrum = (2 * np.sin(np.pi / 2 * np.arange(1, len(counts)) / len(counts))) ** -2
-    ratios = np.r_[0, np.logspace(-3, 3, 25)]  # of a step's variance to the noise's
-    variances = 1 + ratios[:, None, None] * spectrum[:, None]
+    cosines = np.cos(np.pi * np.arange(1, len(counts)) / len(counts))
+    # A step's variance over the noise's, and the noise's memory.
+    grid = np.meshgrid(np.r_[0, np.logspace(-3, 3, 19)], [0, 0.25, 0.5])
+    ratios, memories = (each.reshape(-1, 1) for each in grid)
+    variances = 1 / (1 - 2 * memories * cosines + memories**2) + ratios / (2 - 2 * cosines)
+    ratios, variances = ratios[:, 0], variances[..., None]
 
     def profile(residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The least deviance, and a step's variance; which is 0 unless the walk is significant."""
@@ -38,7 +42,7 @@ def fit_local_level(times: np.ndarray, y: np.ndarray) -> LocalLevel | None:
         best = deviances.argmin(axis=0)
         steps = ratios[best] * noise[best, np.arange(len(best))]
         least = deviances.min(axis=0)
-        return least, steps * (deviances[0] - least > 2)
+        return least, steps * (deviances[ratios == 0].min(axis=0) - least > 1)
 
     weights = line / variances
     slopes = np.sum(weights * waves, axis=1) / np.sum(weights * line, axis=1)

@@ -53,13 +53,20 @@ class ErrorModel(NamedTuple):
         n_held = split.n_held if split.holds_enough else 0
         held, learning = slice(n_held or len(scores)), slice(n_held, len(scores))
         residuals, weights, people = rows.y - scores, rows.weights, split.people.take(learning)
+        # A left-out mean lacks its own row, and so would tell the scale model that row's error.
+        scores = scores + residuals * (rows.fit_weights / split.tuning.fit_weights.sum())[:, None]
+        evidence = evidence._replace(scores=scores)
+        if not n_held:  # these rows also chose a few settings, which flatters their residuals
+            residuals *= 1 + 6 / len(residuals)
         scale, learning_scales = ScaleModel.fit(
             evidence.take(learning), residuals[learning], weights[learning], people, columns
         )
+        n_independent = _n_independent(residuals[held], split)
+        if not split.is_independent:
+            scale = scale.tempered(evidence.take(held), residuals[held], n_independent)
         errors = residuals[learning] / learning_scales
         held_errors = residuals[held] / scale.predict(evidence.take(held))
         rms = np.sqrt(np.average(held_errors**2, axis=0, weights=weights[held]))
-        n_independent = _n_independent(held_errors / np.maximum(rms, LEAST_SCALE), split)
 
         by_output = []
         for output in range(scores.shape[1]):
@@ -104,7 +111,7 @@ class ErrorModel(NamedTuple):
 
 
 def _n_independent(errors: np.ndarray, split: Split) -> float:
-    """The held-out rows' number over their design effect, from `errors` whose mean square is 1."""
+    """The held-out rows' number over the design effect of their `errors`."""
     design = split.design.take(np.arange(len(errors)))
     if design.groups is not None:
         blocks = design.groups
@@ -113,7 +120,7 @@ def _n_independent(errors: np.ndarray, split: Split) -> float:
     else:
         return len(errors)
     sums = np.array([np.bincount(blocks, output) for output in errors.T])
-    design_effect = max(np.mean(np.sum(sums**2, axis=1)) / len(errors), 1)
+    design_effect = max(np.sum(sums**2) / (np.sum(errors**2) or 1), 1)
     return max(len(errors) / design_effect, len(np.unique(blocks)))
 
 

@@ -72,7 +72,8 @@ class Ridge(NamedTuple):
     @classmethod
     def solve(cls, moments: Moments, penalty: float) -> "Ridge":
         origin, _, gram, cross, sum_z, sum_y, total = moments
-        penalty = max(penalty, 3e-7 * total)  # or float32's rounding would rival it
+        # Beyond these, float32's rounding would rival the penalty, or the fitted function.
+        penalty = float(np.clip(penalty, 3e-7 * max(total, 1000), total))
         shifted = blas.ssyr(-1 / total, sum_z, a=gram)
         shifted[np.diag_indices_from(shifted)] += penalty
         factor = cholesky(shifted, overwrite_a=True, check_finite=False)
