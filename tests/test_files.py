@@ -63,3 +63,17 @@ def test_a_target_that_another_program_holds_loses_nothing(tmp_path, monkeypatch
         with pytest.raises(PermissionError, match=r"in use: the new file is .*a-new\.csv"):
             write(target)
         assert contents(tmp_path) == {"a.csv": b"earlier", "a-new.csv": b"new"}
+
+
+def test_a_target_that_is_mounted_by_itself_is_written_in_place(tmp_path, monkeypatch):
+    write(target := tmp_path / "a.csv", b"earlier")
+    replace = Path.replace
+
+    def as_in_docker(draft, to):
+        if to == target:
+            raise OSError(errno.EBUSY, "Device or resource busy")
+        return replace(draft, to)
+
+    monkeypatch.setattr(Path, "replace", as_in_docker)
+    write(target)
+    assert contents(tmp_path) == {"a.csv": b"new"}

@@ -45,6 +45,13 @@ def test_a_containers_limit_counts(tmp_path, monkeypatch):
         fs.ParticleKernel([1.0])(MANY[:10_000])
 
 
+def test_the_limit_of_a_group_above_this_process_counts(monkeypatch):
+    limit = psutil.Process().memory_info().rss + 2 * 10**8
+    files = {"/proc/self/cgroup": "0::/job/task\n", "/sys/fs/cgroup/job/memory.max": str(limit)}
+    monkeypatch.setattr(_limits.Path, "read_text", lambda path: files.get(path.as_posix(), "max"))
+    assert _limits.memory() == pytest.approx(2e8, rel=0.1)
+
+
 def test_ulimit_counts(monkeypatch):
     resource = pytest.importorskip("resource")
     limit = psutil.Process().memory_info().vms + 2 * 10**8

@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
+from fourierswarm.columns.frames import as_frame
 from fourierswarm.columns.inference import infer_spec
 from fourierswarm.columns.labels import level_codes, level_counts
 from fourierswarm.columns.spec import ColumnSpec
+from fourierswarm.data.dependence.times import read_times
 from tests.columns.dtypes import DTYPES, column_of
 
 DAY = 86_400
@@ -135,6 +137,16 @@ def test_spellings_of_one_label_are_one_level(tables, expected):
     assert list(counts.items()) == list(expected.items())
     codes = np.concatenate([level_codes(column, counts.index) for column in columns])
     assert np.bincount(codes).tolist() == list(expected.values())
+
+
+@pytest.mark.parametrize("cell", ["2020Q2", "Q2 2020", "2020M04", "Apr 2020", "April 2020"])
+def test_months_and_quarters_are_times(cell):
+    assert read_times(pd.Series([cell])).tolist() == [pd.Timestamp("2020-04-01").timestamp()]
+
+
+def test_big_endian_numbers_become_native():
+    frame = as_frame(np.array([[1.5], [2]], ">f8"), "x")
+    assert (frame.dtypes[0], frame[0].tolist()) == (np.float64, [1.5, 2])
 
 
 def test_a_few_ranges_in_brackets_are_labels_and_many_are_vectors():

@@ -1,6 +1,5 @@
 """Checks of what an estimator is given, in the words that scikit-learn's users know."""
 
-import os
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -19,6 +18,7 @@ from fourierswarm.core.cluster import is_dask
 from fourierswarm.estimators.encoding.classes import ClassTotals
 from fourierswarm.estimators.rows.source import RawRows
 from fourierswarm.io.chunks import ChunkedTable, open_table
+from fourierswarm.io.sources import is_source
 
 ClassWeight = dict[Hashable, float] | str | None
 PerRow = ArrayLike | None  # a value for each row, or a column's name
@@ -27,8 +27,8 @@ ATTACHED = "fourierswarm:"  # starts the names of the columns that are added to 
 
 
 def is_chunked(x: TableLike) -> bool:
-    """Whether `x` is a Dask collection or a file, and so may not fit in memory."""
-    return is_dask(x) or isinstance(x, str | os.PathLike | ChunkedTable)
+    """Whether `x` is a Dask collection, a file or a stream, and so may not fit in memory."""
+    return is_source(x)
 
 
 def opened(
@@ -74,7 +74,7 @@ def with_targets(
         n_rows = len(np.asarray(y))
         return x, target(y, n_rows), weights(sample_weight, n_rows)
     encoder = estimator.kernel_.encoder
-    x = encoder.open(x) if isinstance(x, str | os.PathLike) else x
+    x = encoder.open(x) if is_source(x) and not is_dask(x) else x
     chunks, per_row = opened(estimator, x, {"y": y, "sample_weight": sample_weight})
     rows = split_table(chunks.whole(), **per_row)
     return encoder.aligned(rows.frame), rows.y, rows.weights
