@@ -19,7 +19,7 @@ from sklearn.preprocessing import QuantileTransformer
 import fourierswarm as fs
 from benchmarks import synthesizers, tabular
 from benchmarks.harness import RESULTS, hardware, part_options, publish, remembered, table
-from fourierswarm.evaluation.fidelity import detector
+from fourierswarm.evaluation.tables.fidelity import detector
 from fourierswarm.generators.tables.trainer import TableTrainer
 
 TABLES = (

@@ -23,11 +23,11 @@ if TYPE_CHECKING:
     from fourierswarm.evaluation.images import ImageScores as ImageScores
     from fourierswarm.evaluation.images import evaluate_images as evaluate_images
     from fourierswarm.evaluation.predictions import Fit as Fit
-    from fourierswarm.evaluation.privacy import Privacy as Privacy
-    from fourierswarm.evaluation.tables import TableEvaluation as TableEvaluation
-    from fourierswarm.evaluation.tables import TableScores as TableScores
-    from fourierswarm.evaluation.tables import evaluate_table as evaluate_table
-    from fourierswarm.evaluation.verdict import Verdict as Verdict
+    from fourierswarm.evaluation.tables.evaluate import evaluate_table as evaluate_table
+    from fourierswarm.evaluation.tables.outcome import TableScores as TableScores
+    from fourierswarm.evaluation.tables.privacy import Privacy as Privacy
+    from fourierswarm.evaluation.tables.result import TableEvaluation as TableEvaluation
+    from fourierswarm.evaluation.tables.verdict import Verdict as Verdict
     from fourierswarm.generators.images.generator import ImageGenerator as ImageGenerator
     from fourierswarm.generators.tables.generator import TableGenerator as TableGenerator
     from fourierswarm.io.pictures.images import read_images as read_images
@@ -51,14 +51,14 @@ _HOMES = {
     "ParticleFeatures": "estimators.transformer",
     "ParticleKernel": "core.kernel",
     "ParticleRegressor": "estimators.regression",
-    "Privacy": "evaluation.privacy",
-    "TableEvaluation": "evaluation.tables",
+    "Privacy": "evaluation.tables.privacy",
+    "TableEvaluation": "evaluation.tables.result",
     "TableGenerator": "generators.tables.generator",
-    "TableScores": "evaluation.tables",
-    "Verdict": "evaluation.verdict",
+    "TableScores": "evaluation.tables.outcome",
+    "Verdict": "evaluation.tables.verdict",
     "compare": "twosample.compare",
     "evaluate_images": "evaluation.images",
-    "evaluate_table": "evaluation.tables",
+    "evaluate_table": "evaluation.tables.evaluate",
     "find_changes": "monitoring.changes.change_points",
     "learn_kernel": "core.learn",
     "load": "_load",

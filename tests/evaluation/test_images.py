@@ -34,7 +34,7 @@ def test_the_fid_is_in_inceptions_features_and_the_other_scores_are_not(digits, 
     def like_inception(images):
         return 10 * pixels(images), 50 * np.eye(3)[np.arange(len(images)) % 2]
 
-    inception = encoders.Encoder("some weights", like_inception)
+    inception = encoders.PictureEncoder("some weights", like_inception)
     monkeypatch.setattr(encoders, "inception_encoder", lambda device: inception)
     result = fs.evaluate_images(digits, digits // 2, n=200, encoder=pixels, fid=True)
     for own in (result.generated, result.floor):

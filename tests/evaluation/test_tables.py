@@ -1,10 +1,13 @@
+import base64
+import json
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import ndtr
 
 import fourierswarm as fs
-from fourierswarm.evaluation.privacy import _auc
 from tests.columns.dtypes import DTYPES, column_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
@@ -83,8 +86,8 @@ LEAKS = {
 @pytest.fixture
 def without_trees(monkeypatch):
     """The detector and the comparison take most of the time, and have their own tests."""
-    monkeypatch.setattr("fourierswarm.evaluation.fidelity.detector", lambda *_: 0.5)
-    monkeypatch.setattr("fourierswarm.evaluation.tables.compare", lambda *_, **__: None)
+    monkeypatch.setattr("fourierswarm.evaluation.tables.fidelity.detector", lambda *_: 0.5)
+    monkeypatch.setattr("fourierswarm.evaluation.tables.evaluate.compare", lambda *_, **__: None)
 
 
 @pytest.mark.parametrize("n_held_out", [0, 200])
@@ -126,10 +129,57 @@ def test_real_names_beside_fresh_rows_are_a_leak(rng, without_trees):
     assert not fs.evaluate_table(real, named(600), held_out=held_out, random_state=0).privacy.leaks
     result = fs.evaluate_table(real, named(-270), held_out=held_out, random_state=0)
     assert result.privacy.reasons == [
-        "10.0% of generated rows have a training row's 'name', and 0.0% of held-out ones"
+        "10.0% of generated rows have a real 'name' that under 5 people share"
     ]
-    assert "30 generated rows have one of its real values" in result.notes[0]
-    assert not fs.evaluate_table(real, named(0), held_out=named(0), random_state=0).privacy.leaks
+    assert result.privacy.rare_labels == {"name": 30}
+    assert fs.evaluate_table(real, named(-299), random_state=0).privacy.leaks  # even one
+
+
+@pytest.mark.parametrize("n_held_out", [0, 200])
+def test_names_among_a_placeholder_or_on_repeated_visits_are_a_leak(rng, without_trees, n_held_out):
+    def gifts(first, n):
+        names = np.array([f"Giver{first + k}" for k in range(n)], object)
+        return patients(rng, n).assign(giver=np.where(np.arange(n) % 7, "Anonymous", names))
+
+    def visits(first, n):
+        return patients(rng, n).assign(mail=[f"p{first + k % 80}@x.org" for k in range(n)])
+
+    for rows in (gifts, visits):
+        real, held_out = rows(0, 600), rows(0 if rows is visits else 900, n_held_out)
+        for first, leaks in ((0, True), (2000, False)):
+            options = {"held_out": held_out if n_held_out else None, "random_state": 0}
+            assert fs.evaluate_table(real, rows(first, 600), **options).privacy.leaks == leaks
+
+
+def test_exact_numbers_of_real_people_are_a_leak_and_a_series_of_days_is_none(rng, without_trees):
+    def rows():
+        days = pd.bdate_range("2020-01-01", periods=400)
+        return patients(rng, 400).assign(income=rng.lognormal(10, 1, 400).round(2), day=days)
+
+    real, made = rows(), rows()
+    assert not fs.evaluate_table(real, made, random_state=0).privacy.leaks
+    result = fs.evaluate_table(real, made.assign(income=real.income), random_state=0)
+    assert ["'income'" in reason for reason in result.privacy.reasons] == [True]
+
+
+def test_twins_hide_no_copies_and_do_not_help_the_detector(rng):
+    people = patients(rng, 400).drop(columns="mrn")
+    real, fresh = pd.concat([people] * 3), patients(rng, 1000).drop(columns="mrn")
+    result = fs.evaluate_table(real, fresh, random_state=0)
+    assert (result.verdict.passed, result.generated.detector < 0.6) == (True, True)
+    assert result.floor.detector == pytest.approx(0.5, abs=0.1)
+    assert fs.evaluate_table(real, pd.concat([fresh[:300], people[:60]]), n=400).privacy.leaks
+
+
+def test_the_report_and_the_json_name_no_rare_label(rng):
+    real = patients(rng, 200)[["a"]].assign(dx=["kuru", *rng.choice(["flu", "cold"], 199)])
+    made = patients(rng, 200)[["a"]].assign(dx=rng.choice(["flu", "cold", "kuru"], 200))
+    result = fs.evaluate_table(real, made, random_state=0)
+    page = result.to_html()
+    plots = b"".join(map(base64.b64decode, re.findall(r'base64,([^"]+)', page))).decode()
+    assert (result.privacy.leaks, "flu" in plots) == (True, True)
+    assert "kuru" not in page + plots + repr(result) + json.dumps(result.to_dict())
+    assert result.to_dict()["verdict"]["leaks"] is True
 
 
 def test_a_column_that_is_given_away_is_named_with_its_advantage(rng, without_trees):
@@ -141,11 +191,13 @@ def test_a_column_that_is_given_away_is_named_with_its_advantage(rng, without_tr
     assert result.privacy.inference_advantage == pytest.approx(1 - 0.5, abs=0.05)
 
 
-def test_the_attacks_auc_has_delongs_error(rng):
-    aucs, errors = np.transpose(
-        [_auc(rng.normal(1, 1, 60), rng.normal(0, 1, 30)) for _ in range(400)]
-    )
-    assert (aucs.mean(), errors.mean()) == pytest.approx((ndtr(2**-0.5), aucs.std()), abs=0.007)
+def test_towns_in_the_wrong_state_break_a_rule(rng, without_trees):
+    town = rng.integers(150, size=3000)
+    rows = pd.DataFrame({"town": [f"T{k}" for k in town], "state": [f"S{k % 10}" for k in town]})
+    real, made = rows.assign(x=rng.random(3000))[:2000], rows.assign(x=rng.random(3000))[2000:]
+    made.iloc[:200, 1] = "S11"
+    result = fs.evaluate_table(real, made, random_state=0)
+    assert result.rules.generated.to_dict() == {"state follows from town": 0.2}
 
 
 def test_broken_rules_are_counted_and_fail_the_rows(rng, without_trees):

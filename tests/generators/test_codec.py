@@ -5,8 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import lognorm
 
+from fourierswarm.data.dependence.view import View
+from fourierswarm.data.privacy import People
 from fourierswarm.generators.tables.encoding.marginal import MarginalCDF
 from fourierswarm.generators.tables.encoding.preparation import fit_table
+from fourierswarm.generators.tables.encoding.protection import Protection
 from fourierswarm.generators.tables.encoding.quantiser import Quantiser
 
 NO_HOLES = np.empty(0)
@@ -60,6 +63,5 @@ def test_a_gap_and_a_hole_stay_empty(rng):
 @pytest.mark.parametrize(("n_columns", "n_levels"), [(2, 16), (6, 0)])
 def test_a_few_short_scales_are_levels_and_many_are_numbers(rng, n_columns, n_levels):
     table = pd.DataFrame(rng.integers(16, size=(400, n_columns))).assign(digit=np.arange(400) % 10)
-    assert [len(each.codec.levels) for each in fit_table(table, [], False, 0, []).columns] == [
-        n_levels
-    ] * n_columns + [10]
+    columns = fit_table(View([table]), [], False, Protection(People(), 5)).columns
+    assert [len(each.codec.levels) for each in columns] == [n_levels] * n_columns + [10]

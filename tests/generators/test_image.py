@@ -104,7 +104,7 @@ def test_the_clock_sets_checkpoints_and_what_is_left(digits, tmp_path, monkeypat
     def take_five_seconds(model):
         now[0] += 5
         if (tmp_path / "model").exists():
-            saved_steps.add(storage.read(tmp_path / "model").metadata["progress"]["step"])
+            saved_steps.add(fs.load(tmp_path / "model").progress_.step)
         interrupt_at(14)(model)
 
     options = {"checkpoint": tmp_path / "model", "callback": take_five_seconds}
@@ -136,7 +136,7 @@ def test_a_diverging_run_says_so(digits):
 @pytest.mark.parametrize("encoder", ["frozen", "adversarial"])
 @pytest.mark.parametrize("shape", [(1, 1), (5, 13), (9, 9, 1), (3, 20, 17), (33, 64, 3), (6, 6, 4)])
 def test_samples_are_shaped_as_the_input(rng, encoder, shape):
-    images = rng.integers(256, size=(2, *shape), dtype=np.uint8)
+    images = rng.integers(256, size=(6, *shape), dtype=np.uint8)
     samples = fs.ImageGenerator(n_steps=4, encoder=encoder, **SMALL).fit(images).sample(300)
     assert (samples.shape, samples.dtype) == ((300, *shape), np.uint8)
 

@@ -154,7 +154,7 @@ def test_the_mmd_moves_every_cloud_and_the_modes(photographs, weights):
 
 
 def test_a_large_size_is_trained_at_and_kept_on_resuming(photographs, weights, tmp_path):
-    for number, picture in enumerate(photographs[:3]):
+    for number, picture in enumerate(photographs[:5]):
         Image.fromarray(picture).resize((300, 200)).save(tmp_path / f"{number}.png")
     options = {"checkpoint": tmp_path / ".model"}
     with pytest.warns(fs.Notice, match="scaled down to 128 × 85"):
@@ -188,9 +188,26 @@ def test_a_checkpoint_of_format_2_goes_on_from_its_weights(weights, tmp_path):
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 13), (3, 20, 17), (41, 64, 3), (6, 6, 4)])
 def test_samples_are_shaped_as_the_input(rng, weights, shape):
-    images = rng.integers(256, size=(2, *shape), dtype=np.uint8)
+    images = rng.integers(256, size=(6, *shape), dtype=np.uint8)
     model = fs.ImageGenerator(n_steps=2, encoder_weights=weights, **TINY).fit(images)
     assert (model.sample(3).shape, model.sample(3).dtype) == ((3, *shape), np.uint8)
+
+
+def test_no_mode_or_axis_of_a_small_set_is_one_picture(rng, weights, tmp_path):
+    images = rng.integers(100, 156, size=(12, 16, 16, 3), dtype=np.uint8)
+    images[0] = rng.integers(256, size=images[0].shape)  # it would have the first axis to itself
+    repeated = np.concatenate([images, images[[0] * 60]])  # and its copies, a mode
+    model = fs.ImageGenerator(n_steps=8, encoder_weights=weights, **TINY)
+    model.fit(repeated, checkpoint=tmp_path / "model")
+    arrays = storage.read(tmp_path / "model").arrays
+    mean, axes, spreads = (
+        arrays[f"module/coder.pixels.{k}"] for k in ("mean", "axes", "deviations")
+    )
+    modes = (arrays["module/mixture.means"][:, : len(axes)] * spreads) @ axes + mean
+    parts = np.vstack([axes[axes.any(axis=1)], modes])
+    assert np.abs(np.corrcoef(images[0].transpose(2, 0, 1).ravel(), parts)[0, 1:]).max() < 0.85
+    with pytest.raises(ValueError, match=r"at least 5 different pictures.*there are 4"):
+        model.fit(images[[0, 1, 2, 3] * 5])
 
 
 def test_the_weights_download_once_and_sampling_never_needs_them(

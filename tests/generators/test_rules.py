@@ -4,7 +4,6 @@ import pytest
 from scipy.stats import ks_2samp
 
 import fourierswarm as fs
-from fourierswarm.generators.tables.encoding.preparation import fit_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
 QUICK = {"n_steps": 20, "width": 16, "batch_size": 32, "n_particles": 16, "random_state": 0}
@@ -12,7 +11,7 @@ N = 600
 
 
 def rules_in(table):
-    return [rule.text for rule in fit_table(table, [], True, 0, []).rules]
+    return fs.TableGenerator(**QUICK | {"n_steps": 1}).fit(table).rules_
 
 
 def days(rng, span=700):
@@ -83,7 +82,7 @@ def test_an_end_keeps_its_order_its_duration_its_weekday_and_its_open_ends(rng):
     table["leaves"] = table.end.dt.day_name()
     table["paid"] = table.start + pd.to_timedelta(rng.integers(9, size=N), "D").astype("m8[s]")
     table.loc[::4, "paid"] = np.datetime64("9999-12-31", "s")
-    model = fs.TableGenerator(**QUICK).fit(table)
+    model = fs.TableGenerator(**QUICK | {"n_steps": 60}).fit(table)
     assert {"n = days(end - start)", "leaves follows from the weekday of end"} <= set(model.rules_)
     made = model.sample(2000)
     assert ((made.end - made.start).dt.days == made.n).all()
@@ -145,6 +144,23 @@ def test_labels_that_never_meet_are_listed_and_stay_apart(rng):
     model = fs.TableGenerator(**QUICK).fit(pd.DataFrame({"sex": sex, "ward": ward}))
     assert model.rules_ == ["sex and ward are never ('M', 'birth')"]
     assert model.sample(5000).query("sex == 'M' and ward == 'birth'").empty
+
+
+def test_a_thousand_towns_keep_their_states_their_taxes_and_their_shares(rng):
+    town = np.r_[np.arange(1000).repeat(6), np.arange(1000, 1100)]  # the last are withheld
+    table = pd.DataFrame({"town": [f"T{k}" for k in town], "state": [f"S{k % 7}" for k in town]})
+    table["tax"] = rng.random(1100).round(3)[town]
+    model = fs.TableGenerator(**QUICK).fit(table.assign(x=rng.random(len(town))))
+    assert {"state follows from town", "tax follows from town"} <= set(model.rules_)
+    made = model.sample(3000)
+    assert len(made.merge(table.drop_duplicates())) == made.town.isin(table.town).sum() > 2900
+    assert made.town.nunique() > 850
+
+
+def test_an_order_holds_across_a_column_with_gaps(rng):
+    steps = rng.uniform(0, [50, 4, 4], (N, 3)).cumsum(axis=1).round(2)
+    table = pd.DataFrame(steps, columns=["low", "mid", "high"]).mask(rng.random((N, 3)) < 0.2)
+    assert fs.TableGenerator(**QUICK).fit(table).sample(1000).query("low > high").empty
 
 
 @pytest.mark.parametrize("n", [20, 100, 3000])

@@ -1,6 +1,5 @@
 import datetime
 import io
-import re
 import signal
 import subprocess
 import sys
@@ -14,16 +13,13 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 from scipy.stats import ks_2samp, kstest
-from sklearn.ensemble import HistGradientBoostingClassifier
 
 import fourierswarm as fs
-from fourierswarm import storage
+from fourierswarm import _load, storage
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.generators.tables.encoding.cells import CellFormat
 from fourierswarm.generators.tables.networks.mixtures import ScoreModel
-from fourierswarm.generators.tables.networks.rows import Batch
-from fourierswarm.generators.tables.networks.trees import BoostedRatio
-from fourierswarm.generators.tables.networks.witness import Witness
+from fourierswarm.generators.tables.networks.rows import ScoreBatch
 from tests.columns.dtypes import DTYPES, column_of
 from tests.test_storage import FIXTURES
 
@@ -143,12 +139,12 @@ def test_given_fixes_a_category_and_the_rest_follows(model):
 
 
 def test_given_takes_a_label_that_is_too_rare_for_a_code_of_its_own():
-    shops = np.repeat([f"shop{k}" for k in range(110)], [20] * 100 + [10] * 10)
+    shops = np.repeat([f"shop{k}" for k in range(260)], [20] * 250 + [10] * 10)
     model = fs.TableGenerator(n_steps=2, **SMALL).fit(pd.DataFrame({"shop": shops}))
-    assert (model.sample(50, given={"shop": "shop105"}).shop == "shop105").all()
-    rows = model.sample(1000, given={"shop": ["shop0", "shop105"]})
+    assert (model.sample(50, given={"shop": "shop255"}).shop == "shop255").all()
+    rows = model.sample(1000, given={"shop": ["shop0", "shop255"]})
     assert rows.shop.value_counts(normalize=True).to_dict() == pytest.approx(
-        {"shop0": 2 / 3, "shop105": 1 / 3}, abs=0.05
+        {"shop0": 2 / 3, "shop255": 1 / 3}, abs=0.05
     )
 
 
@@ -186,7 +182,7 @@ def test_towns_on_a_map_are_kept_apart_and_no_row_is_learned_by_heart(rng):
 def test_the_score_model_draws_from_the_density_that_it_is_trained_on(rng):
     def batch(scores):
         scores = torch.tensor(scores, dtype=torch.float32)
-        return Batch(torch.ones(len(scores), 1), scores, torch.ones_like(scores))
+        return ScoreBatch(torch.ones(len(scores), 1), scores, torch.ones_like(scores))
 
     torch.manual_seed(0)
     guess = ScoreModel(2, n_levels=1).requires_grad_(False)
@@ -316,70 +312,22 @@ def test_one_outlier_reaches_neither_the_rows_nor_the_file(rng, tmp_path, usual)
     assert b"187654" not in (tmp_path / "m").read_bytes()
 
 
-def test_protect_withholds_what_few_rows_share_and_its_absence_is_noted(rng, tmp_path):
-    diseases = ["flu"] * 200 + ["cold"] * 94 + ["kuru", "pica", "yaws"] * 2
-    table = pd.DataFrame({"disease": diseases, "income": rng.integers(100_000, 900_000, 300)})
-    table["ward"] = pd.Categorical(["north"] * 150 + ["south"] * 149 + ["secret"])
-    table["children"] = [*np.arange(299) % 3, 7]
-    with pytest.warns(fs.Notice, match="fewer than 5 rows share .*'disease', 'ward'"):
-        fs.TableGenerator(n_steps=2, **SMALL).fit(table)
-    model = fs.TableGenerator(n_steps=2, protect=5, **SMALL).fit(table, checkpoint=tmp_path / "m")
-    made, incomes = model.sample(5000), np.sort(table.income)
-    assert set(made.disease) == {"flu", "cold", "other"}
-    assert (list(made.ward.cat.categories), made.children.max()) == (["north", "south"], 2)
-    assert (made.income.min(), made.income.max()) == (incomes[4], incomes[-5])
-    saved = str(storage.read(tmp_path / "m").metadata)
-    for withheld in ["kuru", "pica", "yaws", "secret", *incomes[:4], *incomes[-4:]]:
-        assert not re.search(rf"\b{withheld}\b", saved)
-
-
-def test_reweighting_supplies_what_the_networks_miss(rng):
+@pytest.mark.parametrize("correction", ["trees", "particles"])
+def test_reweighting_supplies_what_the_networks_miss(rng, correction):
     x = rng.uniform(-1, 1, (3000, 2))
     ring = x[np.abs(np.hypot(*x.T) - 0.7) < 0.2]
     settings = SMALL | {"n_steps": 160, "learning_rate": 1e-5}  # so the networks learn nothing
-    model = fs.TableGenerator(correction="trees", **settings).fit(ring)
-    assert model.corrections_ == ["trees"]
+    model = fs.TableGenerator(correction=correction, **settings).fit(ring)
+    assert model.corrections_ == [correction]
+    assert model.kernel_.frequencies.shape[1] == 4  # each column's residual and score
     in_ring = np.abs(np.hypot(*model.sample(2000).to_numpy().T) - 0.7) < 0.2
     shuffled = np.abs(np.hypot(ring[:, 0], rng.permutation(ring[:, 1])) - 0.7) < 0.2
     assert shuffled.mean() < 0.7 < 0.85 < in_ring.mean()
 
 
 def test_neither_correction_is_kept_where_the_draws_are_already_right(rng):
-    drawn, real = rng.standard_normal((2, 3000, 4), np.float32)
-    trees, witness = BoostedRatio(), Witness(4, 4, n_particles=32, seed=0)
-    trees.fit(drawn, np.ones(3000), real, (300, 300), max_trees=20)
-    drawn, real = torch.tensor(drawn), torch.tensor(real)
-    for _ in range(40):
-        witness.step(drawn[300:], real[300:], 0.01, 3000, moves=True)
-    witness.validate(drawn[:300], real[:300])
-    assert (trees.n_trees, witness(real).abs().max()) == (0, 0)
-
-
-def test_moved_particles_estimate_a_density_ratio_that_fixed_ones_miss(rng):
-    drawn, real = torch.tensor(rng.standard_normal((2, 8000, 10)), dtype=torch.float32)
-    real = real[torch.cos(2 * real[:, 0] + 2 * real[:, 1]) > 0]  # the best gain is log 2
-
-    def gain(moves):
-        witness = Witness(10, 10, n_particles=64, seed=0)
-        for _ in range(200):
-            rows = rng.integers(1000, len(real), size=256)
-            witness.step(drawn[rows], real[rows], 0.01, len(real), moves)
-        witness.validate(drawn[:1000], real[:1000])
-        return witness.best_gain
-
-    assert gain(False) + 0.1 < gain(True) < np.log(2)
-
-
-def test_the_saved_trees_give_scikit_learns_own_predictions(rng, monkeypatch):
-    fitted = []
-    fit = HistGradientBoostingClassifier.fit
-    monkeypatch.setattr(
-        HistGradientBoostingClassifier, "fit", lambda *args: fitted.append(fit(*args))
-    )
-    drawn, real = rng.standard_normal((2, 2000, 3))
-    trees = BoostedRatio()
-    trees.fit(drawn, np.ones(2000), real + 1, (200, 200), max_trees=5)
-    np.testing.assert_allclose(trees(real), fitted[0].decision_function(real), atol=1e-6)
+    settings = SMALL | {"n_steps": 100, "learning_rate": 1e-5, "correction": "reweight"}
+    assert fs.TableGenerator(**settings).fit(rng.random((2000, 3))).corrections_ == []
 
 
 def test_polars_goes_in(rng):
@@ -396,7 +344,7 @@ def test_seven_rows_get_a_clear_error():
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
     def interrupt(model):
-        if model.progress_.step in (25, 95):  # among the codes, and among the particles
+        if model.progress_.step in (25, 95):  # among the codes, and among the scores
             signal.raise_signal(signal.SIGINT)
 
     table, whole, broken = trap(200).iloc[:, :10], tmp_path / "whole", tmp_path / "broken"
@@ -424,39 +372,47 @@ def test_one_seed_gives_the_same_rows_in_two_processes(tmp_path):
     assert other.stdout == fs.TableGenerator(n_steps=6, **SMALL).fit(trap(200)).sample(50).to_csv()
 
 
-def test_a_file_of_format_2_gives_the_rows_that_it_gave():
-    model = fs.load(FIXTURES / "table-generator-2.safetensors")
+def test_a_file_of_format_2_gives_the_rows_that_it_gave(tmp_path):
+    fs.load(FIXTURES / "table-generator-2.safetensors").save(tmp_path / "again")
+    model = fs.load(tmp_path / "again")
     saved = pd.read_csv(FIXTURES / "table-generator-2.csv", dtype=str)
     assert (model.corrections_, len(model.rules_)) == (["particles", "trees"], 5)
     made = pd.read_csv(io.StringIO(model.sample(len(saved)).to_csv(index=False)), dtype=str)
     assert len(made.merge(saved)) > 0.9 * len(saved)  # rounding can tip a draw
 
 
+def part(saved, *path):
+    """What a file's description holds under these fields and places."""
+    value = saved.metadata["value"]["fields"]["description"]
+    for step in path:
+        value = value[step] if isinstance(step, int) else value["fields"][step]
+    return value
+
+
+TREES = "description.reweighting.trees"
 DAMAGE = {
-    "a column too few": lambda arrays, saved: saved["columns"].pop(0),
-    "knots out of order": lambda arrays, saved: saved["columns"][0]["codec"]["marginal"][
-        "knots"
-    ].reverse(),
-    "a grid with no step": lambda arrays, saved: saved["derivations"][0]["quantiser"].update(
-        step=0
-    ),
-    "an unknown operation": lambda arrays, saved: saved["derivations"][0].update(expression=["?"]),
-    "a bound on no column": lambda arrays, saved: saved["bounds"].append([99, 0, 0, 0, 1]),
-    "an input too far": lambda arrays, saved: arrays["module/guess.best.inputs"].fill(10**6),
-    "a cycle in a tree": lambda arrays, saved: arrays["module/correction.trees.branches"].fill(0),
-    "a split on no column": lambda arrays, saved: arrays["module/correction.trees.inputs"].put(
-        0, 99
-    ),
-    "too few leaves": lambda arrays, saved: arrays.update(
-        {"module/correction.trees.values": np.zeros(1, np.float32)}
-    ),
+    "a column too few": lambda saved: part(saved, "table", "columns").pop(0),
+    "knots out of order": lambda saved: part(
+        saved, "table", "columns", 0, "codec", "marginal", "knots"
+    ).reverse(),
+    "a grid with no step": lambda saved: part(saved, "table", "derivations", 0, "quantiser")[
+        "fields"
+    ].update(step=0),
+    "an unknown operation": lambda saved: part(
+        saved, "table", "derivations", 0, "expression"
+    ).insert(0, "?"),
+    "a bound on no column": lambda saved: part(saved, "bounds").append([99, 0, 0, 0, 1]),
+    "an input too far": lambda saved: saved.arrays["module/scores.best.inputs"].fill(10**6),
+    "a cycle in a tree": lambda saved: saved.arrays[f"{TREES}.children"].fill(0),
+    "a split on no column": lambda saved: saved.arrays[f"{TREES}.columns"].put(0, 99),
+    "too few leaves": lambda saved: saved.arrays.update({f"{TREES}.values": np.zeros((1, 1))}),
 }
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_file_whose_parts_do_not_fit_is_refused(tmp_path, damage):
-    saved = storage.read(FIXTURES / "table-generator-2.safetensors")
-    DAMAGE[damage](saved.arrays, saved.metadata)
+    saved = _load.read(FIXTURES / "table-generator-2.safetensors")
+    DAMAGE[damage](saved)
     storage.write(tmp_path / "model", saved)
     with pytest.raises(ValueError, match="is damaged"):
         fs.load(tmp_path / "model")

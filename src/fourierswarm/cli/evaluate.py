@@ -35,7 +35,7 @@ from fourierswarm.cli.reading import (
     with_reading,
 )
 from fourierswarm.cli.sample import load_generator
-from fourierswarm.evaluation import table_summary
+from fourierswarm.evaluation.tables import summary
 from fourierswarm.render.json import to_json
 
 if TYPE_CHECKING:
@@ -161,7 +161,7 @@ def _show(result: "fs.TableEvaluation", report: Path | None, json: bool) -> None
         with replacing(report) as file:
             file.write(result.to_html().encode())
         note(f"the report is {report}")
-    say(to_json(result) if json else table_summary.describe(result, notes=False))
+    say(to_json(result) if json else summary.describe(result, notes=False))
 
 
 def _pictures(

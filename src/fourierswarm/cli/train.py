@@ -19,7 +19,7 @@ from fourierswarm.render.text import printable
 
 if TYPE_CHECKING:
     from fourierswarm.columns.frames import TableLike
-    from fourierswarm.generators.base import Generator
+    from fourierswarm.generators.base import BaseGenerator
 
 
 @with_reading
@@ -45,10 +45,13 @@ def train(
     ] = None,
     protect: Annotated[
         int | None,
-        Option(min=0, metavar="N", help="For tables: pool labels and cap tails under N rows."),
+        Option(min=0, metavar="N", help="For tables: withhold what under N people share (5)."),
     ] = None,
+    no_protect: Annotated[
+        bool, Option("--no-protect", help="For tables: learn rare labels and exact numbers too.")
+    ] = False,
     correction: Annotated[
-        str | None, Option(help="For tables: reweight, particles, trees, shift or none.")
+        str | None, Option(help="For tables: trees, particles, reweight, shift or none.")
     ] = None,
     kernel: Annotated[
         str | None, Option(help="learned; for tables fixed; for pictures gaussian or mixture.")
@@ -83,7 +86,9 @@ def train(
     settings: dict[str, Any] = {"n_steps": steps, "kernel": kernel, "learning_rate": learning_rate}
     settings |= {"device": device, "random_state": seed}
     for_tables: dict[str, Any] = {"rules": rule or None, "find_rules": find_rules}
-    for_tables |= {"protect": protect, "correction": correction}
+    if no_protect and protect:
+        raise ValueError("give --protect or --no-protect, and not both")
+    for_tables |= {"protect": False if no_protect else protect, "correction": correction}
     options: dict[str, object] = {"resume": resume}
     model: fs.TableGenerator | fs.ImageGenerator
     examples: TableLike
@@ -153,7 +158,7 @@ def fit_with_progress(
     parallel.join(model.device)
     with progress_bar("training", shown=parallel.is_leader()) as update:
 
-        def report(model: "Generator") -> None:
+        def report(model: "BaseGenerator") -> None:
             update(model.progress_.fraction, f"step {model.progress_.step:,}")
             previews(model)
 

@@ -38,23 +38,23 @@ _INCEPTION_BATCH = 4  # at 299 pixels, larger batches fall out of a CPU's cache
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)  # by channel
 _IMAGENET_STD = (0.229, 0.224, 0.225)
 
-Encoded = tuple[np.ndarray, np.ndarray | None]  # features, and class logits or None
+PictureFeatures = tuple[np.ndarray, np.ndarray | None]  # features, and class logits or None
 
 
-class Encoder(NamedTuple):
+class PictureEncoder(NamedTuple):
     """A network by name. `encode` takes uint8 pictures."""
 
     name: str
-    encode: Callable[[np.ndarray], Encoded]
+    encode: Callable[[np.ndarray], PictureFeatures]
 
 
-def joined(batches: Iterable[Encoded]) -> Encoded:
+def joined(batches: Iterable[PictureFeatures]) -> PictureFeatures:
     """What an encoder gave for several batches, as one."""
     features, logits = zip(*batches, strict=True)
     return np.concatenate(features), None if logits[0] is None else np.concatenate(logits)
 
 
-def hub_encoder(name: str, device: str = "cpu") -> Encoder:
+def hub_encoder(name: str, device: str = "cpu") -> PictureEncoder:
     """The picture features of a ``transformers`` model, from the hub or a folder."""
     for package in ("torch", "transformers"):
         require(package, "evaluate", "Scoring pictures in a pretrained encoder")
@@ -104,7 +104,7 @@ def hub_encoder(name: str, device: str = "cpu") -> Encoder:
             output = output.last_hidden_state[:, 0] if pooled is None else pooled  # the class token
         return to_numpy(output.flatten(1)).astype(np.float64), None
 
-    return Encoder(f"{name} at {side} px", encode)
+    return PictureEncoder(f"{name} at {side} px", encode)
 
 
 def _normalisation(name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -122,7 +122,7 @@ def _normalisation(name: str) -> tuple[np.ndarray, np.ndarray]:
     return np.array(mean), np.array(std)
 
 
-def inception_encoder(device: str = "cpu") -> Encoder:
+def inception_encoder(device: str = "cpu") -> PictureEncoder:
     """Inception-v3 in torchvision's weights, a close relative of the one in published FIDs."""
     require("torch", "torch", "The FID")
     import safetensors.torch
@@ -143,10 +143,10 @@ def inception_encoder(device: str = "cpu") -> Encoder:
             float
         )
 
-    return Encoder(f"torchvision's Inception-v3 ({INCEPTION.name})", encode)
+    return PictureEncoder(f"torchvision's Inception-v3 ({INCEPTION.name})", encode)
 
 
-def inception_2015_encoder(weights: PathLike, device: str = "cpu") -> Encoder:
+def inception_2015_encoder(weights: PathLike, device: str = "cpu") -> PictureEncoder:
     """The 2015 Inception network of ``torch-fidelity``, in which FIDs are published."""
     if not Path(weights).is_file():
         raise FileNotFoundError(f"{weights}: no such file of Inception weights")
@@ -171,4 +171,4 @@ def inception_2015_encoder(weights: PathLike, device: str = "cpu") -> Encoder:
         features, logits = model(pixels)
         return to_numpy(features).astype(np.float64), to_numpy(logits).astype(np.float64)
 
-    return Encoder("Inception (2015 weights)", encode)
+    return PictureEncoder("Inception (2015 weights)", encode)

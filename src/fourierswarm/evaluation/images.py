@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,7 @@ from fourierswarm._limits import check_memory
 from fourierswarm.core.arrays import Seed, check_count, chunk_slices
 from fourierswarm.evaluation import encoders, scores
 from fourierswarm.io.pictures.pixels import as_images, conform
+from fourierswarm.render.json import plain
 from fourierswarm.render.text import printable
 
 _MIN_PICTURES = scores.NEIGHBOURS + 1
@@ -108,6 +110,10 @@ class ImageEvaluation:
     nearest: np.ndarray = field(repr=False)
     distances: np.ndarray = field(repr=False)
     fid_weights: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes as plain values, as ``--json`` prints them."""
+        return plain(self)
 
 
 def describe(result: ImageEvaluation) -> str:
@@ -243,23 +249,25 @@ def _load_encoders(
     fid: bool,
     inception_weights: PathLike | None,
     device: str,
-) -> list[encoders.Encoder]:
+) -> list[encoders.PictureEncoder]:
     """The first gives the features; the last is Inception, if the FID is wanted."""
     if inception_weights is not None:
         return [encoders.inception_2015_encoder(inception_weights, device)]
     if callable(encoder):
         name = getattr(encoder, "__name__", type(encoder).__name__)
-        first = encoders.Encoder(name, lambda images: (np.asarray(encoder(images), float), None))
+        first = encoders.PictureEncoder(
+            name, lambda images: (np.asarray(encoder(images), float), None)
+        )
     else:
         first = encoders.hub_encoder(str(encoder), device)
     return [first, encoders.inception_encoder(device)] if fid else [first]
 
 
 def _encode_in_batches(
-    networks: list[encoders.Encoder],
+    networks: list[encoders.PictureEncoder],
     images: np.ndarray,
     callback: Callable[[int, int], None] | None,
-) -> list[encoders.Encoded]:
+) -> list[encoders.PictureFeatures]:
     """Each network's features, and its logits if it has any."""
     batches = []
     for rows in chunk_slices(len(images), _BATCH):

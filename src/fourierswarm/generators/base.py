@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from fourierswarm import storage
+from fourierswarm import _load, records, storage
 from fourierswarm._files import PathLike, check_writable
 from fourierswarm.core.arrays import Seed, check_count, check_positive, on_device
 from fourierswarm.core.kernel import ParticleKernel
@@ -20,12 +20,31 @@ from fourierswarm.nn import parallel
 TrainerT = TypeVar("TrainerT", bound=Trainer)
 
 
-class Generator(Generic[TrainerT]):
+@records.record("training run")
+class TrainingRun(NamedTuple):
+    """What a model file holds beside the weights.
+
+    The `description` is all that the generator knows of its training data, and the `digest` is
+    the hash by which a resumed run knows that it has the same data.
+    """
+
+    recipe: Any
+    description: Any
+    progress: Progress
+    seed: int
+    random_state: int | None
+    digest: str
+
+    def to_saved(self, kind: str, weights: Mapping[str, np.ndarray]) -> storage.Saved:
+        saved = records.to_saved(kind, self)
+        return replace(saved, arrays={**saved.arrays, **weights})
+
+
+class BaseGenerator(Generic[TrainerT]):
     """A subclass supplies the `Trainer`, and what a model file says of the training data."""
 
     _KIND: ClassVar[str]
     _RECIPE: ClassVar[type]
-    _DIGEST: ClassVar[str]  # the metadata key of the training data's hash
     _DATA: ClassVar[str]  # what the training data is called in messages
 
     def __init__(
@@ -46,22 +65,22 @@ class Generator(Generic[TrainerT]):
     def save(self, path: PathLike) -> None:
         """Write the model to a file that `fourierswarm.load` opens and `fit` can resume."""
         trainer = self._fitted()
-        metadata = {
-            "recipe": asdict(trainer.recipe),
-            "progress": asdict(self.progress_),
-            "seed": self._seed,
-            "random_state": self.random_state,
-            self._DIGEST: self._digest,
-        }
-        arrays = checkpoints.to_arrays(trainer)
-        storage.write(path, storage.Saved(self._KIND, arrays, metadata | self._metadata()))
+        run = TrainingRun(
+            trainer.recipe,
+            self._describe(),
+            self.progress_,
+            self._seed,
+            self.random_state,
+            self._digest,
+        )
+        storage.write(path, run.to_saved(self._KIND, checkpoints.to_arrays(trainer)))
 
-    def _metadata(self) -> dict[str, object]:
-        """What `_builder` needs to know of the training data, as JSON."""
+    def _describe(self) -> object:
+        """A record of what `_builder` needs to know of the training data."""
         raise NotImplementedError
 
-    def _builder(self, metadata: Mapping[str, Any]) -> Callable[[], TrainerT]:
-        """Take back what `_metadata` gave, and say how to build the trainer."""
+    def _builder(self, recipe: Any, description: Any) -> Callable[[], TrainerT]:
+        """Take back what `_describe` gave, and say how to build the trainer."""
         raise NotImplementedError
 
     def _check_settings(self, checkpoint: PathLike | None, resume: bool) -> None:
@@ -82,20 +101,23 @@ class Generator(Generic[TrainerT]):
         self._digest, self._seed = digest, parallel.as_the_leader(seed)
         self.progress_ = self._with_budget(default)
 
-    def _resume(self, path: PathLike, digest: str) -> None:
-        path = checkpoints.latest_path(path)
-        saved = storage.read(path)
+    def _read_checkpoint(self, path: PathLike) -> tuple[TrainingRun, Mapping[str, np.ndarray]]:
+        saved = _load.read(path := checkpoints.latest_path(path))
         if saved.kind != self._KIND:
             raise ValueError(f"cannot resume {path}: it holds a {saved.kind}")
-        if saved.metadata[self._DIGEST] != digest:
+        return records.from_saved(saved), saved.arrays
+
+    def _resume(self, path: PathLike, digest: str) -> None:
+        (run, weights), path = self._read_checkpoint(path), checkpoints.latest_path(path)
+        if run.digest != digest:
             raise ValueError(f"cannot resume {path}: it was trained on other {self._DATA}")
         for name, value in self._settings().items():
-            if value != (before := saved.metadata["recipe"].get(name)):
+            if value != (before := getattr(run.recipe, name)):
                 raise ValueError(f"cannot resume {path} with {name}={value!r}: it has {before!r}")
-        self._unpack(saved)
+        self._unpack(run, weights)
         self.progress_ = self._with_budget(self.progress_)
         if self.random_state is None:
-            self.random_state = saved.metadata["random_state"]
+            self.random_state = run.random_state
 
     def _train(
         self,
@@ -131,24 +153,23 @@ class Generator(Generic[TrainerT]):
 
     @classmethod
     def _restore(cls, saved: storage.Saved) -> Self:
-        metadata, progress = saved.metadata, Progress(**saved.metadata["progress"])
+        run = records.from_saved(saved)
         model = cls(
-            progress.max_minutes,
-            n_steps=progress.n_steps,
-            random_state=metadata["random_state"],
-            **metadata["recipe"],
+            run.progress.max_minutes,
+            n_steps=run.progress.n_steps,
+            random_state=run.random_state,
+            **asdict(run.recipe),
         )
-        model._unpack(saved)
+        model._unpack(run, saved.arrays)
         return model
 
     @in_float32()
-    def _unpack(self, saved: storage.Saved) -> None:
-        self._digest, self._seed = saved.metadata[self._DIGEST], saved.metadata["seed"]
-        self.progress_ = Progress(**saved.metadata["progress"])
-        build = self._builder(saved.metadata)
-        checkpoints.check_fits(build, saved.arrays)
+    def _unpack(self, run: TrainingRun, weights: Mapping[str, np.ndarray]) -> None:
+        self._digest, self._seed, self.progress_ = run.digest, run.seed, run.progress
+        build = self._builder(run.recipe, run.description)
+        checkpoints.check_fits(build, weights)
         trainer = build().to(self.device)
-        checkpoints.from_arrays(trainer, saved.arrays)
+        checkpoints.from_arrays(trainer, weights)
         self._trainer = trainer
 
     def _settings(self) -> dict[str, Any]:

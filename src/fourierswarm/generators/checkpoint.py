@@ -1,6 +1,5 @@
 """A trainer's weights and optimisers, to and from flat named arrays."""
 
-import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -30,7 +29,7 @@ def to_arrays(trainer: Trainer) -> dict[str, np.ndarray]:
             tensors |= {f"{name}/{index}/{key}": tensor for key, tensor in moments.items()}
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise FloatingPointError("the weights became NaN")
-    return {_renamed(name, trainer.SAVED_NAMES): to_numpy(each) for name, each in tensors.items()}
+    return {name: to_numpy(each) for name, each in tensors.items()}
 
 
 def check_fits(build: Callable[[], Trainer], arrays: Mapping[str, np.ndarray]) -> None:
@@ -41,10 +40,8 @@ def check_fits(build: Callable[[], Trainer], arrays: Mapping[str, np.ndarray]) -
         raise ValueError(f"it describes {described:,} weights, and holds fewer")
 
 
-def from_arrays(trainer: Trainer, saved: Mapping[str, np.ndarray]) -> None:
+def from_arrays(trainer: Trainer, arrays: Mapping[str, np.ndarray]) -> None:
     """Put back what `to_arrays` took."""
-    code_names = {in_file: in_code for in_code, in_file in trainer.SAVED_NAMES.items()}
-    arrays = {_renamed(name, code_names): array for name, array in saved.items()}
 
     def under(prefix: str) -> dict[str, torch.Tensor]:
         names = (name for name in arrays if name.startswith(prefix))
@@ -62,8 +59,3 @@ def from_arrays(trainer: Trainer, saved: Mapping[str, np.ndarray]) -> None:
                     for key, moment in moments.items()
                 }
         optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-
-
-def _renamed(path: str, names: Mapping[str, str]) -> str:
-    """Replace whole parts of a path such as ``module/codes.ema.weight``."""
-    return re.sub(r"\w+", lambda part: names.get(part[0], part[0]), path)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from fourierswarm._files import PathLike, replacing
 from fourierswarm._notes import notify
-from fourierswarm.generators.base import Generator
+from fourierswarm.generators.base import BaseGenerator
 from fourierswarm.generators.images.generator import ImageGenerator
 from fourierswarm.render.pictures import grid, write_picture
 
@@ -16,7 +16,6 @@ _TITLES = {
     "reconstruction": "Auto-encoder: mean error of a pixel",
     "codes": "Categories: log loss",
     "guess": "Numbers: negative log-likelihood",
-    "witness": "Real against drawn rows: log loss",
     "content": "Pictures against their codes: cosine distance",
     "mmd2": "Generator: MMD²",
 }
@@ -32,7 +31,7 @@ class Previews:
         self.folder, self.seconds = Path(folder), seconds
         self.drawn_at = time.monotonic()
 
-    def __call__(self, model: Generator) -> None:
+    def __call__(self, model: BaseGenerator) -> None:
         progress = model.progress_
         if progress.fraction < 1 and time.monotonic() - self.drawn_at < self.seconds:
             return
@@ -44,7 +43,7 @@ class Previews:
             notify(f"training goes on without grids and curves in {self.folder}: {error}")
         self.drawn_at = time.monotonic()
 
-    def _draw(self, model: Generator) -> None:
+    def _draw(self, model: BaseGenerator) -> None:
         progress = model.progress_
         self.folder.mkdir(parents=True, exist_ok=True)
         if isinstance(model, ImageGenerator):

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import Any, ClassVar, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import torch
 
 from fourierswarm.nn import parallel
+from fourierswarm.records import record
 
 CHECKPOINT_SECONDS = 20.0  # the most work that a crash loses
 _RECORDS = 400  # points on the curves, however long the run
@@ -24,8 +25,6 @@ Data_contra = TypeVar("Data_contra", contravariant=True)
 class Trainer(Protocol[Data_contra]):
     """What a generator trains: a torch module that holds its networks and their optimisers."""
 
-    SAVED_NAMES: ClassVar[Mapping[str, str]]  # attributes that have another name in a model file
-
     @property
     def recipe(self) -> Any:
         """A dataclass of the run's settings."""
@@ -34,7 +33,7 @@ class Trainer(Protocol[Data_contra]):
     def optimisers(self) -> Mapping[str, torch.optim.Optimizer]: ...
 
     @property
-    def mmd2(self) -> torch.nn.Module:
+    def mmd2(self) -> object:
         """What measures the MMD. If it has particles, they are its `kernel`."""
 
     def step(
@@ -49,6 +48,7 @@ class Trainer(Protocol[Data_contra]):
     def load_state_dict(self, state: Mapping[str, torch.Tensor], /) -> object: ...
 
 
+@record("progress")
 @dataclass
 class Progress:
     """Where a run stands. It ends at whichever of its two limits comes first.

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.stats import binom
 
-from fourierswarm.rules.expressions import Columns
+from fourierswarm.rules.expressions import RuleTable
 from fourierswarm.rules.types import Rule
 
 # −log of the chance that a pattern is an accident. A million candidates then yield a false rule
@@ -22,7 +22,7 @@ _CHUNK_ROWS = 4096  # bounds the memory of the one-hot rows
 class IndependenceTest:
     """Sets a table beside a copy whose columns are shuffled apart."""
 
-    def __init__(self, table: Columns, rng: np.random.Generator) -> None:
+    def __init__(self, table: RuleTable, rng: np.random.Generator) -> None:
         self.table = table
         rows = rng.integers(table.n_rows, size=(len(table.values), _SHUFFLED_ROWS))
         shuffled = [values[own] for values, own in zip(table.values, rows, strict=True)]

@@ -36,7 +36,7 @@ CALENDAR_PARTS = tuple(_CALENDAR_PARTS)
 _ROUNDING = 1e-14  # relative; what float64 arithmetic on a few cells can lose
 
 
-class Columns(NamedTuple):
+class RuleTable(NamedTuple):
     """A table as rules see it.
 
     The `kinds` are `ColumnSpec`'s, with None for a column that takes no part. Labels are objects,
@@ -54,7 +54,7 @@ class Columns(NamedTuple):
     def of_kind(self, *kinds: str) -> list[int]:
         return [place for place, kind in enumerate(self.kinds) if kind in kinds]
 
-    def take(self, rows: np.ndarray | slice) -> "Columns":
+    def take(self, rows: np.ndarray | slice) -> "RuleTable":
         return self._replace(values=[column[rows] for column in self.values])
 
 

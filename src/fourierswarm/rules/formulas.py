@@ -7,7 +7,7 @@ import numpy as np
 
 from fourierswarm.columns.precision import decimal_places
 from fourierswarm.rules.evidence import MAX_EXCEPTIONS, IndependenceTest
-from fourierswarm.rules.expressions import Columns, Expression, evaluate, places_in, spelled
+from fourierswarm.rules.expressions import Expression, RuleTable, evaluate, places_in, spelled
 from fourierswarm.rules.screens import candidates, magnitude
 from fourierswarm.rules.types import Formula
 
@@ -19,7 +19,7 @@ _FLOAT32_ERROR = 2e-7  # the same, where the table was once held in float32
 
 
 def find_formulas(
-    test: IndependenceTest, sample: Columns, places: Sequence[int], known: Sequence[Formula]
+    test: IndependenceTest, sample: RuleTable, places: Sequence[int], known: Sequence[Formula]
 ) -> list[Formula]:
     """Formulas among these `places`, beyond the `known`. No column comes to depend on itself."""
     tested = filter(None, (_tested(test, sample, *each) for each in candidates(sample, places)))
@@ -41,7 +41,7 @@ def ancestors(places: Sequence[int], inputs: dict[int, list[int]]) -> set[int]:
     return found
 
 
-def fitted_formula(table: Columns, target: int, expression: Expression, most: float) -> Formula:
+def fitted_formula(table: RuleTable, target: int, expression: Expression, most: float) -> Formula:
     """The formula with the least tolerance, of those that rounding explains, that fits.
 
     It fits if at `most` this share of the rows lie further off. If none does, it gets the least.
@@ -66,7 +66,7 @@ def fitted_formula(table: Columns, target: int, expression: Expression, most: fl
 
 
 def _tested(
-    test: IndependenceTest, sample: Columns, target: int, expression: Expression
+    test: IndependenceTest, sample: RuleTable, target: int, expression: Expression
 ) -> tuple[Formula, int] | None:
     """The formula and the number of its exceptions, if it is a rule or a usual sum."""
     draft = fitted_formula(sample, target, expression, 2 * MAX_EXCEPTIONS)
@@ -84,7 +84,7 @@ def _tested(
     return None
 
 
-def _preference(sample: Columns, formula: Formula, n_exceptions: int) -> tuple[float, ...]:
+def _preference(sample: RuleTable, formula: Formula, n_exceptions: int) -> tuple[float, ...]:
     """Orders formulas: the exact before the rounded, the short first, and a total before a part.
 
     Of a relation's forms, the one to keep is for the column that was computed. Only that column's

@@ -14,8 +14,8 @@ from fourierswarm.columns.names import find_column
 from fourierswarm.rules.expressions import (
     CALENDAR_PARTS,
     FUNCTIONS,
-    Columns,
     Expression,
+    RuleTable,
     column,
     constant,
     places_in,
@@ -31,7 +31,7 @@ _MIRRORED = {ast.Gt: "<", ast.GtE: "<="}
 _EXAMPLES = "such as 'start <= end', 'total = price * count' or 'if kind = \"a\" then age < 18'"
 
 
-def parse_rules(texts: Sequence[str], table: Columns) -> list[Rule]:
+def parse_rules(texts: Sequence[str], table: RuleTable) -> list[Rule]:
     """Each text as a rule. One that is unclear, or that a row breaks, raises ``ValueError``."""
     rules: list[Rule] = []
     for text in [texts] if isinstance(texts, str) else texts:
@@ -48,7 +48,7 @@ def parse_rules(texts: Sequence[str], table: Columns) -> list[Rule]:
     return rules
 
 
-def _as_rule(text: str, expression: Expression, table: Columns, earlier: list[Rule]) -> Rule:
+def _as_rule(text: str, expression: Expression, table: RuleTable, earlier: list[Rule]) -> Rule:
     """An equation becomes a formula for one of its columns, so that the column can be computed."""
     places = places_in(expression)
     if not places:
@@ -67,7 +67,7 @@ def _as_rule(text: str, expression: Expression, table: Columns, earlier: list[Ru
 class _Parser:
     """Turns one rule into an `Expression`, checking what kind of value each part has."""
 
-    def __init__(self, table: Columns) -> None:
+    def __init__(self, table: RuleTable) -> None:
         self.table = table
         self.names: dict[str, str] = {}  # by the identifier that stands in for each
 

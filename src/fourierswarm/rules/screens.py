@@ -9,8 +9,8 @@ from scipy.stats import rankdata
 from fourierswarm.columns.precision import decimal_places
 from fourierswarm.rules.expressions import (
     SECONDS_IN,
-    Columns,
     Expression,
+    RuleTable,
     column,
     constant,
     evaluate,
@@ -32,7 +32,7 @@ _TRIMMED = 0.04  # of the rows, left out of a regression so that the exceptions 
 _MIN_T = 6.0  # a coefficient's t statistic, for its column to be a term
 
 
-def candidates(sample: Columns, places: Sequence[int]) -> Iterator[Candidate]:
+def candidates(sample: RuleTable, places: Sequence[int]) -> Iterator[Candidate]:
     """Times between dates, sums, means, products, ratios and linear maps, among these `places`."""
     numbers = [place for place in places if sample.kinds[place] in ("number", "duration")]
     numbers.sort(key=lambda place: magnitude(sample.values[place]))
@@ -42,7 +42,7 @@ def candidates(sample: Columns, places: Sequence[int]) -> Iterator[Candidate]:
     yield from _regressions(sample, numbers)
 
 
-def _durations(sample: Columns, dates: list[int], numbers: list[int]) -> Iterator[Candidate]:
+def _durations(sample: RuleTable, dates: list[int], numbers: list[int]) -> Iterator[Candidate]:
     """A number that is the time between two dates, in any unit, and rounded in any way."""
     for end, start in permutations(dates, 2):
         between = ["-", column(end), column(start)]
@@ -67,7 +67,7 @@ def _possible_units(numbers: np.ndarray, seconds: np.ndarray) -> list[str]:
     return []
 
 
-def _triples(sample: Columns, numbers: list[int]) -> Iterator[Candidate]:
+def _triples(sample: RuleTable, numbers: list[int]) -> Iterator[Candidate]:
     """``c = a + b``, and ``c = k · a · b`` solved for each of its columns."""
     if len(numbers) < 3:
         return
@@ -104,7 +104,7 @@ def _additive(values: np.ndarray, tolerances: np.ndarray) -> np.ndarray:
     return np.array(found[:_MAX_CANDIDATES], int).reshape(-1, 3)
 
 
-def _regressions(sample: Columns, numbers: list[int]) -> Iterator[Candidate]:
+def _regressions(sample: RuleTable, numbers: list[int]) -> Iterator[Candidate]:
     """Longer sums, means and linear maps. Each column is regressed on those of less magnitude."""
     complete, basis = np.ones(sample.n_rows, bool), list[int]()
     usable = []

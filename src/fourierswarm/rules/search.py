@@ -2,7 +2,9 @@
 
 import calendar
 from collections.abc import Iterator, Sequence
-from itertools import combinations, permutations
+from dataclasses import replace
+from itertools import combinations, permutations, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +21,7 @@ from fourierswarm.rules.evidence import (
 from fourierswarm.rules.expressions import (
     CALENDAR_PARTS,
     DAY,
-    Columns,
+    RuleTable,
     calendar_part,
     column,
     constant,
@@ -32,6 +34,7 @@ from fourierswarm.rules.types import (
     Exclusion,
     Formula,
     IntegerDate,
+    Lookup,
     Rule,
     factorize,
     with_dates,
@@ -48,7 +51,7 @@ _LOOSE_ORDER = 0.25  # an order with exceptions must fail this often by chance, 
 _EXPECTED_TIES = 5  # by chance, for their absence to make an order strict
 
 
-def rules_of(table: Columns, given: Sequence[str], searched: Columns | None) -> list[Rule]:
+def rules_of(table: RuleTable, given: Sequence[str], searched: RuleTable | None) -> list[Rule]:
     """The rules `given` as text, which every row of the `table` must obey, and those found.
 
     They are sought in `searched`, if there is one: the same table, less what no rule may mention.
@@ -68,14 +71,18 @@ def rules_of(table: Columns, given: Sequence[str], searched: Columns | None) -> 
     free = [place for place in places if place not in decided]
     rules += find_formulas(test, sample, free, [r for r in rules if isinstance(r, Formula)])
     rules += _orders(test, sample, free, rules)
-    return [*rules, *calendars, *_closed_days(table), *_exclusions(table)]
+    decided |= {rule.target for rule in rules if isinstance(rule, Formula)}
+    lookups = list(_lookups(test, sample, decided))
+    tied = [set(rule.places) for rule in lookups]
+    exclusions = [rule for rule in _exclusions(table) if set(rule.places) not in tied]
+    return [*rules, *calendars, *_closed_days(table), *lookups, *exclusions]
 
 
 def _n_finite(values: np.ndarray) -> int:
     return len(np.unique(values[np.isfinite(values)]))
 
 
-def _integer_dates(table: Columns) -> Iterator[IntegerDate]:
+def _integer_dates(table: RuleTable) -> Iterator[IntegerDate]:
     for place in table.of_kind("number"):
         if pattern := find_pattern(table.values[place]):
             text = f"{table.names[place]} is a date written as {pattern}"
@@ -83,7 +90,7 @@ def _integer_dates(table: Columns) -> Iterator[IntegerDate]:
 
 
 def _orders(
-    test: IndependenceTest, sample: Columns, places: list[int], known: Sequence[Rule]
+    test: IndependenceTest, sample: RuleTable, places: list[int], known: Sequence[Rule]
 ) -> list[Condition]:
     """Orders between two columns, less those that other orders or a sum imply."""
     places = [place for place in places if _n_finite(sample.values[place]) > 2]
@@ -103,15 +110,18 @@ def _orders(
             found[low, high] = rule
     formulas = {rule.target: rule.places[1:] for rule in known if isinstance(rule, Formula)}
     stated = [set(rule.places) for rule in known if isinstance(rule, Condition)]
+    whole = [place for place in places if not np.isnan(test.table.values[place]).any()]
     for low, high in list(found):
-        others = {at: [b for a, b in found if a == at and (a, b) != (low, high)] for at in places}
+        # A chain of orders implies nothing where a column along it has a gap.
+        rest = [pair for pair in found if pair != (low, high)]
+        others = {at: [b for a, b in rest if a == at] for at in [low, *whole]}
         computed = low in ancestors([high], formulas) or high in ancestors([low], formulas)
         if computed or {low, high} in stated or high in ancestors([low], others):
             del found[low, high]
     return list(found.values())
 
 
-def _calendar_rules(test: IndependenceTest, sample: Columns) -> Iterator[CalendarRule]:
+def _calendar_rules(test: IndependenceTest, sample: RuleTable) -> Iterator[CalendarRule]:
     """For each column, the part of a date that decides it with the fewest exceptions."""
     parts = {
         (date, part): calendar_part(part, sample.values[date])
@@ -134,32 +144,57 @@ def _calendar_rules(test: IndependenceTest, sample: Columns) -> Iterator[Calenda
             yield min(costs, key=lambda pair: (pair[0], len(pair[1].keys)))[1]
 
 
-def _n_lone_keys(table: Columns, rule: CalendarRule) -> int:
+def _n_lone_keys(table: RuleTable, rule: CalendarRule) -> int:
     """The keys that only one row has. Each could hide an exception, so it counts as one."""
     keys = pd.Series(calendar_part(rule.part, table.values[rule.date]))
     return int(keys.value_counts().eq(1).sum())
 
 
-def _calendar_rule(table: Columns, target: int, date: int, part: str) -> CalendarRule:
+def _calendar_rule(table: RuleTable, target: int, date: int, part: str) -> CalendarRule:
     labels, _ = _commonest(calendar_part(part, table.values[date]), table.values[target])
     words = "calendar day" if part == "date" else part.replace("_", " ")
     text = f"{table.names[target]} follows from the {words} of {table.names[date]}"
     return CalendarRule(text, target, date, part, list(labels), list(labels.values()))
 
 
-def _commonest(keys: np.ndarray, labels: np.ndarray) -> tuple[dict[float, object], float]:
+def _commonest(keys: np.ndarray, labels: np.ndarray) -> tuple[dict[Any, object], float]:
     """Each key's commonest label; and the share of rows, past each key's first, that have it."""
     known = pd.notna(keys) & pd.notna(labels)
     (rows, keys), (columns, labels) = pd.factorize(keys[known]), pd.factorize(labels[known])
     if len(rows) == len(keys):
         return {}, 0.0
-    counts = np.zeros((len(keys), len(labels)), int)
-    np.add.at(counts, (rows, columns), 1)
-    commonest = dict(zip(keys.tolist(), labels[counts.argmax(axis=1)].tolist(), strict=True))
-    return commonest, (counts.max(axis=1).sum() - len(keys)) / (len(rows) - len(keys))
+    pairs, counts = np.unique(rows * len(labels) + columns, return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    best = order[np.unique(pairs[order] // len(labels), return_index=True)[1]]
+    commonest = dict(zip(keys.tolist(), labels[pairs[best] % len(labels)].tolist(), strict=True))
+    return commonest, (counts[best].sum() - len(keys)) / (len(rows) - len(keys))
 
 
-def _closed_days(table: Columns) -> Iterator[Condition]:
+def _lookups(test: IndependenceTest, sample: RuleTable, decided: set[int]) -> Iterator[Lookup]:
+    """Columns that follow from one with many labels. Among few, exclusions say the same."""
+    table = test.table
+    places = table.of_kind("category", "boolean", "number")
+    n_values = {place: len(pd.unique(table.values[place])) for place in places}
+    sources = [place for place in table.of_kind("category") if n_values[place] > _FEW_VALUES]
+    for source, target in product(sources[:_MAX_NUMBERS], places):
+        is_coarser = (n_values[target], source) < (n_values[source], target)
+        if target in decided or not (is_coarser or table.kinds[target] == "number"):
+            continue
+        if _commonest(sample.values[source], sample.values[target])[1] < 0.5:
+            continue
+        text = f"{table.names[target]} follows from {table.names[source]}"
+        entries, _ = _commonest(table.values[source], table.values[target])
+        rule = Lookup(text, target, source, list(entries), list(entries.values()))
+        # One label, such as "other" or "unknown", may stand for many.
+        exceptions = pd.Series(table.values[source][rule.broken(table)]).value_counts()
+        if len(exceptions) and exceptions.iloc[0] > 2:
+            del entries[exceptions.index[0]]
+            rule = replace(rule, keys=list(entries), labels=list(entries.values()))
+        if len(set(rule.labels)) > 1 and test.accepts(rule, n_fitted=len(rule.keys)):
+            yield rule
+
+
+def _closed_days(table: RuleTable) -> Iterator[Condition]:
     """Dates that keep to some days of the week, as business days do, or of the month."""
     for place in table.of_kind("date"):
         values = table.values[place]
@@ -175,7 +210,7 @@ def _closed_days(table: Columns) -> Iterator[Condition]:
                 yield Condition(f"{table.names[place]} falls only on {words}", expression)
 
 
-def _exclusions(table: Columns) -> Iterator[Exclusion]:
+def _exclusions(table: RuleTable) -> Iterator[Exclusion]:
     codes: dict[int, np.ndarray] = {}
     levels: dict[int, list[object]] = {}
     for place in table.of_kind("category", "boolean", "number"):

@@ -3,15 +3,19 @@
 import math
 
 import numpy as np
+from scipy.special import ndtri
 
-_Z = 1.96  # for 95%
 _MIN_GROUPS = 10  # with fewer on a side, the variance cannot be estimated
 
 
 def auc_interval(
-    scores: np.ndarray, first: np.ndarray, group: np.ndarray, weights: np.ndarray
+    scores: np.ndarray,
+    first: np.ndarray,
+    group: np.ndarray,
+    weights: np.ndarray,
+    confidence: float = 0.95,
 ) -> tuple[float, tuple[float, float]]:
-    """The chance that a row of the first side has the higher score, and its 95% interval.
+    """The chance that a row of the first side has the higher score, and its interval.
 
     The interval has DeLong's variance, summed within groups, in Wilson's form.
     """
@@ -24,7 +28,7 @@ def auc_interval(
     size = float(min(np.count_nonzero(np.bincount(group[side])) for side in (first, ~first)))
     if variance > 1e-18 and size >= _MIN_GROUPS and 0 < area < 1:
         size = area * (1 - area) / variance
-    pull = _Z**2 / size
+    pull = float(ndtri((1 + confidence) / 2)) ** 2 / size
     middle, reach = area + pull / 2, math.sqrt(pull * area * (1 - area) + pull**2 / 4)
     low, high = (middle - reach) / (1 + pull), (middle + reach) / (1 + pull)
     return area, (min(max(low, 0.0), area), max(min(high, 1.0), area))

@@ -74,9 +74,10 @@ def boosted_log_odds(
     x, (learned,) = np.ascontiguousarray(x, np.float32), np.nonzero(~held_out)
     log_ratios, weights = np.zeros(len(x)), weights.astype(float)
     prior = np.log(weights[y & ~held_out].sum() / weights[~y & ~held_out].sum())
-    fitted, gains = [], [0.0]
+    fitted: list[tuple[DecisionTreeRegressor, np.ndarray]] = []
+    gains = [0.0]
     # Trees that have long stopped helping do not begin again.
-    while len(fitted) < min(max_trees, np.argmax(gains) + 50):
+    while len(fitted) < min(max_trees, int(np.argmax(gains)) + 50):
         chances = expit((prior + log_ratios).clip(-15, 15))
         gradients, curvatures = weights * (y - chances), weights * chances * (1 - chances)
         # Exact splits are slow, so about 6,000 rows choose them, the larger gradients more often.
@@ -96,7 +97,8 @@ def boosted_log_odds(
             np.bincount(leaves[learned], own[learned], regressor.tree_.node_count)
             for own in (gradients, curvatures)
         )
-        values = 0.3 * slopes / (masses + 10)  # a damped Newton step on all the rows, with a ridge
+        # A damped Newton step on all the rows, with a ridge. Few rows need more damping.
+        values = np.interp(len(learned), [4000, 16_000], [0.1, 0.3]) * slopes / (masses + 10)
         log_ratios += values[leaves]
         fitted.append((regressor, values[:, None]))
         gains.append(held_out_gain(log_ratios[held_out], y[held_out], weights[held_out]))

@@ -20,7 +20,7 @@ _FEW_ROWS = 20  # a value with more can be learned as a category
 _PERSON = re.compile(
     r"(^|[\W_])(patient|customer|user|client|subject|person|member|employee|student|participant"
     r"|respondent|donor|household|account|visitor)[\W_]*(id|no|nr|number|name|code|key)?$"
-    r"|(^|[\W_])(ssn|mrn)$",
+    r"|(^|[\W_])(ssn|mrn)$|^(full|last|sur)?[\W_]*name$",
     re.IGNORECASE,
 )
 _CONTACT = re.compile(r"\S+@\S+\.\w+|\D*(\d\D{0,2}){9,}")  # an e-mail address, or a long number
@@ -39,6 +39,15 @@ def find_unit_columns(view: View) -> list[UnitColumn]:
     """The columns whose repeated values name units, the one with the largest units first."""
     found = [column for name in view.names if (column := _unit_column(view, name))]
     return sorted(found, key=lambda column: column.units.max())
+
+
+def names_people(view: View, name: Hashable) -> bool:
+    """Whether a column's units are people and not, say, orders: by its name or its values' form."""
+    if _PERSON.search(str(name)) or not view.is_label(name):
+        return bool(_PERSON.search(str(name)))
+    labels = _some_labels(view, name, view.values(name))
+    are_names = _mostly_match(labels, _NAME_OR_SERIAL) and not labels.str.contains(r"\d").any()
+    return are_names or _mostly_match(labels, _CONTACT)
 
 
 def as_units(values: np.ndarray | pd.Series) -> np.ndarray:

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fourierswarm.core.arrays import to_numpy
+from fourierswarm.generators.images.mixture import are_shared
 from fourierswarm.generators.images.networks import Shape
 from fourierswarm.nn import resnet
 from fourierswarm.nn.image_features import resized
@@ -39,15 +40,15 @@ class PrincipalComponents(nn.Module):
         self.register_buffer("deviations", torch.full((size,), _TINY))
 
     def fit(self, rows: Tensor, rng: np.random.Generator) -> None:
-        """Too few rows leave the last scores at zero."""
+        """No axis is mostly one row's. Too few rows leave the last scores at zero."""
         self.mean.copy_(rows.mean(dim=0))
         centred = to_numpy(rows - self.mean) / len(rows) ** 0.5
-        _, deviations, axes = randomized_svd(
+        scores, deviations, axes = randomized_svd(
             centred, len(self.axes), n_iter=3, random_state=rng.integers(2**32)
         )
-        rank = np.count_nonzero(deviations > _TINY)
-        self.axes[:rank] = torch.tensor(axes[:rank].copy())
-        self.deviations[:rank] = torch.tensor(deviations[:rank])
+        kept = np.flatnonzero((deviations > _TINY) & are_shared(scores))
+        self.axes[: len(kept)] = torch.tensor(axes[kept])
+        self.deviations[: len(kept)] = torch.tensor(deviations[kept])
 
     def forward(self, rows: Tensor) -> Tensor:
         return (rows - self.mean) @ self.axes.T / self.deviations

@@ -6,8 +6,7 @@ auto-encoder supplies the codes and the features. It is trained first, and its e
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -17,7 +16,7 @@ from torch.nn import functional
 from fourierswarm.core.arrays import chunk_slices, to_numpy
 from fourierswarm.generators.images import networks
 from fourierswarm.generators.images.labels import Pictures
-from fourierswarm.generators.images.recipe import Recipe
+from fourierswarm.generators.images.recipe import ImageRecipe
 from fourierswarm.generators.steps import (
     descend,
     descend_together,
@@ -45,12 +44,13 @@ _THUMBNAIL_SIDE = 14  # pixels: enough to read a digit
 class DrawingTrainer(nn.Module):
     """The auto-encoder, the generator of codes and the kernels, and one step of their training."""
 
-    SAVED_NAMES: ClassVar[Mapping[str, str]] = {"ema": "average"}
     n_seen: Tensor  # pictures, by the auto-encoder
     n_updates: Tensor
     is_whitened: Tensor
 
-    def __init__(self, shape: networks.Shape, recipe: Recipe, n_classes: int, seed: int) -> None:
+    def __init__(
+        self, shape: networks.Shape, recipe: ImageRecipe, n_classes: int, seed: int
+    ) -> None:
         super().__init__()
         self.recipe, size = recipe, recipe.latent_size
         with seeded(seed):
@@ -156,7 +156,7 @@ class DrawingTrainer(nn.Module):
         return noise((n, width), rng, self.n_updates.device)
 
 
-def kernels_for(shape: networks.Shape, recipe: Recipe, seed: int) -> Sequence[WhitenedMMD]:
+def kernels_for(shape: networks.Shape, recipe: ImageRecipe, seed: int) -> Sequence[WhitenedMMD]:
     """One for each kind of `DrawingTrainer`'s features."""
     channels, *sides = shape
     widths = (

@@ -3,38 +3,35 @@
 import hashlib
 import math
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fourierswarm import storage
 from fourierswarm._files import PathLike
 from fourierswarm._limits import check_memory
 from fourierswarm.core.arrays import Seed, check_count, to_numpy
-from fourierswarm.generators.base import Generator
-from fourierswarm.generators.checkpoint import latest_path
+from fourierswarm.generators.base import BaseGenerator
 from fourierswarm.generators.images.drawings import DrawingTrainer
 from fourierswarm.generators.images.labels import (
     Label,
     Pictures,
-    check_label_sizes,
+    check_sizes,
     class_of,
     number_labels,
 )
 from fourierswarm.generators.images.paper import PaperTrainer
 from fourierswarm.generators.images.photographs import PhotographTrainer
-from fourierswarm.generators.images.recipe import Recipe, recipe_for
-from fourierswarm.generators.images.refiner import RefinerTrainer
-from fourierswarm.generators.images.upgrade import upgraded
+from fourierswarm.generators.images.recipe import ImageRecipe, recipe_for
 from fourierswarm.generators.steps import in_float32
 from fourierswarm.generators.training import Progress
 from fourierswarm.io.pictures.images import open_images
 from fourierswarm.io.pictures.pixels import Layout, as_images
 from fourierswarm.nn import parallel
+from fourierswarm.records import record
 
 _DEFAULT_MINUTES = 5.0  # enough for sharp digits on two cores
 _SAMPLE_BATCH = 256  # pictures made at once, which bounds the memory
@@ -42,7 +39,19 @@ _SAMPLE_BATCH = 256  # pictures made at once, which bounds the memory
 _Trainer = DrawingTrainer | PaperTrainer | PhotographTrainer
 
 
-class ImageGenerator(Generator[_Trainer]):
+@record("picture description")
+@dataclass(frozen=True)
+class PictureDescription:
+    """The training pictures' layout, their distinct labels, and a hash of each one's label."""
+
+    PHOTOGRAPH_TRAINER: ClassVar[type[PhotographTrainer]] = PhotographTrainer
+
+    layout: Layout
+    labels: list[Label]
+    labels_digest: str | None
+
+
+class ImageGenerator(BaseGenerator[_Trainer]):
     """Learns to make pictures like the ones that it is shown.
 
     Parameters
@@ -99,12 +108,8 @@ class ImageGenerator(Generator[_Trainer]):
     """
 
     _KIND = "ImageGenerator"
-    _RECIPE = Recipe
-    _DIGEST = "images_sha256"
+    _RECIPE = ImageRecipe
     _DATA = "pictures"
-
-    labels_: list[Label]
-    _labels_digest: str | None
 
     def __init__(
         self,
@@ -171,27 +176,27 @@ class ImageGenerator(Generator[_Trainer]):
         self._check_settings(checkpoint, resume)
         size = self.size
         if resume and checkpoint is not None and size is None:
-            size = storage.read(latest_path(checkpoint)).metadata.get("recipe", {}).get("size")
+            size = self._read_checkpoint(checkpoint)[0].recipe.size
         images, labels = _read(images, labels, size)
         names, classes = number_labels(labels, len(images))
         layout = Layout.of(images)
         planes = layout.to_channels_first(images)
         digest = hashlib.sha256(np.ascontiguousarray(images).data).hexdigest()
+        pictures = Pictures(planes, classes, self.device)
         parallel.join(self.device)
         if resume and checkpoint is not None:
             self._resume(checkpoint, digest)
             self._check_resumed_labels(checkpoint, _labels_digest(names, classes))
         else:
-            check_label_sizes(names, classes)
+            check_sizes(names, pictures.counts)
             recipe = self._plan(planes, labelled=bool(names))
             self._begin(digest, Progress(_DEFAULT_MINUTES, None))
-            self._layout, self.labels_ = layout, names
-            self._labels_digest = _labels_digest(names, classes)
-            self._trainer = self._new_trainer(recipe, PhotographTrainer)
+            description = PictureDescription(layout, names, _labels_digest(names, classes))
+            self._trainer = self._builder(recipe, description)()
         if isinstance(self._trainer, PhotographTrainer):
             self._trainer.loss._network()  # a download must not use up the budget
         self.n_pictures_ = len(images)
-        self._train(Pictures(planes, classes, self.device), checkpoint, callback)
+        self._train(pictures, checkpoint, callback)
         return self
 
     @in_float32()
@@ -207,15 +212,15 @@ class ImageGenerator(Generator[_Trainer]):
         trainer = self._fitted()
         check_count(n, "n")
         of_class = None if label is None else class_of(label, self.labels_)
-        rng = self._rng(random_state)
-        check_memory(2 * n * math.prod(self._layout.shape), f"{n:,} pictures", "ask for fewer")
-        pictures = np.empty((n, *self._layout.shape), np.uint8)
+        rng, layout = self._rng(random_state), self._description.layout
+        check_memory(2 * n * math.prod(layout.shape), f"{n:,} pictures", "ask for fewer")
+        pictures = np.empty((n, *layout.shape), np.uint8)
         for start in range(0, n, _SAMPLE_BATCH):
             part = pictures[start : start + _SAMPLE_BATCH]
             part[:] = to_numpy(trainer.sample(len(part), rng, of_class))
-        return self._layout.from_channels_first(pictures)
+        return layout.from_channels_first(pictures)
 
-    def _plan(self, planes: np.ndarray, labelled: bool) -> Recipe:
+    def _plan(self, planes: np.ndarray, labelled: bool) -> ImageRecipe:
         """The recipe for a new run."""
         given = self._settings()
         if self.encoder_weights is not None:
@@ -230,42 +235,28 @@ class ImageGenerator(Generator[_Trainer]):
         return recipe
 
     def _check_resumed_labels(self, checkpoint: PathLike, digest: str | None) -> None:
-        if digest == self._labels_digest:
+        if digest == self._description.labels_digest:
             return
-        if self._labels_digest is None:
+        if not self.labels_:
             raise ValueError(f"cannot resume {checkpoint} with labels: it was trained without")
         if digest is None:
             raise ValueError(f"cannot resume {checkpoint} without its labels: give them again")
         raise ValueError(f"cannot resume {checkpoint}: it was trained with other labels")
 
-    def _new_trainer(self, recipe: Recipe, for_photographs: type[PhotographTrainer]) -> _Trainer:
-        settings = self._layout.shape, recipe, max(len(self.labels_), 1), self._seed
+    def _describe(self) -> PictureDescription:
+        return self._description
+
+    def _builder(
+        self, recipe: ImageRecipe, description: PictureDescription
+    ) -> Callable[[], _Trainer]:
+        self._description, self.labels_ = description, description.labels
+        shape = description.layout.shape
+        settings = shape, recipe, max(len(self.labels_), 1), self._seed
         if recipe.encoder == "pretrained":
-            return for_photographs(*settings, self.encoder_weights)
+            return partial(description.PHOTOGRAPH_TRAINER, *settings, self.encoder_weights)
         if recipe.encoder == "frozen":
-            return DrawingTrainer(*settings)
-        return PaperTrainer(self._layout.shape, recipe, self._seed)
-
-    def _metadata(self) -> dict[str, object]:
-        metadata: dict[str, object] = {"layout": asdict(self._layout)}
-        if isinstance(self._trainer, PhotographTrainer):
-            metadata["decoder"] = self._trainer.DECODER_NAME
-        return metadata | {"labels": self.labels_, "labels_sha256": self._labels_digest}
-
-    def _unpack(self, saved: storage.Saved) -> None:
-        super()._unpack(upgraded(saved) if saved.format < 3 else saved)
-
-    def _builder(self, metadata: Mapping[str, Any]) -> Callable[[], _Trainer]:
-        self._layout = Layout(**metadata["layout"])
-        # Format 1 has no labels.
-        self.labels_ = metadata.get("labels", [])
-        self._labels_digest = metadata.get("labels_sha256")
-        kind = (
-            RefinerTrainer
-            if metadata.get("decoder") == RefinerTrainer.DECODER_NAME
-            else PhotographTrainer
-        )
-        return partial(self._new_trainer, Recipe(**metadata["recipe"]), kind)
+            return partial(DrawingTrainer, *settings)
+        return partial(PaperTrainer, shape, recipe, self._seed)
 
 
 def _read(
@@ -278,8 +269,6 @@ def _read(
         raise ValueError("labels=True needs the path of the pictures, where the labels are")
     else:
         pixels = as_images(images, size)
-    if len(pixels) < 2:
-        raise ValueError("training needs at least 2 pictures, and there is 1")
     return pixels, labels
 
 

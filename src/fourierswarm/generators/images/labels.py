@@ -1,8 +1,10 @@
 """The training pictures, and their labels: checked, numbered, and spread through a sample."""
 
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
@@ -10,11 +12,11 @@ from torch import Tensor
 from fourierswarm._notes import listed
 from fourierswarm.core.arrays import to_numpy
 from fourierswarm.core.targets import check_not_row_ids, unbox
+from fourierswarm.data.privacy import FEWEST_PEOPLE
 from fourierswarm.generators.images.networks import to_pixels
 from fourierswarm.nn import parallel
 
 MAX_LABELS = 1000  # each needs a mode of its own in the mixture
-MIN_PICTURES_PER_LABEL = 5  # a mode of fewer would give them away
 
 Label = str | int | float | bool
 
@@ -26,15 +28,21 @@ class Pictures:
     ----------
     classes : array of shape (n,)
         The number of each picture's label; all 0 where there are no labels.
-    order : array of shape (n,)
-        A random order that starts with a few pictures of each class, then keeps their shares.
+    counts : array
+        The distinct pictures of each class.
+    order : array
+        The distinct pictures, since a mean of copies would be a picture. They are in a random
+        order that starts with a few of each class, then keeps the classes' shares.
     """
 
     def __init__(
         self, planes: np.ndarray, classes: np.ndarray, device: str = "cpu", seed: int = 0
     ) -> None:
         self.planes, self.classes, self.device = planes, classes, device
-        self.order = stratified_order(classes, np.random.default_rng(seed))
+        digests = [hashlib.sha256(picture.tobytes()).digest() for picture in planes]
+        (distinct,) = np.nonzero(~pd.MultiIndex.from_arrays([digests, classes]).duplicated())
+        self.order = distinct[stratified_order(classes[distinct], np.random.default_rng(seed))]
+        self.counts = np.bincount(classes[distinct])
 
     def __len__(self) -> int:
         return len(self.planes)
@@ -42,7 +50,7 @@ class Pictures:
     @property
     def n_to_cover_classes(self) -> int:
         """How far into `order` every class has had enough pictures to hide one among them."""
-        return int(np.minimum(np.bincount(self.classes), MIN_PICTURES_PER_LABEL).sum())
+        return int(np.minimum(self.counts, FEWEST_PEOPLE).sum())
 
     def pixels(self, numbers: np.ndarray) -> Tensor:
         """These pictures on the device, in [−1, 1]."""
@@ -59,18 +67,20 @@ def stratified_order(classes: np.ndarray, rng: np.random.Generator) -> np.ndarra
     classes, quantiles = classes[shuffled], np.empty(len(shuffled))
     for number, count in enumerate(np.bincount(classes)):
         ranks = np.arange(count)
-        quantiles[classes == number] = np.where(ranks < MIN_PICTURES_PER_LABEL, 0, ranks / count)
+        quantiles[classes == number] = np.where(ranks < FEWEST_PEOPLE, 0, ranks / count)
     return shuffled[np.argsort(quantiles, kind="stable")]
 
 
-def check_label_sizes(labels: Sequence[Label], classes: np.ndarray) -> None:
-    """Refuse labels whose samples would be near copies of their few pictures."""
-    counts = np.bincount(classes)
-    if rare := [
-        label for label, n in zip(labels, counts, strict=False) if n < MIN_PICTURES_PER_LABEL
-    ]:
+def check_sizes(labels: Sequence[Label], counts: np.ndarray) -> None:
+    """Refuse a set, or labels, with too few distinct pictures to hide one among them."""
+    if not labels and counts.sum() < FEWEST_PEOPLE:
         raise ValueError(
-            f"a label needs {MIN_PICTURES_PER_LABEL} pictures, or its samples would copy them; "
+            f"training needs at least {FEWEST_PEOPLE} different pictures, or the model would "
+            f"hold them: there are {counts.sum()}"
+        )
+    if rare := [label for label, n in zip(labels, counts, strict=False) if n < FEWEST_PEOPLE]:
+        raise ValueError(
+            f"a label needs {FEWEST_PEOPLE} pictures that differ, or its samples would copy them; "
             f"merge or drop those with fewer: {listed(rare)}"
         )
 

@@ -5,6 +5,8 @@ import torch
 from sklearn.metrics import pairwise_distances_argmin
 from torch import Tensor, nn
 
+from fourierswarm.data.privacy import FEWEST_PEOPLE
+
 _PRIOR_CODES = 2  # the pooled covariance counts as this many codes, so a small class still varies
 _RIDGE = 1e-3  # keeps a covariance positive definite
 _CODES_PER_FACTOR = 2.5  # with more factors, a mode would span its own pictures
@@ -89,7 +91,8 @@ def balanced_k_means(rows: np.ndarray, n_clusters: int, rng: np.random.Generator
     Plain k-means gives an unusual picture a cluster of its own. Here the centre of a small cluster
     moves to split a large one, and in the last rounds it is dropped.
     """
-    smallest = _SMALLEST_SHARE * len(rows) / n_clusters
+    smallest = max(_SMALLEST_SHARE * len(rows) / n_clusters, min(FEWEST_PEOPLE, len(rows)))
+    n_clusters = min(n_clusters, int(len(rows) / smallest))
     centres = rows[rng.choice(len(rows), n_clusters, replace=False)]
     n_rounds = 0
     while True:
@@ -110,6 +113,11 @@ def balanced_k_means(rows: np.ndarray, n_clusters: int, rng: np.random.Generator
             centres = np.delete(centres, small, axis=0)
 
 
+def are_shared(scores: np.ndarray) -> np.ndarray:
+    """Which principal axes, given their pictures' unit `scores`, are not mostly one picture's."""
+    return np.square(scores).max(axis=0) <= 0.5
+
+
 def _cholesky_roots(deviations: list[np.ndarray]) -> list[np.ndarray]:
     """Of each cluster's covariance, shrunk towards the pooled one."""
     scatters = [each.T @ each for each in deviations]
@@ -126,6 +134,7 @@ def _principal_factors(
 ) -> np.ndarray:
     """A cluster's leading axes in the `weights`' metric, scaled by its spread along them."""
     scores = np.linalg.svd(deviations * weights, full_matrices=False)[0]
+    scores = scores[:, are_shared(scores)]
     scores = scores[:, : min(rank, int(len(deviations) / _CODES_PER_FACTOR))]
     factors = deviations.T @ scores / np.sqrt(len(deviations))
     return np.pad(factors, [(0, 0), (0, rank - factors.shape[1])])

@@ -1,8 +1,7 @@
 """Algorithm 1 as published: the encoder and the particles raise the MMD, and a DCGAN lowers it."""
 
 import copy
-from collections.abc import Callable, Mapping
-from typing import ClassVar
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from torch.nn import functional
 
 from fourierswarm.generators.images import networks
 from fourierswarm.generators.images.labels import Pictures
-from fourierswarm.generators.images.recipe import Recipe
+from fourierswarm.generators.images.recipe import ImageRecipe
 from fourierswarm.generators.steps import descend, noise, seeded, update_ema
 from fourierswarm.nn import parallel
 from fourierswarm.nn.whitened import Distance
@@ -22,10 +21,9 @@ Batches = Callable[[], tuple[Tensor, Tensor]]  # a generated one and a real one
 class PaperTrainer(nn.Module):
     """The generator, the encoder if any, and the particles, and one step of their training."""
 
-    SAVED_NAMES: ClassVar[Mapping[str, str]] = {"ema": "average", "critic": "space"}
     n_updates: Tensor
 
-    def __init__(self, shape: networks.Shape, recipe: Recipe, seed: int) -> None:
+    def __init__(self, shape: networks.Shape, recipe: ImageRecipe, seed: int) -> None:
         super().__init__()
         self.recipe = recipe
         with seeded(seed):
@@ -79,7 +77,7 @@ class Critic(nn.Module):
     _HINGE = 16.0  # weighs the penalty on generated codes whose mean exceeds the real ones'
     _RECONSTRUCTION = 8.0  # weighs the auto-encoder's error, which keeps the encoder injective
 
-    def __init__(self, shape: networks.Shape, recipe: Recipe) -> None:
+    def __init__(self, shape: networks.Shape, recipe: ImageRecipe) -> None:
         super().__init__()
         self.n_steps = recipe.encoder_steps
         self.encoder = networks.dcgan_encoder(shape, recipe.latent_size, recipe.width)

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -17,7 +16,7 @@ from fourierswarm.generators.images.decoder import Decoder
 from fourierswarm.generators.images.labels import Pictures
 from fourierswarm.generators.images.mixture import GaussianMixture
 from fourierswarm.generators.images.networks import Shape, to_uint8
-from fourierswarm.generators.images.recipe import Recipe
+from fourierswarm.generators.images.recipe import ImageRecipe
 from fourierswarm.generators.muon import Muon
 from fourierswarm.generators.steps import descend_together, noise, seeded, update_ema
 from fourierswarm.nn import image_loss, parallel, resnet
@@ -41,10 +40,8 @@ _WARM_UP_STEPS = 15  # the schedule's own warm-up passes while the codes are com
 class PhotographTrainer(nn.Module):
     """The mixture, the decoder and the loss, and one step of their training."""
 
-    SAVED_NAMES: ClassVar[Mapping[str, str]] = {"ema": "average"}
     CODER: ClassVar[type[Coder]] = Coder
     DECODER: ClassVar[type] = Decoder
-    DECODER_NAME: ClassVar[str] = "modulated"  # in a model file
     RANK: ClassVar[int | None] = 4  # of each mode's covariance
     n_coded: Tensor  # real pictures whose codes have been computed
     n_updates: Tensor
@@ -52,7 +49,7 @@ class PhotographTrainer(nn.Module):
     def __init__(
         self,
         shape: Shape,
-        recipe: Recipe,
+        recipe: ImageRecipe,
         n_classes: int,
         seed: int,
         encoder_weights: PathLike | None = None,
@@ -94,7 +91,7 @@ class PhotographTrainer(nn.Module):
         """Take one step, a `fraction` of the way through the budget, and return the losses."""
         if self.n_updates == 0:
             # More codes than twice what the modes need would change little.
-            wanted = min(len(pictures), 2 * _CODES_PER_MODE * len(self.mixture.means))
+            wanted = min(len(pictures.order), 2 * _CODES_PER_MODE * len(self.mixture.means))
             if fraction < _CODING_SHARE and self.n_coded < wanted:
                 self._collect_codes(pictures, int(self.n_coded) + 1)
                 return {}
@@ -117,7 +114,7 @@ class PhotographTrainer(nn.Module):
     @torch.no_grad()
     def _collect_codes(self, pictures: Pictures, count: int) -> None:
         """Code whole blocks of pictures until there are at least `count` codes."""
-        while (done := self._collector.n_pictures) < min(count, len(pictures)):
+        while (done := self._collector.n_pictures) < min(count, len(pictures.order)):
             pixels = pictures.pixels(pictures.order[done : done + _BLOCK_SIZE])
             inputs = network_input(as_rgb(pixels, np.random.default_rng([self.seed, done, 1])))
             self._collector.add(pixels, self.loss._network()(inputs))

@@ -15,6 +15,7 @@ from fourierswarm.nn.exact import KERNELS, GaussianMMDLoss, fixed_bandwidths
 from fourierswarm.nn.image_loss import ImageMMDLoss
 from fourierswarm.nn.loss import MMDLoss
 from fourierswarm.nn.whitened import Distance
+from fourierswarm.records import record
 
 PRESETS = ("default", "paper")
 ENCODERS = ("pretrained", "frozen", "adversarial", "none")
@@ -23,8 +24,9 @@ _MIN_PHOTOGRAPH_SIDE = 16  # the pretrained network finds nothing that it knows 
 _MIN_MID_TONES = 0.5  # of a photograph's pixels; line art and digits have far fewer
 
 
+@record("picture recipe")
 @dataclass(frozen=True)
-class Recipe:
+class ImageRecipe:
     """A model file keeps its recipe, so new defaults never change how an old one is rebuilt."""
 
     preset: str
@@ -100,14 +102,14 @@ class Recipe:
         return self.learning_rate * (1.0 if self.preset == "paper" else schedule(fraction))
 
 
-def recipe_for(images: np.ndarray, given: dict[str, Any]) -> Recipe:
+def recipe_for(images: np.ndarray, given: dict[str, Any]) -> ImageRecipe:
     """The recipe for bytes of shape (n, channels, height, width), around what the user chose."""
     preset = given.get("preset", "default")
     usual = "pretrained" if _are_photographs(images) else "frozen"
     encoder = given.get("encoder", "adversarial" if preset == "paper" else usual)
     if encoder == "pretrained":
         sizes = {"n_particles": 256, "latent_size": 224, "width": 64, "batch_size": 32}
-        defaults = Recipe(
+        defaults = ImageRecipe(
             preset, "learned", encoder, None, learning_rate=1e-3, n_modes=2048, **sizes
         )
         return replace(defaults, **given)
@@ -118,7 +120,7 @@ def recipe_for(images: np.ndarray, given: dict[str, Any]) -> Recipe:
         latent_size, width, batch_size, rate = _latent_size(images), 32, 256, 1e-3
     else:
         latent_size, width, batch_size, rate = 32, 16, 64, 5e-4
-    defaults = Recipe(
+    defaults = ImageRecipe(
         preset, "learned", encoder, None, n_particles, latent_size, width, batch_size, rate
     )
     return replace(defaults, **given)

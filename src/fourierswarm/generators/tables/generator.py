@@ -2,37 +2,55 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fourierswarm import storage
 from fourierswarm._files import PathLike
 from fourierswarm._limits import check_memory
 from fourierswarm.columns.frames import TableLike
+from fourierswarm.columns.inference import infer_spec
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core.arrays import Seed, check_count
 from fourierswarm.core.bases import sample_rows
-from fourierswarm.generators.base import Generator
+from fourierswarm.data.dependence.view import View
+from fourierswarm.data.design import Design
+from fourierswarm.data.privacy import FEWEST_PEOPLE
+from fourierswarm.generators.base import BaseGenerator, TrainingRun
 from fourierswarm.generators.steps import in_float32
-from fourierswarm.generators.tables.encoding.bounds import Bound, find_bounds
+from fourierswarm.generators.tables.encoding.bounds import CodeBound, find_bounds
 from fourierswarm.generators.tables.encoding.preparation import encode_table, fit_table
+from fourierswarm.generators.tables.encoding.protection import Protection
 from fourierswarm.generators.tables.encoding.table import TableCodec
 from fourierswarm.generators.tables.given import parse_given
+from fourierswarm.generators.tables.networks.reweighting import Reweighting
+from fourierswarm.generators.tables.networks.rows import validation_size
 from fourierswarm.generators.tables.recipe import TableRecipe, usual_steps
-from fourierswarm.generators.tables.sampling import Sampler
+from fourierswarm.generators.tables.sampling import RowSampler
 from fourierswarm.generators.tables.source import digest, open_table, truth_words
 from fourierswarm.generators.tables.trainer import TableTrainer, TrainingData
 from fourierswarm.generators.training import Progress
 from fourierswarm.io.writing import as_written
 from fourierswarm.nn import parallel
+from fourierswarm.records import record
 
-_MAX_ROWS = 1_000_000  # a longer table is sampled: no default budget visits many more
+
+@record("table description")
+class TableDescription(NamedTuple):
+    """All that is learned of a table but the networks. `truths` spell each boolean column."""
+
+    table: TableCodec
+    bounds: list[CodeBound]
+    truths: dict[str, list[str]]
+    reweighting: Reweighting | None
 
 
-class TableGenerator(Generator[TableTrainer]):
-    """Learns to make rows like those of a table. It is no guarantee of privacy.
+class TableGenerator(BaseGenerator[TableTrainer]):
+    """Learns to make rows like those of a table.
+
+    No value that fewer than five people share reaches the rows or the model file, and identifiers
+    are made up. That protects single columns, and is no differential privacy.
 
     Parameters
     ----------
@@ -44,14 +62,15 @@ class TableGenerator(Generator[TableTrainer]):
         ``"if stage = 'child' then age < 18"``. They are parsed, and never run as code.
     find_rules : bool, optional
         Whether to search the table for rules too, as by default.
-    protect : int, optional
-        Pool every label, and cap every tail, that fewer rows than this share. 5 is usual.
-    correction : {"reweight", "particles", "trees", "shift", "none"}
-        By default the networks' draws are reweighted by the particles and then by boosted trees;
-        the next two use one of those alone. ``"shift"`` moves the numbers to lower the MMD. It and
-        ``"none"`` sample several times faster, and give worse rows.
+    protect : bool or int, optional
+        How many people must share a value for it to come out: 5 by default. False learns every
+        label and number as it is; row identifiers and free text are still made up.
+    correction : {"trees", "particles", "reweight", "shift", "none"}
+        The networks' draws are reweighted by boosted trees (the default), by the particles, or by
+        both. ``"shift"`` moves the numbers to lower the MMD. It and ``"none"`` sample several times
+        faster, and give worse rows.
     kernel : {"learned", "fixed"}
-        Fixed particles are a baseline.
+        Fixed particles are a baseline. Either makes ``"reweight"`` the default correction.
     guess : {"learned", "linear"}
         The numbers that the MMD starts from. ``"linear"`` is about a Gaussian copula, which leaves
         all else to the particles, which then "shift" by default; it gives worse rows.
@@ -66,7 +85,7 @@ class TableGenerator(Generator[TableTrainer]):
     progress_ : Progress
         The steps and seconds spent, the `fraction` of the budget, and the losses' `history`.
     kernel_ : ParticleKernel
-        The learned kernel, on encoded rows.
+        The particles, on encoded rows. They stay as drawn unless the correction uses them.
     rules_ : list of str
         The rules that the rows obey, given and found, in words.
     corrections_ : list of str
@@ -90,7 +109,6 @@ class TableGenerator(Generator[TableTrainer]):
 
     _KIND = "TableGenerator"
     _RECIPE = TableRecipe
-    _DIGEST = "table_sha256"
     _DATA = "rows"
 
     def __init__(
@@ -100,7 +118,7 @@ class TableGenerator(Generator[TableTrainer]):
         n_steps: int | None = None,
         rules: Sequence[str] | None = None,
         find_rules: bool | None = None,
-        protect: int | None = None,
+        protect: bool | int | None = None,
         correction: str | None = None,
         kernel: str | None = None,
         guess: str | None = None,
@@ -138,14 +156,15 @@ class TableGenerator(Generator[TableTrainer]):
             self._resume(checkpoint, digest(frame))
         else:
             self._trainer = None
-            recipe = self._recipe()
-            self._table = fit_table(
-                frame, recipe.rules or [], recipe.find_rules, recipe.protect or 0
-            )
+        recipe = self._trainer.recipe if self._trainer else self._recipe()
+        view = View([frame], specs={name: infer_spec({"the table": frame[name]}) for name in frame})
+        protection = Protection.of(view, recipe.protect or 0)
+        if not self._trainer:
+            self._table = fit_table(view, recipe.rules or [], recipe.find_rules, protection)
             self._truths = truth_words(table)
             n_steps = usual_steps(len(frame), len(self._table.columns))
             self._begin(digest(frame), Progress(None, n_steps))
-        data = self._training_data(frame)
+        data = self._training_data(view, recipe, protection)
         self._train(data, checkpoint, callback)
         self._fitted().finish(data)
         if checkpoint is not None and parallel.is_leader():
@@ -171,7 +190,7 @@ class TableGenerator(Generator[TableTrainer]):
         check_count(n, "n")
         check_memory(48 * n * len(self._table.columns), f"{n:,} rows", "ask for fewer")
         wanted = [parse_given(self._table, *each) for each in (given or {}).items()]
-        sampler = Sampler(trainer, self._table, self._bounds)
+        sampler = RowSampler(trainer, self._table, self._bounds)
         return sampler.sample(n, wanted, self._rng(random_state))
 
     @property
@@ -197,45 +216,56 @@ class TableGenerator(Generator[TableTrainer]):
 
     def _settings(self) -> dict[str, Any]:
         settings = super()._settings()
-        if self.rules is not None:  # as JSON gives them back
+        if isinstance(self.protect, bool):
+            settings["protect"] = FEWEST_PEOPLE * self.protect
+        if self.rules is not None:
             settings["rules"] = [self.rules] if isinstance(self.rules, str) else list(self.rules)
         return settings
 
     def _recipe(self) -> TableRecipe:
-        usual = "shift" if self.guess == "linear" else "reweight"
+        usual = "shift" if self.guess == "linear" else "reweight" if self.kernel else "trees"
         return TableRecipe(**{"correction": usual, **self._settings()})
 
-    def _training_data(self, frame: pd.DataFrame) -> TrainingData:
+    def _training_data(
+        self, view: View, recipe: TableRecipe, protection: Protection
+    ) -> TrainingData:
         """The rows to train on. A resumed run makes the same ones again, from its seed."""
         rng, is_new = np.random.default_rng(self._seed), self._trainer is None
-        trainer = self._trainer or TableTrainer(self._table.codecs, self._recipe(), self._seed)
-        protect = trainer.to(self.device).recipe.protect or 0
-        encoded = encode_table(self._table, frame, protect)
-        encoded = encoded.take(sample_rows(encoded.codes.shape[1], _MAX_ROWS, rng))
+        trainer = self._trainer or TableTrainer(self._table.codecs, recipe, self._seed)
+        trainer.to(self.device)
+        encoded, numbers = encode_table(self._table, view.frames[0], protection)
+        order = sample_rows(len(numbers), 1_000_000, rng)  # no default budget visits many more
+        # A unit is validated whole. Time is not sought: the latest dates must be learned too.
+        design = Design.of(view, time=False).take(numbers[order])
+        n_validation = validation_size(len(order))
+        if design.units is not None:
+            is_held = design.hold_out(n_validation, rng)
+            order, n_validation = order[np.argsort(~is_held, kind="stable")], int(is_held.sum())
+        encoded = encoded.take(order)
         if is_new:
             codes, positions = encoded.codes[trainer.coded], encoded.positions[trainer.scored]
-            self._bounds = find_bounds(codes.T, positions.T, protect)
-        sampler = Sampler(trainer, self._table, self._bounds)
+            self._bounds = find_bounds(codes.T, positions.T, protection.fewest)
+        sampler = RowSampler(trainer, self._table, self._bounds)
         cells, _ = self._table.decode(encoded, np.random.default_rng(0))
         rows = sampler.as_rows(encoded, cells)
+        rows.n_validation = n_validation
         if is_new:
             trainer.initialise(rows, rng)
             self._trainer = trainer
         return TrainingData(rows, sampler.draw_rows)
 
-    def _metadata(self) -> dict[str, object]:
-        return self._table.to_saved() | {"bounds": self._bounds, "truths": self._truths}
+    def _describe(self) -> TableDescription:
+        return TableDescription(self._table, self._bounds, self._truths, self._fitted().reweighting)
 
-    def _unpack(self, saved: storage.Saved) -> None:
+    def _unpack(self, run: TrainingRun, weights: Mapping[str, np.ndarray]) -> None:
         try:
-            super()._unpack(saved)
-            Sampler(self._fitted(), self._table, self._bounds).check()
+            super()._unpack(run, weights)
+            RowSampler(self._fitted(), self._table, self._bounds).check()
         except (AttributeError, IndexError, OverflowError) as error:
             raise ValueError(f"its parts do not fit together: {error}") from error
 
-    def _builder(self, metadata: Mapping[str, Any]) -> Callable[[], TableTrainer]:
-        self._table = TableCodec.from_saved(metadata)
-        self._bounds = [Bound(*each) for each in metadata["bounds"]]
-        self._truths = dict(metadata["truths"])
-        recipe = TableRecipe(**metadata["recipe"])
-        return partial(TableTrainer, self._table.codecs, recipe, self._seed)
+    def _builder(
+        self, recipe: TableRecipe, description: TableDescription
+    ) -> Callable[[], TableTrainer]:
+        self._table, self._bounds, self._truths, reweighting = description
+        return partial(TableTrainer, self._table.codecs, recipe, self._seed, reweighting)

@@ -10,12 +10,12 @@ from fourierswarm._notes import listed
 from fourierswarm.columns.labels import as_labels, level_codes
 from fourierswarm.columns.names import find_column
 from fourierswarm.generators.tables.encoding.quantiser import Quantiser
-from fourierswarm.generators.tables.encoding.table import Column, TableCodec
+from fourierswarm.generators.tables.encoding.table import TableCodec, TableColumn
 
 _COLLECTIONS = (list, set, frozenset, np.ndarray)
 
 
-class Given(NamedTuple):
+class GivenValues(NamedTuple):
     """The column at `place` must hold one of the `cells`, or lie within the `span`.
 
     Attributes
@@ -39,7 +39,7 @@ class Given(NamedTuple):
         return holds
 
 
-def parse_given(table: TableCodec, name: Hashable, wanted: object) -> Given:
+def parse_given(table: TableCodec, name: Hashable, wanted: object) -> GivenValues:
     """A value, a list of them, or for numbers and times ``(low, high)`` or ``"low..high"``."""
     names = [column.name for column in table.columns]
     place = names.index(find_column(name, list(dict.fromkeys(names))))
@@ -54,7 +54,7 @@ def parse_given(table: TableCodec, name: Hashable, wanted: object) -> Given:
         raise ValueError(f"column {column.name!r} cannot be given as {wanted!r}: {error}") from None
 
 
-def _of_labels(column: Column, place: int, wanted: object) -> Given:
+def _of_labels(column: TableColumn, place: int, wanted: object) -> GivenValues:
     levels = column.codec.levels
     known = [*levels, *(label for label, _ in column.codec.rare if label is not None)]
     written = column.format.write(pd.Series(known, dtype=object).to_numpy(), None)
@@ -65,10 +65,10 @@ def _of_labels(column: Column, place: int, wanted: object) -> Given:
         raise ValueError(f"it can be {listed(list(map(repr, labels)), 10)}")
     codes = found.clip(max=len(levels))  # the rare labels share the last code
     allowed = np.isin(np.arange(column.codec.n_codes), codes)
-    return Given(place, [known[at] for at in found], None, allowed)
+    return GivenValues(place, [known[at] for at in found], None, allowed)
 
 
-def _of_numbers(table: TableCodec, place: int, grid: Quantiser, wanted: object) -> Given:
+def _of_numbers(table: TableCodec, place: int, grid: Quantiser, wanted: object) -> GivenValues:
     column, derivation = table.columns[place], table.derivation(place)
     levels, marginal = column.codec.levels, column.codec.marginal
     if isinstance(wanted, str) and ".." in wanted:
@@ -87,7 +87,7 @@ def _of_numbers(table: TableCodec, place: int, grid: Quantiser, wanted: object) 
     reaches_rest = bool(len(ends)) and low <= ends[1] and ends[0] <= high
     if len(others) == 1 and not span:
         span = low, high
-    given = Given(place, list(cells), span, None)
+    given = GivenValues(place, list(cells), span, None)
     allowed = given.holds(np.array(levels, float))
     if not (reaches_rest or (allowed.any() and (not derivation or None in cells))):
         raise ValueError(_what_it_holds(column, grid, [] if derivation else levels, ends))
@@ -96,14 +96,14 @@ def _of_numbers(table: TableCodec, place: int, grid: Quantiser, wanted: object) 
     return given._replace(codes=np.append(allowed, reaches_rest) if marginal else allowed)
 
 
-def _number(column: Column, value: object) -> float:
+def _number(column: TableColumn, value: object) -> float:
     (number,) = column.format.read(pd.Series([value], name=column.name))
     if np.isnan(number) and not pd.isna(value) and column.format.integer_date:
         raise ValueError(f"it holds dates, written as {column.format.integer_date}")
     return number
 
 
-def _position(column: Column, grid: Quantiser, value: object) -> float | None:
+def _position(column: TableColumn, grid: Quantiser, value: object) -> float | None:
     number = np.array(_number(column, value))
     if np.isnan(number):
         return None
@@ -113,7 +113,7 @@ def _position(column: Column, grid: Quantiser, value: object) -> float | None:
     return float(position)
 
 
-def _span(column: Column, grid: Quantiser, ends: tuple[object, ...]) -> tuple[float, float]:
+def _span(column: TableColumn, grid: Quantiser, ends: tuple[object, ...]) -> tuple[float, float]:
     if len(ends) != 2:
         raise ValueError("a range is (low, high), with None for an open end; give values in a list")
     numbers = np.array([_number(column, end) for end in ends])
@@ -127,7 +127,9 @@ def _span(column: Column, grid: Quantiser, ends: tuple[object, ...]) -> tuple[fl
     return float(low), float(high)
 
 
-def _what_it_holds(column: Column, grid: Quantiser, levels: list[object], ends: np.ndarray) -> str:
+def _what_it_holds(
+    column: TableColumn, grid: Quantiser, levels: list[object], ends: np.ndarray
+) -> str:
     def spelled(positions: object) -> list[str]:
         return list(map(str, column.format.write(np.array(positions, float), grid)))
 

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fourierswarm.core.arrays import check_choice, check_count, check_positive
-
-CORRECTIONS = ("reweight", "particles", "trees", "shift", "none")
-_STEPS_PER_ROOT_ROW = 50  # more rows repay more steps
-_COLUMN_STEPS = 200_000  # the most steps times columns, since a step's time grows with the columns
-_STEPS = (500, 12_000)  # the fewest and the most by default
+from fourierswarm.data.privacy import FEWEST_PEOPLE
+from fourierswarm.records import record
 
 
+@record("table recipe")
 @dataclass(frozen=True)
 class TableRecipe:
     """Every setting of a run. A model file keeps it, so new defaults never change an old model."""
@@ -22,15 +20,17 @@ class TableRecipe:
     width: int = 192
     batch_size: int = 256
     learning_rate: float = 1e-3
-    correction: str = "shift"  # format 1 has no other
-    protect: int | None = None
+    correction: str = "trees"
+    protect: int | None = FEWEST_PEOPLE
     rules: list[str] | None = None
     find_rules: bool = True
 
     def __post_init__(self) -> None:
         check_choice(self.kernel, "kernel", ("learned", "fixed"))
         check_choice(self.guess, "guess", ("learned", "linear"))
-        check_choice(self.correction, "correction", CORRECTIONS)
+        check_choice(
+            self.correction, "correction", ("trees", "reweight", "particles", "shift", "none")
+        )
         if self.protect is not None:
             check_count(self.protect, "protect", minimum=0)
         for name in ("n_particles", "width"):
@@ -40,5 +40,5 @@ class TableRecipe:
 
 
 def usual_steps(n_rows: int, n_columns: int) -> int:
-    """The default budget for a table of this size."""
-    return int(np.clip(min(_STEPS_PER_ROOT_ROW * n_rows**0.5, _COLUMN_STEPS / n_columns), *_STEPS))
+    """The default budget. More rows repay more steps, and a step's time grows with the columns."""
+    return int(np.clip(min(50 * n_rows**0.5, 200_000 / n_columns), 500, 12_000))

@@ -14,13 +14,12 @@ import torch
 from scipy.special import ndtr, ndtri
 
 from fourierswarm.core.arrays import chunk_slices, to_numpy
-from fourierswarm.generators.tables.encoding.bounds import Bound, limits
-from fourierswarm.generators.tables.encoding.table import Encoded, TableCodec
-from fourierswarm.generators.tables.given import Given
+from fourierswarm.generators.tables.encoding.bounds import CodeBound, limits
+from fourierswarm.generators.tables.encoding.table import CodedRows, TableCodec
+from fourierswarm.generators.tables.given import GivenValues
 from fourierswarm.generators.tables.networks.mixtures import MAX_SCORE
 from fourierswarm.generators.tables.networks.model import RowModel
-from fourierswarm.generators.tables.networks.reweighting import Reweighting
-from fourierswarm.generators.tables.networks.rows import Rows, marginals
+from fourierswarm.generators.tables.networks.rows import ScoredRows, marginals
 
 _BATCH = 4096  # rows drawn at once, which bounds the memory
 _REDRAWS = 4  # of a row that is out of bounds, before it is clipped
@@ -39,40 +38,42 @@ _FAR = 1e30  # stands for a gap or an infinity, for the trees
 class Proposals(NamedTuple):
     """Rows that obey the rules: encoded, decoded, and with the log-likelihood of what was given."""
 
-    encoded: Encoded
+    encoded: CodedRows
     cells: list[np.ndarray]
     log_weights: np.ndarray
 
 
-class Sampler:
+class RowSampler:
     """Draws rows from a model as it stands."""
 
-    def __init__(self, model: RowModel, table: TableCodec, bounds: Sequence[Bound]) -> None:
+    def __init__(self, model: RowModel, table: TableCodec, bounds: Sequence[CodeBound]) -> None:
         self.model, self.table, self.bounds = model, table, bounds
 
-    def sample(self, n: int, given: Sequence[Given], rng: np.random.Generator) -> pd.DataFrame:
+    def sample(
+        self, n: int, given: Sequence[GivenValues], rng: np.random.Generator
+    ) -> pd.DataFrame:
         is_weighted = any(self._weighs(each) for each in given)
-        cap = None if is_weighted else self.model.log_weight_cap
-        is_selective = self.model.is_reweighted or bool(given or self.table.rules)
+        reweighting = self.model.reweighting if self.model.corrections else None
+        cap = None if is_weighted else reweighting.log_cap if reweighting else 0.0
+        is_selective = bool(reweighting or given or self.table.rules)
         parts, n_kept, n_proposed = [], 0, 0
         while n_kept < n:
             rate = (n_kept + 1) / (n_proposed + 1)
             size = self._round_size(n - n_kept, rate, cap is None) if is_selective else n
             rows = self.propose(size, given, rng)
             log_weights = rows.log_weights
-            if self.model.is_reweighted and len(log_weights):
-                log_weights = log_weights + self.model.log_ratios(
-                    self.as_rows(rows.encoded, rows.cells), rng
-                )
+            if reweighting and len(log_weights):
+                scored = self.as_rows(rows.encoded, rows.cells)
+                log_weights += reweighting.log_ratios(scored, self.model.kernel_input, rng)
             if cap is None and len(log_weights):
                 cap = float(np.quantile(log_weights, _PILOT_QUANTILE, method="higher"))
             kept = log_weights - (cap or 0) >= -rng.exponential(size=len(log_weights))
             parts.append([own[kept] for own in rows.cells])
             n_kept, n_proposed = n_kept + int(kept.sum()), n_proposed + size
             _check_progress(n, n_kept, n_proposed, bool(given))
-        return self.table.write([np.concatenate(own)[:n] for own in zip(*parts, strict=True)])
+        return self.table.write([np.concatenate(own)[:n] for own in zip(*parts, strict=True)], rng)
 
-    def propose(self, n: int, given: Sequence[Given], rng: np.random.Generator) -> Proposals:
+    def propose(self, n: int, given: Sequence[GivenValues], rng: np.random.Generator) -> Proposals:
         """Those of `n` rows from the networks that obey the rules and what is `given`."""
         coded, scored = self.model.coded, self.model.scored
         allowed, narrow = {}, {}
@@ -82,7 +83,7 @@ class Sampler:
             if each.span is not None and self._is_narrow(each):
                 narrow[scored.index(each.place)] = each.span
         shape = len(self.table.columns), n
-        rows, log_weights = Encoded(np.zeros(shape, int), np.full(shape, np.nan)), np.zeros(n)
+        rows, log_weights = CodedRows(np.zeros(shape, int), np.full(shape, np.nan)), np.zeros(n)
         for part in chunk_slices(n, _BATCH):
             codes, of_codes = self.model.draw_codes(len(log_weights[part]), allowed, rng)
             positions, of_numbers = self._bounded_positions(codes, narrow, rng)
@@ -97,16 +98,16 @@ class Sampler:
         """Take a few rows through every part, so that a damaged model fails when it is opened."""
         rng = np.random.default_rng(0)
         encoded, cells, _ = self.propose(_CHECKED_ROWS, [], rng)
-        self.table.write(cells)
-        if isinstance(correction := self.model.correction, Reweighting):
-            correction.trees.check(self.as_rows(encoded, cells).features.shape[1])
+        self.table.write(cells, rng)
+        if self.model.reweighting and len(rows := self.as_rows(encoded, cells)):
+            self.model.reweighting.log_ratios(rows, self.model.kernel_input, rng)
 
-    def draw_rows(self, n: int, rng: np.random.Generator) -> Rows:
+    def draw_rows(self, n: int, rng: np.random.Generator) -> ScoredRows:
         """Those of `n` rows from the networks that obey the rules, not reweighted."""
         encoded, cells, _ = self.propose(n, [], rng)
         return self.as_rows(encoded, cells)
 
-    def as_rows(self, encoded: Encoded, cells: Sequence[np.ndarray]) -> Rows:
+    def as_rows(self, encoded: CodedRows, cells: Sequence[np.ndarray]) -> ScoredRows:
         """Rows as the networks take them. The trees get each cell, and each derived residual."""
         features = [
             own if own.dtype != object else encoded.codes[at] for at, own in enumerate(cells)
@@ -114,20 +115,20 @@ class Sampler:
         for each in self.table.derivations:
             features += [encoded.codes[each.target], encoded.positions[each.target]]
         finite = np.nan_to_num(np.column_stack(features).astype(float), nan=-_FAR).clip(-_FAR, _FAR)
-        return Rows(self.table.codecs, encoded, finite.astype(np.float32), self.model.device)
+        return ScoredRows(self.table.codecs, encoded, finite.astype(np.float32), self.model.device)
 
     def _round_size(self, n_missing: int, rate: float, is_pilot: bool) -> int:
         fewest = _PILOT_ROWS if is_pilot else _FEWEST_PROPOSALS
         most = min(_ROUND_CELLS // len(self.table.columns), _PATIENCE)
         return max(min(math.ceil(1.1 * n_missing / rate), most), fewest)
 
-    def _is_narrow(self, given: Given) -> bool:
+    def _is_narrow(self, given: GivenValues) -> bool:
         marginal = self.table.codecs[given.place].marginal
         if not (given.span and marginal) or given.codes is None or not given.codes[-1]:
             return False
         return bool(np.ptp(marginal.spans(np.array(given.span))) < _NARROW_SHARE)
 
-    def _weighs(self, given: Given) -> bool:
+    def _weighs(self, given: GivenValues) -> bool:
         """Whether more is asked than one code, which the networks can simply be told."""
         if given.codes is None or given.codes.sum() > 1:
             return True

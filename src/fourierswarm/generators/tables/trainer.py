@@ -8,58 +8,38 @@ import torch
 from torch import Tensor
 
 from fourierswarm.generators.steps import draw, schedule
-from fourierswarm.generators.tables.encoding.codec import ColumnCodec
 from fourierswarm.generators.tables.networks.codes import CodeModel
 from fourierswarm.generators.tables.networks.mixtures import ScoreModel
 from fourierswarm.generators.tables.networks.model import RowModel
 from fourierswarm.generators.tables.networks.reweighting import Reweighting
-from fourierswarm.generators.tables.networks.rows import Rows
-from fourierswarm.generators.tables.networks.shift import Draft, Shift
-from fourierswarm.generators.tables.recipe import TableRecipe
+from fourierswarm.generators.tables.networks.rows import ScoredRows
+from fourierswarm.generators.tables.networks.shift import Draft
 from fourierswarm.nn import parallel
 
-# Each stage's share of the budget, where all three run, and its rate in units of the learning rate.
-_SHARES = {"codes": 0.35, "scores": 0.55, "witness": 0.1}
-_SHARES_WITH_SHIFT = {"codes": 0.35, "scores": 0.45, "correction": 0.2}
-_RATES = {"codes": 4.0, "scores": 20.0, "correction": 0.3, "witness": 1.5}
-# Penalties are priors, so each is divided by the number of rows.
-_SPARSITY = 100.0  # the L1 penalty on the score model's gates
-_SCORES_DECAY = 400.0  # the score model's weight decay
-_CODES_DECAY = 10_000.0  # the code model's
-_REGRESSION_ROWS = 10_000  # enough for the linear part
-_DRAFT_CELLS = 2**22  # bounds the memory of the rows that the correction trains on
-_DRAFTS_PER_ROW = 10  # their sampling error is then small beside the real rows'
-_CHUNK_ROWS = 4096  # drafts drawn at once
-_DRAWS_PER_ROW = 5  # that the density ratio is estimated from
-_DRAWS = (15_000, 125_000)  # but no fewer and no more than these
-_DRAWS_PER_STEP = 25  # nor more than this, so that drawing them is a small part of any budget
-_FEWEST_DRAWS = 2000  # a run that is too short for these is not reweighted
+_DRAWN_CELLS = 2**22  # bounds the memory of the rows that a correction learns from
 
 
 class TrainingData(NamedTuple):
     """The real `rows`, and a way to `draw` about n from the networks, as `sample` would."""
 
-    rows: Rows
-    draw: Callable[[int, np.random.Generator], Rows]
+    rows: ScoredRows
+    draw: Callable[[int, np.random.Generator], ScoredRows]
 
 
 class TableTrainer(RowModel):
     """Trains the code model, the score model and the correction, in turn."""
 
-    def __init__(self, codecs: Sequence[ColumnCodec], recipe: TableRecipe, seed: int) -> None:
-        super().__init__(codecs, recipe, seed)
-        self.optimisers = {
-            "codes": self.codes.optimiser,
-            "scores": self.scores.optimiser,
-            "correction": self.correction.optimiser,
-        }
-        self._drafts: list[Tensor] = []
-        self._drawn: Rows | None = None
+    _drafts: Sequence[Tensor] = ()
 
-    def initialise(self, rows: Rows, rng: np.random.Generator) -> None:
+    @property
+    def optimisers(self) -> dict[str, torch.optim.Optimizer]:
+        optimisers = {"codes": self.codes.optimiser, "scores": self.scores.optimiser}
+        return optimisers | ({"correction": self.correction.optimiser} if self.correction else {})
+
+    def initialise(self, rows: ScoredRows, rng: np.random.Generator) -> None:
         """Take in what needs no training: the codes' shares, and the scores' linear regressions."""
         self.codes.network.initialise(rows.codes)
-        sample = rows.take(np.arange(rows.n_validation, len(rows))[:_REGRESSION_ROWS], rng)
+        sample = rows.take(np.arange(rows.n_validation, len(rows))[:10_000], rng)  # is enough
         self.scores.network.initialise(self._batch(*sample))
         parallel.follow_the_leader(list(self.state_dict().values()))
         self.codes.begin()
@@ -70,33 +50,35 @@ class TableTrainer(RowModel):
         self, data: TrainingData, fraction: float, rng: np.random.Generator
     ) -> dict[str, float]:
         """Take one step, a `fraction` of the way through the budget, and return the losses."""
-        shares = _SHARES_WITH_SHIFT if isinstance(self.correction, Shift) else _SHARES
-        stages = {"codes": self._train_codes} if len(self.coded) > 1 else {}
+        if self.reweighting:  # a longer budget can take a finished run back here
+            self.reweighting = Reweighting(self.reweighting.frequencies)
+        # Each stage has a share of the budget, and a rate in units of the learning rate.
+        stages = [(self._train_codes, 0.35, 4.0)] if len(self.coded) > 1 else []
         if self.scored and self.recipe.guess == "learned":
-            stages["scores"] = self._train_scores
-        if self.scored and self.recipe.correction == "shift":
-            stages["correction"] = self._train_shift
-        if stages and self.recipe.correction in ("reweight", "particles"):
-            stages["witness"] = self._train_witness
-        fraction *= sum(shares[name] for name in stages)
-        for name, train in stages.items():
-            if fraction < shares[name]:
-                if name != "witness" and isinstance(self.correction, Reweighting):
-                    self._drawn = None  # a longer budget can take a finished run back here
-                    self.correction.forget()
-                rate = _RATES[name] * self.recipe.learning_rate * schedule(fraction / shares[name])
-                return train(data, rate, rng)
-            fraction -= shares[name]
+            stages.append((self._train_scores, 0.45 if self.correction else 0.55, 20.0))
+        if self.scored and self.correction:
+            stages.append((self._train_shift, 0.2, 0.3))
+        fraction *= sum(share for _, share, _ in stages)
+        for train, share, rate in stages:
+            if fraction < share:
+                return train(
+                    data, rate * self.recipe.learning_rate * schedule(fraction / share), rng
+                )
+            fraction -= share
         return {}
 
     def finish(self, data: TrainingData) -> None:
-        """What is left once the budget is spent: the trees, and the cap on the weights."""
-        if self.recipe.correction in ("shift", "none"):
+        """Once the budget is spent, set the networks' draws against the real rows."""
+        if not self.reweighting or self.recipe.correction == "none":
             return
-        if isinstance(self.correction, Reweighting) and (sides := self._sides(data)):
-            with_trees = self.recipe.correction != "particles"
-            self.correction.finish(sides, self._kernel_input, with_trees)
-        self._drawn = None
+        real, rng = data.rows.first(25_000), np.random.default_rng(self.seed)
+        # Five draws for each real row, so long as drawing them is a small part of the budget.
+        n = min(max(5 * len(real), 15_000), 25 * int(self.codes.n_updates + self.scores.n_updates))
+        n = min(n, _DRAWN_CELLS // max(len(self.coded) + len(self.scored), 1))
+        if n >= 2000 and len(drawn := data.draw(n, rng)) >= 1000:  # rules discard some
+            self.reweighting = self.reweighting.fitted(
+                drawn, real, self.kernel_input, self.recipe, rng
+            )
 
     def _train_codes(
         self, data: TrainingData, rate: float, rng: np.random.Generator
@@ -110,7 +92,8 @@ class TableTrainer(RowModel):
         codes, _ = rows.batch(self.recipe.batch_size, rng, first=rows.n_validation)
         uniform = parallel.shard(self._uniform(self.recipe.batch_size, rng, extra=2))
         loss = self.codes.network.nll(codes, uniform)
-        self.codes.step(loss, rate, _CODES_DECAY / len(rows), validation_loss)
+        # A weight decay is a prior, so it is divided by the number of rows.
+        self.codes.step(loss, rate, 10_000 / len(rows), validation_loss)
         return {"codes": loss.item()}
 
     def _train_scores(
@@ -123,14 +106,14 @@ class TableTrainer(RowModel):
 
         batch = self._batch(*rows.batch(self.recipe.batch_size, rng, first=rows.n_validation))
         losses = self.scores.network.nll(batch)
-        penalty = _SPARSITY / len(rows) * self.scores.network.gates.abs().sum()
-        self.scores.step(losses.sum() + penalty, rate, _SCORES_DECAY / len(rows), validation_loss)
+        penalty = 100 / len(rows) * self.scores.network.gates.abs().sum()  # closes idle gates
+        self.scores.step(losses.sum() + penalty, rate, 400 / len(rows), validation_loss)
         return {"guess": losses.mean().item()}
 
     def _train_shift(
         self, data: TrainingData, rate: float, rng: np.random.Generator
     ) -> dict[str, float]:
-        assert isinstance(self.correction, Shift)
+        assert self.correction
         rows = data.rows
         self._drafts = self._drafts or self._many_drafts(rows)
         chosen = draw(torch.arange(len(self._drafts[0])), self.recipe.batch_size, rng)
@@ -139,30 +122,11 @@ class TableTrainer(RowModel):
         real = self._batch(*rows.batch(self.recipe.batch_size, rng))
         return {"mmd2": self.correction.step(draft, real, self.scores.best.whitening, rate)}
 
-    def _train_witness(
-        self, data: TrainingData, rate: float, rng: np.random.Generator
-    ) -> dict[str, float]:
-        assert isinstance(self.correction, Reweighting)
-        if not (sides := self._sides(data)):
-            return {}
-        size, moves = self.recipe.batch_size, self.recipe.kernel == "learned"
-        return {"witness": self.correction.step(sides, self._kernel_input, size, rate, moves, rng)}
-
-    def _sides(self, data: TrainingData) -> tuple[Rows, Rows] | None:
-        """Rows drawn once from the networks, which are now fixed, and the real ones."""
-        n_steps = int(self.codes.n_updates + self.scores.n_updates)
-        n = min(np.clip(_DRAWS_PER_ROW * len(data.rows), *_DRAWS), _DRAWS_PER_STEP * n_steps)
-        n = min(n, _DRAFT_CELLS // max(len(self.coded) + len(self.scored), 1))
-        if self._drawn is None and n >= _FEWEST_DRAWS:
-            self._drawn = data.draw(int(n), np.random.default_rng(self.seed))
-        if self._drawn is None or len(self._drawn) < _FEWEST_DRAWS // 2:  # rules discard some
-            return None
-        return self._drawn, data.rows
-
-    def _many_drafts(self, rows: Rows) -> list[Tensor]:
+    def _many_drafts(self, rows: ScoredRows) -> list[Tensor]:
         """Draw once from the score model, which is now fixed: codes, scores and spreads."""
-        n = min(_DRAFT_CELLS // (len(self.coded) + len(self.scored)), _DRAFTS_PER_ROW * len(rows))
+        # With ten for each real row, their sampling error is small beside those rows'.
+        n = min(_DRAWN_CELLS // (len(self.coded) + len(self.scored)), 10 * len(rows))
         codes, rng = rows.codes[np.arange(n) % len(rows)], np.random.default_rng(self.seed)
-        drafts = (self._draft(part, {}, rng)[0] for part in codes.split(_CHUNK_ROWS))
+        drafts = (self._draft(part, {}, rng)[0] for part in codes.split(4096))
         parts = [(draft.rows.scores, draft.spreads) for draft in drafts]
         return [codes, *map(torch.cat, zip(*parts, strict=True))]

@@ -8,6 +8,7 @@ from PIL import Image
 
 from fourierswarm._notes import notify
 from fourierswarm.core.arrays import check_count, to_numpy
+from fourierswarm.records import record
 
 DEFAULT_SIDE = 64  # larger pictures are scaled down, unless a size is asked for
 MAX_SIDE = 256  # the generator's cost grows with the area
@@ -15,6 +16,7 @@ _CHANNELS = (1, 3, 4)
 _SLACK = 1e-3  # resampling overshoots a range by a little
 
 
+@record("picture layout")
 @dataclass(frozen=True)
 class Layout:
     """The shape of one picture, and where its channels are: "last", "first" or "none"."""

@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fourierswarm.records import record
 from fourierswarm.rules.evidence import MIN_EVIDENCE
 
 _FEWEST_ROWS = 30  # with a code, for their range to say much of further rows
 _MAX_BOUNDS = 2000  # each costs a pass over every batch
 
 
-class Bound(NamedTuple):
+@record("code bound")
+class CodeBound(NamedTuple):
     """Where the `coded` column has `code`, the `scored` one lies between two positions."""
 
     coded: int
@@ -22,7 +24,7 @@ class Bound(NamedTuple):
     high: float
 
 
-def find_bounds(codes: np.ndarray, positions: np.ndarray, protect: int) -> list[Bound]:
+def find_bounds(codes: np.ndarray, positions: np.ndarray, protect: int) -> list[CodeBound]:
     """From arrays of shape (rows, columns). At least `protect` rows reach each end of a bound."""
     found, frame = [], pd.DataFrame(positions)
     ranks = frame.rank(pct=True, method="first")
@@ -37,12 +39,12 @@ def find_bounds(codes: np.ndarray, positions: np.ndarray, protect: int) -> list[
         narrow = (counts >= max(_FEWEST_ROWS, 10 * protect)) & (evidence > MIN_EVIDENCE)
         for row, scored in np.argwhere(narrow.to_numpy(bool)).tolist():
             ends = lows.iat[row, scored], highs.iat[row, scored]
-            bound = Bound(coded, int(counts.index[row]), scored, *ends)
+            bound = CodeBound(coded, int(counts.index[row]), scored, *ends)
             found.append((evidence.iat[row, scored], bound))
     return [bound for _, bound in sorted(found, reverse=True)[:_MAX_BOUNDS]]
 
 
-def limits(bounds: Sequence[Bound], codes: np.ndarray, n_scored: int) -> np.ndarray:
+def limits(bounds: Sequence[CodeBound], codes: np.ndarray, n_scored: int) -> np.ndarray:
     """The lowest and the highest position of each cell: shape (2, rows, scored columns)."""
     lows, highs = ends = np.full((len(codes), n_scored), np.inf) * np.array([-1, 1])[:, None, None]
     for coded, code, scored, low, high in bounds:

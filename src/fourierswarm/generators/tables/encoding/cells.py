@@ -13,14 +13,9 @@ from fourierswarm.columns import integer_dates
 from fourierswarm.columns.precision import as_recorded
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.columns.zones import OFFSET, from_local, to_local, zone_of
+from fourierswarm.generators.tables.encoding.dtypes import dtype_name, dtype_named, plain
 from fourierswarm.generators.tables.encoding.quantiser import Quantiser
-from fourierswarm.generators.tables.encoding.saved_values import (
-    dtype_from_saved,
-    dtype_to_saved,
-    pack,
-    plain,
-    unpack,
-)
+from fourierswarm.records import pack, record, unpack
 
 Form = Literal[
     "label", "bytes", "float", "decimal", "integer", "timestamp", "date", "period", "time",
@@ -41,9 +36,9 @@ _FORMS_OF_KINDS: dict[str, Form] = {
     "time": "time",
     "duration": "duration",
 }
-_FEW_HUGE = 100  # so few integers that floats would merge are kept as labels
 
 
+@record("cell format")
 @dataclass(frozen=True)
 class CellFormat:
     """How one column's values are held.
@@ -76,13 +71,15 @@ class CellFormat:
 
     @classmethod
     def of(cls, column: pd.Series, spec: ColumnSpec) -> "CellFormat":
-        dtype, present = dtype_to_saved(column.dtype), column.dropna()
+        dtype, present = dtype_name(column.dtype), column.dropna()
         if present.empty:
             return cls(ColumnSpec("category"), dtype, "label")
         probe, first = present.iloc[:1000].astype(object), present.iloc[0]
         held = pd.api.types.infer_dtype(present if column.dtype == object else probe)
         are_huge = spec.origin and present.max() >= spec.origin + 2**53
-        if spec.kind in ("category", "boolean") or (are_huge and present.nunique() <= _FEW_HUGE):
+        # Integers that floats would merge are kept as labels, if they repeat as labels do.
+        are_codes = are_huge and present.nunique() <= min(len(present) / 5, 100)
+        if spec.kind in ("category", "boolean") or are_codes:
             return cls(replace(spec, origin=0), dtype, "bytes" if held == "bytes" else "label")
         if spec.kind == "vector":
             inner = np.result_type(*(np.asarray(cell).dtype for cell in probe))
@@ -108,13 +105,15 @@ class CellFormat:
         return "category" if self.holds_labels else "date" if self.integer_date else self.spec.kind
 
     def with_labels(
-        self, column: pd.Series, labels: Collection[object], pooled: bool
+        self, column: pd.Series, labels: Collection[object], is_protected: bool
     ) -> "CellFormat":
         """Keep the types and the order of the `labels` that can come out, and of no others."""
         is_categorical, kept = column.dtype == "category", set(labels)
         if is_categorical:
             own = column.cat.categories
-            if pooled or not kept >= set(plain(column.dropna().unique())):
+            # An unused category could be a removed row's, unless it is a step of a scale.
+            is_whole = kept >= set(plain(column.dropna().unique()))
+            if not is_whole or (is_protected and not column.cat.ordered):
                 own = own[[label in kept for label in plain(own)]]
         elif pd.api.types.infer_dtype(column) in ("interval", "decimal"):
             own = pd.Index([cell for cell in column.dropna().unique() if str(cell) in kept])
@@ -193,9 +192,7 @@ class CellFormat:
                 return cells
         if self.form == "bytes":
             cells = cells.map(lambda label: label.encode("latin-1"), na_action="ignore")
-        dtype = dtype_from_saved(self.dtype)
-        if isinstance(dtype, pd.DatetimeTZDtype) and self.form == "timestamp" and not self.zone:
-            cells = cells.dt.tz_localize("UTC")  # as format 1 learned them
+        dtype = dtype_named(self.dtype)
         if dtype.kind in "iu" and cells.count():
             limit = np.iinfo(getattr(dtype, "numpy_dtype", dtype.type)).max
             if cells.dropna().max() > limit:  # made-up identifiers may need more room

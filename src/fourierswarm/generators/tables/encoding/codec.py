@@ -11,18 +11,16 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import median_filter
 
-from fourierswarm.columns.privacy import safe_labels
+from fourierswarm.data.privacy import RARE_LABEL
+from fourierswarm.generators.tables.encoding.made_up import LabelShape, made_up_labels
 from fourierswarm.generators.tables.encoding.marginal import MarginalCDF
 from fourierswarm.generators.tables.encoding.quantiser import Quantiser
+from fourierswarm.records import record
 
-MADE_UP = "\x1fmade up"  # stands for a label that is numbered once the rows are chosen
-_MAX_LEVELS = 100  # labels with a code of their own; the code model's size grows with them
-_MAX_MASSES = 32  # of one column, for the same reason
-_MASS_SHARE = 0.01  # of the rows; the marginal CDF keeps smaller heaps, without a code
-_MASS_ROWS = 8  # fewer could be chance
-_MASS_RATIO = 4  # how much commoner than the neighbouring values a point mass is
+MADE_UP = RARE_LABEL  # stands for a label that is made up once the rows are chosen
 
 
+@record("column codec")
 @dataclass(frozen=True)
 class ColumnCodec:
     """Encodes one column of labels or of numbers.
@@ -39,6 +37,8 @@ class ColumnCodec:
         Why none of the column's own values come out, if they do not.
     first_id : int or None
         Where made-up identifiers start, if they are numbers.
+    shapes : list of LabelShape
+        Those of made-up text. With none, it is "made-up-1" and so on.
     """
 
     levels: list[object]
@@ -47,6 +47,7 @@ class ColumnCodec:
     rare: list[tuple[object, int]] = field(default_factory=list)
     replaced: str | None = None
     first_id: int | None = None
+    shapes: list[LabelShape] = field(default_factory=list)
 
     @classmethod
     def of_numbers(cls, numbers: np.ndarray, few: int) -> "ColumnCodec":
@@ -60,15 +61,16 @@ class ColumnCodec:
 
     @classmethod
     def of_labels(cls, labels: np.ndarray) -> "ColumnCodec":
-        counts = pd.Series(labels, dtype=object).value_counts(sort=False)
-        kept = safe_labels(counts)
-        rare = list(kept.iloc[_MAX_LEVELS:].items())
-        rare += [(None, int(counts.sum() - kept.sum()))] if len(kept) < len(counts) else []
-        return cls(_gap(labels) + kept.index[:_MAX_LEVELS].tolist(), rare=rare)
+        """The 250 commonest are levels, since the code model's size grows with those.
 
-    @classmethod
-    def of_identifiers(cls, values: np.ndarray, reason: str, first_id: int | None) -> "ColumnCodec":
-        return cls(_gap(values), rare=[(None, 1)], replaced=reason, first_id=first_id)
+        Past 20,000, which bounds the size of a model file, the rarest are made up.
+        """
+        counts = pd.Series(labels, dtype=object).value_counts(sort=False)
+        kept = counts[counts.index != MADE_UP].sort_values(ascending=False, kind="stable")
+        kept = kept.iloc[:20_000]
+        rare = list(kept.iloc[250:].items())
+        rare += [(None, int(counts.sum() - kept.sum()))] if len(kept) < len(counts) else []
+        return cls(_gap(labels) + kept.index[:250].tolist(), rare=rare)
 
     @property
     def n_codes(self) -> int:
@@ -85,7 +87,7 @@ class ColumnCodec:
         values = self.quantiser.to_positions(values) if self.quantiser else values
         places = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(values, dtype=object))
         # Where there are gaps, None is the first level.
-        codes = np.where(places < 0, len(self.levels), places) * present
+        codes = np.where(places < 0, self.n_codes - 1, places) * present
         return codes, np.where(
             codes == len(self.levels), values if self.marginal else np.nan, np.nan
         )
@@ -98,25 +100,29 @@ class ColumnCodec:
         values = pd.Series([*self.levels, None], dtype=object).to_numpy()[codes]
         if self.quantiser is not None:
             return np.where(rest, positions, values.astype(np.float64))
-        values[rest] = self._draw_rare(rest.sum(), rng) if self.rare else None
+        if self.rare:
+            labels, counts = self.rare_labels()
+            values[rest] = labels[rng.choice(len(counts), rest.sum(), p=counts / counts.sum())]
         return values
 
-    def with_made_up(self, decoded: np.ndarray) -> np.ndarray:
+    def rare_labels(self) -> tuple[np.ndarray, np.ndarray]:
+        """Those that are no level, and their counts."""
+        labels = [MADE_UP if label is None else label for label, _ in self.rare]
+        return np.array(labels, object), np.array([count for _, count in self.rare])
+
+    def with_made_up(self, decoded: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """What `decode` gave, with a new identifier or label for each `MADE_UP`."""
         if None not in dict(self.rare):
             return decoded
         (rows,), decoded = np.nonzero(decoded == MADE_UP), decoded.copy()
-        if self.first_id is None:
+        if self.shapes:
+            decoded[rows] = made_up_labels(self.shapes, len(rows), rng)
+        elif self.first_id is None:
             is_level = pd.Series(decoded, dtype=object).isin([None, *self.levels]).to_numpy()
             decoded[rows] = [f"made-up-{number}" for number in np.cumsum(~is_level)[rows]]
         else:
             decoded[rows] = list(range(self.first_id, self.first_id + len(rows)))
         return decoded
-
-    def _draw_rare(self, n: int, rng: np.random.Generator) -> list[object]:
-        labels = [MADE_UP if label is None else label for label, _ in self.rare]
-        counts = np.array([count for _, count in self.rare])
-        return [labels[place] for place in rng.choice(len(counts), n, p=counts / counts.sum())]
 
 
 def _gap(values: np.ndarray) -> list[object]:
@@ -127,7 +133,8 @@ def _point_masses(positions: np.ndarray, few: int) -> np.ndarray:
     values, counts = np.unique(positions, return_counts=True)
     if len(values) <= max(min(few, len(positions) / 3), 1):
         return values
-    fewest = max(_MASS_SHARE * (len(positions) - counts.max()), _MASS_ROWS)
-    is_mass = (counts >= fewest) & (counts > _MASS_RATIO * median_filter(counts, 9, mode="mirror"))
-    is_mass[np.argsort(-counts * is_mass, kind="stable")[_MAX_MASSES:]] = False
+    # The marginal CDF keeps smaller heaps without a code, and under 8 rows could be chance.
+    fewest = max(0.01 * (len(positions) - counts.max()), 8)
+    is_mass = (counts >= fewest) & (counts > 4 * median_filter(counts, 9, mode="mirror"))
+    is_mass[np.argsort(-counts * is_mass, kind="stable")[32:]] = False  # each enlarges the networks
     return values[is_mass | np.isinf(values)]

@@ -3,16 +3,17 @@
 The networks learn a derived column's residual in its place: a gap, a rounding error, or nothing.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 
 import numpy as np
 
 from fourierswarm.generators.tables.encoding.quantiser import Quantiser
-from fourierswarm.rules.expressions import Columns, Expression, column, evaluate, places_in
+from fourierswarm.records import record
+from fourierswarm.rules.expressions import Expression, RuleTable, column, evaluate, places_in
 from fourierswarm.rules.formulas import ancestors
-from fourierswarm.rules.types import CalendarRule, Condition, Formula, Rule
+from fourierswarm.rules.types import CalendarRule, Condition, Formula, Lookup, Rule
 
 # A gap is learned if it has this much less entropy than its column, in nats: more is asked of one
 # that keeps clear of zero, since the networks then seldom break the order anyway.
@@ -22,6 +23,7 @@ _NEAR_ZERO = 0.3  # a gap is near zero if its first decile is under this share o
 _SENTINEL_SHARE = 0.05  # one value this common, such as an open end, is not reached through a gap
 
 
+@record("derivation")
 @dataclass(frozen=True)
 class Derivation:
     """The `target` is an `expression` plus a residual, counted in steps of its `quantiser`.
@@ -69,7 +71,7 @@ class Derivation:
 
 
 def derivations_for(
-    rules: Sequence[Rule], table: Columns, kept: Sequence[np.ndarray]
+    rules: Sequence[Rule], table: RuleTable, kept: Mapping[int, np.ndarray]
 ) -> list[Derivation]:
     """What to derive, each after its inputs. `kept` has each column's values that may be saved."""
 
@@ -84,13 +86,13 @@ def derivations_for(
         return target not in taken and np.isfinite(kept[target]).any()
 
     chosen: dict[int, Derivation] = {}
-    decided = {rule.target for rule in rules if isinstance(rule, CalendarRule)}
+    decided = {rule.target for rule in rules if isinstance(rule, CalendarRule | Lookup)}
     for rule in rules:
         if isinstance(rule, Formula) and can_derive(rule.target, rule.expression):
             base = derivation(rule.target, rule.expression)
             chosen[rule.target] = replace(base, tolerance=rule.tolerance, binding=rule.binding)
     gaps = [
-        _with_saving(derivation(*pair), table)
+        _with_saving(derivation(*pair), table, kept[pair[0]])
         for pair in _gap_candidates(rules, table)
         if can_derive(*pair) and not np.isinf(table.values[pair[0]]).any()
     ]
@@ -101,7 +103,7 @@ def derivations_for(
     return [chosen[place] for place in order.static_order() if place in chosen]
 
 
-def _gap_candidates(rules: Sequence[Rule], table: Columns) -> Iterator[tuple[int, Expression]]:
+def _gap_candidates(rules: Sequence[Rule], table: RuleTable) -> Iterator[tuple[int, Expression]]:
     """Either side of an order, and either of two dates whose difference is in a formula."""
     for rule in rules:
         pairs = []
@@ -117,10 +119,10 @@ def _gap_candidates(rules: Sequence[Rule], table: Columns) -> Iterator[tuple[int
                     yield own[1], other
 
 
-def _with_saving(gap: Derivation, table: Columns) -> tuple[float, Derivation]:
+def _with_saving(gap: Derivation, table: RuleTable, kept: np.ndarray) -> tuple[float, Derivation]:
     """The entropy that the gap saves, beyond what is asked; and the gap, with any sentinel."""
     own = table.values[gap.target]
-    values, counts = np.unique(own[~np.isnan(own)], return_counts=True)
+    values, counts = np.unique(kept[~np.isnan(kept)], return_counts=True)
     if counts.max() > max(_SENTINEL_SHARE * counts.sum(), 10 * np.median(counts)):
         gap = replace(gap, sentinel=float(values[counts.argmax()]))
     residuals = gap.residuals(table.values)

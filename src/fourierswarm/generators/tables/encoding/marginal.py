@@ -9,11 +9,14 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import pdtrc
 
+from fourierswarm.records import record
+
 _MAX_ROWS = 20_000  # order statistics; more would only add knots to the model file
 _BEND = 1.0  # the Kolmogorov–Smirnov distance from uniform, times √rows, that splits a stretch
 _CHANCE = 0.05  # of finding a false heap or gap in a stretch
 
 
+@record("marginal CDF")
 @dataclass(frozen=True)
 class MarginalCDF:
     """The `shares` of the rows that lie below each of the `knots`.

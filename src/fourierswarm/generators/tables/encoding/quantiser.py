@@ -6,8 +6,10 @@ from decimal import Decimal
 import numpy as np
 
 from fourierswarm.columns.precision import MAX_DECIMALS, decimal_places
+from fourierswarm.records import record
 
 
+@record("quantiser")
 @dataclass(frozen=True)
 class Quantiser:
     """A number is ``(origin + step · position) / 10^decimals``; with no `step`, its position."""

@@ -1,29 +1,27 @@
 """A whole table as codes and positions, and back: its columns, its rules, and what they derive."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fourierswarm._compat import table_column_from_format_1
-from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.generators.tables.encoding.calendars import fitting_dates
 from fourierswarm.generators.tables.encoding.cells import CellFormat
 from fourierswarm.generators.tables.encoding.codec import ColumnCodec
 from fourierswarm.generators.tables.encoding.derived import Derivation
-from fourierswarm.generators.tables.encoding.marginal import MarginalCDF
+from fourierswarm.generators.tables.encoding.lookups import fitting_labels
 from fourierswarm.generators.tables.encoding.quantiser import Quantiser
-from fourierswarm.generators.tables.encoding.saved_values import name_from_saved, name_to_saved
-from fourierswarm.rules import types as rule_types
-from fourierswarm.rules.expressions import Columns
-from fourierswarm.rules.types import CalendarRule, Rule, broken_rows
+from fourierswarm.records import record
+from fourierswarm.rules.expressions import RuleTable
+from fourierswarm.rules.types import CalendarRule, Lookup, Rule, broken_rows
 
 
+@record("table column")
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     """One column of the training table, or one `component` of a column of vectors."""
 
     name: Hashable
@@ -31,21 +29,8 @@ class Column:
     codec: ColumnCodec
     component: int | None = None
 
-    @classmethod
-    def from_saved(cls, saved: Mapping[str, Any]) -> "Column":
-        saved = saved if "codec" in saved else table_column_from_format_1(saved)
-        format_, codec = dict(saved["format"]), dict(saved["codec"])
-        format_["spec"] = ColumnSpec(**format_["spec"])
-        codec["quantiser"] = codec["quantiser"] and Quantiser(**codec["quantiser"])
-        codec["marginal"] = codec["marginal"] and MarginalCDF(**codec["marginal"])
-        name = name_from_saved(saved["name"])
-        return cls(name, CellFormat(**format_), ColumnCodec(**codec), saved.get("component"))
 
-    def to_saved(self) -> dict[str, object]:
-        return asdict(self) | {"name": name_to_saved(self.name)}
-
-
-class Encoded(NamedTuple):
+class CodedRows(NamedTuple):
     """Rows as each column's code and position: two arrays of shape (columns, rows).
 
     A position is NaN where the code says it all.
@@ -54,10 +39,11 @@ class Encoded(NamedTuple):
     codes: np.ndarray
     positions: np.ndarray
 
-    def take(self, rows: np.ndarray | slice) -> "Encoded":
-        return Encoded(self.codes[:, rows], self.positions[:, rows])
+    def take(self, rows: np.ndarray | slice) -> "CodedRows":
+        return CodedRows(self.codes[:, rows], self.positions[:, rows])
 
 
+@record("table codec")
 @dataclass(frozen=True)
 class TableCodec:
     """What is known of the table before any network is trained.
@@ -70,31 +56,10 @@ class TableCodec:
         Those of the columns' index: more than one for a ``MultiIndex``.
     """
 
-    columns: list[Column]
+    columns: list[TableColumn]
     rules: list[Rule] = field(default_factory=list)
     derivations: list[Derivation] = field(default_factory=list)
     level_names: list[Hashable] = field(default_factory=lambda: [None])
-
-    @classmethod
-    def from_saved(cls, saved: Mapping[str, Any]) -> "TableCodec":
-        derivations = [
-            Derivation(**each | {"quantiser": Quantiser(**each["quantiser"])})
-            for each in saved.get("derivations", [])
-        ]
-        return cls(
-            list(map(Column.from_saved, saved["columns"])),
-            list(map(rule_types.from_saved, saved.get("rules", []))),
-            derivations,
-            list(map(name_from_saved, saved.get("level_names", [None]))),
-        )
-
-    def to_saved(self) -> dict[str, object]:
-        return {
-            "columns": [column.to_saved() for column in self.columns],
-            "rules": list(map(rule_types.to_saved, self.rules)),
-            "derivations": list(map(asdict, self.derivations)),
-            "level_names": list(map(name_to_saved, self.level_names)),
-        }
 
     @property
     def codecs(self) -> list[ColumnCodec]:
@@ -107,13 +72,13 @@ class TableCodec:
         """The quantiser of a column's own numbers; None for labels."""
         return (self.derivation(place) or self.columns[place].codec).quantiser
 
-    def encode(self, learned: Sequence[np.ndarray]) -> Encoded:
+    def encode(self, learned: Sequence[np.ndarray]) -> CodedRows:
         """From each column's values, with residuals in place of those that are derived."""
         pairs = map(ColumnCodec.encode, self.codecs, learned)
-        return Encoded(*map(np.array, zip(*pairs, strict=True)))
+        return CodedRows(*map(np.array, zip(*pairs, strict=True)))
 
     def decode(
-        self, rows: Encoded, rng: np.random.Generator
+        self, rows: CodedRows, rng: np.random.Generator
     ) -> tuple[list[np.ndarray], np.ndarray]:
         """Each column's labels or positions on its grid; and which rows obey all the rules.
 
@@ -127,6 +92,7 @@ class TableCodec:
             codec.quantiser.to_numbers(own) if codec.quantiser else own
             for codec, own in zip(self.codecs, cells, strict=True)
         ]
+        self._keep_lookups(rows, cells, values, rng)
         calendars = [rule for rule in self.rules if isinstance(rule, CalendarRule)]
         for date in sorted({rule.date for rule in calendars if not self.derivation(rule.date)}):
             own = [rule for rule in calendars if rule.date == date]
@@ -137,13 +103,13 @@ class TableCodec:
             numbers = values[each.target] = each.quantiser.to_numbers(cells[each.target])
             valid &= ~(np.isfinite(numbers) & ((numbers < each.low) | (numbers > each.high)))
             for rule in calendars:
-                if rule.date == each.target:
-                    self._follow_date(rule, cells, values)
+                if rule.date == each.target:  # a derived date cannot move
+                    self._look_up(rule.target, rule.labels_for(numbers), cells, values)
         kinds = [column.format.kind for column in self.columns]
-        table = Columns([column.name for column in self.columns], kinds, values)
+        table = RuleTable([column.name for column in self.columns], kinds, values)
         return cells, valid & ~broken_rows(self.rules, table).any(axis=0)
 
-    def write(self, cells: Sequence[np.ndarray]) -> pd.DataFrame:
+    def write(self, cells: Sequence[np.ndarray], rng: np.random.Generator) -> pd.DataFrame:
         """The frame of what `decode` gave."""
         names, series = [], []
         for name, group in groupby(range(len(self.columns)), lambda at: [self.columns[at].name]):
@@ -151,7 +117,8 @@ class TableCodec:
             column, grid = self.columns[first], self.grid(first)
             names += name
             if column.component is None:
-                series.append(column.format.write(column.codec.with_made_up(cells[first]), grid))
+                filled = column.codec.with_made_up(cells[first], rng)
+                series.append(column.format.write(filled, grid))
             else:
                 grids = {place: self.grid(place) or Quantiser() for place in (first, *others)}
                 components = [own.to_numbers(cells[place]) for place, own in grids.items()]
@@ -162,7 +129,7 @@ class TableCodec:
     def _fit_dates(
         self,
         rules: list[CalendarRule],
-        rows: Encoded,
+        rows: CodedRows,
         cells: list[np.ndarray],
         values: list[np.ndarray],
         rng: np.random.Generator,
@@ -178,12 +145,30 @@ class TableCodec:
         rows.positions[date, movable] = cells[date][movable] = moved[movable]
         values[date] = grid.to_numbers(cells[date])
 
-    def _follow_date(
-        self, rule: CalendarRule, cells: list[np.ndarray], values: list[np.ndarray]
+    def _keep_lookups(
+        self,
+        rows: CodedRows,
+        cells: list[np.ndarray],
+        values: list[np.ndarray],
+        rng: np.random.Generator,
     ) -> None:
-        """A derived date cannot move, so its weekday or month is looked up."""
-        labels, own = rule.labels_for(values[rule.date]), values[rule.target].copy()
+        """Rare labels are drawn to fit, from coarse to fine. The rest follow, the other way."""
+        lookups = [rule for rule in self.rules if isinstance(rule, Lookup)]
+        lookups.sort(key=lambda rule: (len(rule.keys), len(set(rule.labels))))
+        finest = {rule.source: rule for rule in lookups if not self.grid(rule.target)}
+        for source, rule in finest.items():
+            if (codec := self.codecs[source]).rare:
+                rare = rows.codes[source] == len(codec.levels)
+                drawn, wanted = values[source][rare], values[rule.target][rare]
+                cells[source][rare] = fitting_labels(rule, codec, drawn, wanted, rng)
+        for rule in reversed(lookups):
+            self._look_up(rule.target, rule.labels_for(values[rule.source]), cells, values)
+
+    def _look_up(
+        self, target: int, labels: np.ndarray, cells: list[np.ndarray], values: list[np.ndarray]
+    ) -> None:
+        """Give a column the `labels` that a rule has for it, but keep its gaps."""
+        own, grid = values[target].copy(), self.grid(target)
         known = pd.notna(labels) & pd.notna(own)
         own[known] = labels[known]
-        grid = self.grid(rule.target)
-        cells[rule.target], values[rule.target] = grid.to_positions(own) if grid else own, own
+        cells[target], values[target] = grid.to_positions(own) if grid else own, own

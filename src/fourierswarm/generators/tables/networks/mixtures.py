@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fourierswarm.core.arrays import to_numpy
-from fourierswarm.generators.tables.networks.rows import Batch, normal_scores
+from fourierswarm.generators.tables.networks.rows import ScoreBatch, normal_scores
 
 _OCTAVES = (3.0, 6.0, 12.0)  # frequencies of each score's Fourier features, for fine structure
 _VIEWS = 2 + 2 * len(_OCTAVES)  # features of a score: itself, its innovation, and those
@@ -28,7 +28,7 @@ _MODES = 8  # Gaussians in a mixture
 MAX_SCORE = 4.5  # about the normal quantile of one row in 300,000
 
 
-class Draw(NamedTuple):
+class ScoreDraw(NamedTuple):
     """Drawn scores, the spread of each one's Gaussian, and each row's log importance weight."""
 
     scores: Tensor
@@ -61,7 +61,7 @@ class ScoreModel(nn.Module):
         self.biases = nn.ParameterList([hidden, torch.zeros_like(hidden), mixture])
 
     @torch.no_grad()
-    def initialise(self, rows: Batch) -> None:
+    def initialise(self, rows: ScoreBatch) -> None:
         """Fit the linear part, and give each column the earlier features that best predict it."""
         scores, (n, size) = rows.scores, rows.scores.shape
         self.whitening.copy_(torch.from_numpy(_sparse_whitening(to_numpy(scores).astype(float))))
@@ -81,13 +81,13 @@ class ScoreModel(nn.Module):
             is_wave, 0.1, 1.0
         )
 
-    def nll(self, rows: Batch) -> Tensor:
+    def nll(self, rows: ScoreBatch) -> Tensor:
         """Each column's mean negative log-likelihood, over the observed scores."""
         mixtures = self._mixtures(self._features(rows), slice(None))
         log_densities = _log_density(self.whitening @ rows.scores.T, *mixtures)
         return (-log_densities * rows.observed.T).mean(dim=1)
 
-    def residuals(self, rows: Batch) -> Tensor:
+    def residuals(self, rows: ScoreBatch) -> Tensor:
         """Each score's quantile residual. If the model is right, these are independent normals."""
         logits, means, log_spreads = self._mixtures(self._features(rows), slice(None))
         errors = ((self.whitening @ rows.scores.T)[:, None] - means) * (-log_spreads).exp()
@@ -95,7 +95,7 @@ class ScoreModel(nn.Module):
         return normal_scores(shares).clamp(-MAX_SCORE, MAX_SCORE).T * rows.observed
 
     @torch.no_grad()
-    def draw(self, rows: Batch, noise: Tensor, fixed: Mapping[int, Tensor]) -> Draw:
+    def draw(self, rows: ScoreBatch, noise: Tensor, fixed: Mapping[int, Tensor]) -> ScoreDraw:
         """New scores, from `noise` of shape (2, d, n), but for the columns that are `fixed`."""
         (levels, _, observed), features = rows, self._features(rows)
         (scores, spreads), log_weights = torch.zeros_like(noise), levels.new_zeros(len(levels))
@@ -115,9 +115,9 @@ class ScoreModel(nn.Module):
                 log_weights += (conditional + (drawn**2 + math.log(math.tau)) / 2) * observed[:, j]
             scores[j] = drawn * observed[:, j]
             views[j] = _views(scores[j], known + own * scores[j])
-        return Draw(scores.T, spreads.T, log_weights)
+        return ScoreDraw(scores.T, spreads.T, log_weights)
 
-    def _features(self, rows: Batch) -> Tensor:
+    def _features(self, rows: ScoreBatch) -> Tensor:
         """A blank, the codes' indicators, then the views of each score: shape (features, n)."""
         levels, scores, _ = rows
         views = _views(scores.T, self.whitening @ scores.T).flatten(end_dim=1)

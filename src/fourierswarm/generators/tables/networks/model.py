@@ -2,37 +2,37 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fourierswarm.core.arrays import to_numpy
+from fourierswarm.core.arrays import chunk_slices, to_numpy
 from fourierswarm.generators.steps import noise, seeded
 from fourierswarm.generators.tables.encoding.codec import ColumnCodec
 from fourierswarm.generators.tables.networks.codes import CodeModel
 from fourierswarm.generators.tables.networks.early_stopping import EarlyStopping
 from fourierswarm.generators.tables.networks.mixtures import ScoreModel
 from fourierswarm.generators.tables.networks.reweighting import Reweighting
-from fourierswarm.generators.tables.networks.rows import Batch, Rows, places
+from fourierswarm.generators.tables.networks.rows import ScoreBatch, ScoredRows, places
 from fourierswarm.generators.tables.networks.shift import Draft, Shift
-from fourierswarm.generators.tables.networks.witness import Witness
 from fourierswarm.generators.tables.recipe import TableRecipe
 from fourierswarm.nn.loss import MMDLoss
 
 
 class RowModel(nn.Module):
-    """Draws encoded rows, and weighs them. `coded` and `scored` are places among the columns."""
+    """Draws encoded rows, and weighs them. `coded` and `scored` are places among the columns.
 
-    SAVED_NAMES: ClassVar[Mapping[str, str]] = {
-        "scores": "guess",
-        "ema": "mean",
-        "best_loss": "least_surprise",
-        "forbidden": "clashes",
-    }
+    It has either a `correction`, which shifts the scores, or a `reweighting`.
+    """
 
-    def __init__(self, codecs: Sequence[ColumnCodec], recipe: TableRecipe, seed: int) -> None:
+    def __init__(
+        self,
+        codecs: Sequence[ColumnCodec],
+        recipe: TableRecipe,
+        seed: int,
+        reweighting: Reweighting | None = None,
+    ) -> None:
         super().__init__()
         self.recipe, self.seed = recipe, seed
         self.coded, self.scored = places(codecs)
@@ -44,12 +44,17 @@ class RowModel(nn.Module):
         with seeded(seed), warnings.catch_warnings(action="ignore"):
             self.codes = EarlyStopping(CodeModel(sizes, recipe.width))
             self.scores = EarlyStopping(ScoreModel(size, sum(sizes)), n_parts=size)
-            self.correction = self._new_correction(size, sum(sizes))
+            shifts = recipe.correction == "shift"
+            self.correction = self._new_shift(size, sum(sizes)) if shifts else None
+        if not (shifts or reweighting):
+            shape = recipe.n_particles, 2 * size + sum(sizes)
+            start = np.random.default_rng(seed).standard_normal(shape, np.float32)
+            reweighting = Reweighting(start / max(shape[1], 1) ** 0.5)
+        self.reweighting = reweighting
 
     @property
-    def mmd2(self) -> MMDLoss | Witness:
-        own = self.correction
-        return own.mmd2 if isinstance(own, Shift) else own.witness
+    def mmd2(self) -> MMDLoss | Reweighting | None:
+        return self.correction.mmd2 if self.correction else self.reweighting
 
     @property
     def device(self) -> torch.device:
@@ -58,17 +63,9 @@ class RowModel(nn.Module):
     @property
     def corrections(self) -> list[str]:
         """Those that shape the samples."""
-        if isinstance(self.correction, Shift):
-            return ["shift"] if self.correction.n_updates else []
-        return self.correction.parts_kept
-
-    @property
-    def is_reweighted(self) -> bool:
-        return isinstance(self.correction, Reweighting) and bool(self.corrections)
-
-    @property
-    def log_weight_cap(self) -> float:
-        return float(self.correction.log_cap) if isinstance(self.correction, Reweighting) else 0.0
+        if self.reweighting:
+            return self.reweighting.parts_kept
+        return ["shift"] if self.correction and self.correction.n_updates else []
 
     @torch.no_grad()
     def draw_codes(
@@ -85,20 +82,23 @@ class RowModel(nn.Module):
         """Scores for rows with these codes, NaN where not observed; and their log weights."""
         draft, log_weights = self._draft(codes, fixed, rng)
         scores = draft.rows.scores
-        if isinstance(self.correction, Shift):
+        if self.correction:
             scores = self.correction(draft, self.scores.best.whitening)
         scores = scores.masked_fill(draft.rows.observed == 0, torch.nan)
         return to_numpy(scores), to_numpy(log_weights).astype(float)
 
-    def log_ratios(self, rows: Rows, rng: np.random.Generator) -> np.ndarray:
-        """How much likelier these rows are in the table than among the networks' draws."""
-        assert isinstance(self.correction, Reweighting)
-        return self.correction.log_ratios(rows, self._kernel_input, rng)
+    @torch.no_grad()
+    def kernel_input(self, rows: ScoredRows, rng: np.random.Generator) -> np.ndarray:
+        """What the reweighting's particles see: the residuals, the scores and the indicators."""
+        parts = []
+        for chunk in chunk_slices(len(rows), 4096):
+            batch = self._batch(*rows.take(np.arange(len(rows))[chunk], rng))
+            residuals = self.scores.best.residuals(batch)
+            parts.append(torch.cat([residuals, batch.scores, batch.levels], dim=1))
+        return to_numpy(torch.cat(parts))
 
-    def _new_correction(self, size: int, n_levels: int) -> Shift | Reweighting:
+    def _new_shift(self, size: int, n_levels: int) -> Shift:
         recipe = self.recipe
-        if recipe.correction != "shift":
-            return Reweighting(2 * size + n_levels, size, recipe.n_particles, self.seed)
         mmd2 = MMDLoss(
             recipe.n_particles,
             base="multiscale",
@@ -111,10 +111,6 @@ class RowModel(nn.Module):
         )
         return Shift(size, n_levels, recipe.width, mmd2)
 
-    def _kernel_input(self, codes: Tensor, scores: Tensor) -> Tensor:
-        batch = self._batch(codes, scores)
-        return torch.cat([self.scores.best.residuals(batch), scores, batch.levels], dim=1)
-
     def _draft(
         self, codes: Tensor, fixed: Mapping[int, np.ndarray], rng: np.random.Generator
     ) -> tuple[Draft, Tensor]:
@@ -124,9 +120,11 @@ class RowModel(nn.Module):
         scores, spreads, log_weights = self.scores.best.draw(blank, start, given)
         return Draft(blank._replace(scores=scores), spreads), log_weights
 
-    def _batch(self, codes: Tensor, scores: Tensor) -> Batch:
+    def _batch(self, codes: Tensor, scores: Tensor) -> ScoreBatch:
         levels = self.codes.best.one_hot(codes)
-        return Batch(levels, scores, nn.functional.pad(levels, (1, 0), value=1)[:, self.switches])
+        return ScoreBatch(
+            levels, scores, nn.functional.pad(levels, (1, 0), value=1)[:, self.switches]
+        )
 
     def _uniform(self, n: int, rng: np.random.Generator, extra: int = 0) -> Tensor:
         uniform = rng.random((n, len(self.coded) + extra), np.float32)

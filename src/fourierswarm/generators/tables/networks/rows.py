@@ -1,7 +1,8 @@
 """The training rows, as codes and as normal scores: Φ⁻¹ of each number's marginal CDF."""
 
+import copy
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -9,13 +10,13 @@ from torch import Tensor
 
 from fourierswarm.generators.tables.encoding.codec import ColumnCodec
 from fourierswarm.generators.tables.encoding.marginal import MarginalCDF
-from fourierswarm.generators.tables.encoding.table import Encoded
+from fourierswarm.generators.tables.encoding.table import CodedRows
 from fourierswarm.nn import parallel
 
-_VALIDATION_SHARE = 0.1  # of the rows, for early stopping
-_MAX_VALIDATION_ROWS = 2000  # more would only slow each validation
-_MIN_VALIDATION_DRAWS = 1000  # fewer rows are repeated, to average out their dequantisation
-_EDGE = 1e-6  # keeps a normal score finite
+
+def validation_size(n_rows: int) -> int:
+    """A tenth of the rows; more than 2,000 would only slow each validation."""
+    return min(n_rows // 10, 2000)
 
 
 def places(codecs: Sequence[ColumnCodec]) -> tuple[list[int], list[int]]:
@@ -31,10 +32,10 @@ def marginals(codecs: Sequence[ColumnCodec]) -> list[MarginalCDF]:
 
 def normal_scores(shares: Tensor) -> Tensor:
     """Φ⁻¹, kept finite. It is computed on the CPU, since MPS lacks it."""
-    return torch.special.ndtri(shares.clamp(_EDGE, 1 - _EDGE).cpu()).to(shares.device)
+    return torch.special.ndtri(shares.clamp(1e-6, 1 - 1e-6).cpu()).to(shares.device)
 
 
-class Batch(NamedTuple):
+class ScoreBatch(NamedTuple):
     """Rows as the networks of numbers take them: the codes' indicators, and the scores.
 
     A score is `observed` (1, or else 0) unless its cell is a gap or a point mass. Then it is 0.
@@ -45,7 +46,7 @@ class Batch(NamedTuple):
     observed: Tensor
 
 
-class Rows:
+class ScoredRows:
     """Rows in random order, of which the first `n_validation` are kept for validation.
 
     Equal numbers share a span of scores. They are dequantised afresh at each visit, so that no
@@ -55,14 +56,14 @@ class Rows:
     def __init__(
         self,
         codecs: Sequence[ColumnCodec],
-        rows: Encoded,
+        rows: CodedRows,
         features: np.ndarray,
         device: torch.device,
     ) -> None:
         coded, scored = places(codecs)
         self.codes = torch.tensor(rows.codes[coded].T.copy(), device=device)
         self.features = features
-        self.n_validation = min(int(_VALIDATION_SHARE * len(self)), _MAX_VALIDATION_ROWS)
+        self.n_validation = validation_size(len(self))
         positions = rows.positions[scored].T
         spans = np.empty((2, *positions.shape), np.float32)
         for place, marginal in enumerate(marginals(codecs)):
@@ -71,6 +72,11 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    def first(self, n: int) -> Self:
+        rows = copy.copy(self)
+        rows.codes, rows.spans, rows.features = self.codes[:n], self.spans[:, :n], self.features[:n]
+        return rows
 
     def take(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """The codes and the scores of these `rows`."""
@@ -84,6 +90,6 @@ class Rows:
         return parallel.shard(codes), parallel.shard(scores)
 
     def validation(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """The validation rows; several times over, if they are few."""
-        repeats = max(_MIN_VALIDATION_DRAWS // self.n_validation, 1)
+        """The validation rows; several times over if few, to average out their dequantisation."""
+        repeats = max(1000 // self.n_validation, 1)
         return self.take(np.tile(np.arange(self.n_validation), repeats), rng)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from fourierswarm.generators.steps import descend, update_ema
 from fourierswarm.generators.tables.networks.mlp import mlp
-from fourierswarm.generators.tables.networks.rows import Batch
+from fourierswarm.generators.tables.networks.rows import ScoreBatch
 from fourierswarm.nn.loss import MMDLoss
 
 _FEW_SCORES = 8  # a step's noise grows with the scores, so more of them get a lower rate
@@ -17,7 +17,7 @@ _FEW_SCORES = 8  # a step's noise grows with the scores, so more of them get a l
 class Draft(NamedTuple):
     """Rows before the correction, with the spread of the Gaussian behind each score."""
 
-    rows: Batch
+    rows: ScoreBatch
     spreads: Tensor
 
 
@@ -37,7 +37,7 @@ class Shift(nn.Module):
         """The corrected scores, by the EMA of the weights."""
         return _corrected(self.ema, draft, whitening).scores
 
-    def step(self, draft: Draft, real: Batch, whitening: Tensor, rate: float) -> float:
+    def step(self, draft: Draft, real: ScoreBatch, whitening: Tensor, rate: float) -> float:
         """Move the network and then the particles; give the squared MMD before that."""
         made = _corrected(self.network, draft, whitening)
         loss = self.mmd2(_kernel_input(made, whitening), _kernel_input(real, whitening))
@@ -47,13 +47,13 @@ class Shift(nn.Module):
         return loss.item()
 
 
-def _corrected(network: nn.Module, draft: Draft, whitening: Tensor) -> Batch:
+def _corrected(network: nn.Module, draft: Draft, whitening: Tensor) -> ScoreBatch:
     """Shift each innovation in units of its Gaussian's spread, so that narrow modes stay narrow."""
     innovations = draft.spreads * network(_kernel_input(draft.rows, whitening))
     shift = torch.linalg.solve_triangular(whitening, innovations.T, upper=False).T
     return draft.rows._replace(scores=(draft.rows.scores + shift) * draft.rows.observed)
 
 
-def _kernel_input(rows: Batch, whitening: Tensor) -> Tensor:
+def _kernel_input(rows: ScoreBatch, whitening: Tensor) -> Tensor:
     """The kernel's input. The innovations magnify errors in closely correlated columns."""
     return torch.cat([rows.scores, rows.scores @ whitening.T, rows.levels], dim=1)

@@ -1,9 +1,8 @@
-"""Dtypes, names and labels of any type, to and from what JSON can hold. No code is ever run."""
+"""Dtypes and labels of any type, as plain text and numbers. No code is ever run."""
 
 import base64
-import io
 import json
-from collections.abc import Collection, Hashable
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -17,33 +16,7 @@ def plain(cells: Collection[object]) -> list[object]:
     return list(map(_plain, pd.Series(cells).astype(object).tolist()))
 
 
-def pack(values: Collection[object]) -> str | None:
-    """Values of one type, such as dates or intervals, as Parquet in base 64; if it holds them."""
-    try:
-        return base64.b64encode(pd.DataFrame({"labels": values}).to_parquet()).decode()
-    except (pa.ArrowException, OverflowError, TypeError, ValueError):
-        return None
-
-
-def unpack(text: str) -> pd.Index:
-    return pd.Index(pd.read_parquet(io.BytesIO(base64.b64decode(text)))["labels"].array)
-
-
-def name_to_saved(name: Hashable) -> object:
-    if isinstance(name, tuple):
-        return list(map(name_to_saved, name))
-    if name is None or isinstance(name, str | int | float | np.number):
-        return name
-    return {"parquet": packed} if (packed := pack([name])) else str(name)
-
-
-def name_from_saved(saved: Hashable | list | dict) -> Hashable:
-    if isinstance(saved, list):
-        return tuple(map(name_from_saved, saved))
-    return unpack(saved["parquet"])[0] if isinstance(saved, dict) else saved
-
-
-def dtype_to_saved(dtype: object) -> str:
+def dtype_name(dtype: object) -> str:
     """A dtype's name, or its parts where pandas cannot read the name back."""
     if isinstance(dtype, pd.ArrowDtype):
         schema = pa.schema([("cells", dtype.pyarrow_dtype)]).serialize()
@@ -58,14 +31,14 @@ def dtype_to_saved(dtype: object) -> str:
     )
 
 
-def dtype_from_saved(saved: str) -> np.dtype | pd.api.extensions.ExtensionDtype:
-    family, _, parts = saved.partition(":")
+def dtype_named(name: str) -> np.dtype | pd.api.extensions.ExtensionDtype:
+    family, _, parts = name.partition(":")
     if family == "arrow":
         return pd.ArrowDtype(pa.ipc.read_schema(pa.py_buffer(base64.b64decode(parts))).types[0])
     if family == "sparse":
         subtype, fill = json.loads(parts)
         return pd.SparseDtype(subtype, np.nan if fill is None else fill)
-    dtype = pd.api.types.pandas_dtype(saved)
+    dtype = pd.api.types.pandas_dtype(name)
     # Before pandas 3, "str" is NumPy's text, which would spell a gap as "None".
     return np.dtype(object) if isinstance(dtype, np.dtype) and dtype.kind == "U" else dtype
 

@@ -12,9 +12,11 @@ from torch.nn import functional
 
 from fourierswarm.generators.images.blocks import CODE_GAIN, PixelBlocks, activate, convolution
 from fourierswarm.generators.images.codes import Coder
+from fourierswarm.generators.images.generator import PictureDescription
 from fourierswarm.generators.images.networks import Shape
 from fourierswarm.generators.images.photographs import PhotographTrainer
 from fourierswarm.nn import resnet
+from fourierswarm.records import record
 
 _LAYOUT_SIDE = 5  # the coarse grid onto which a code is spread
 _SMALL_SIDE = 40  # larger pictures have a third level
@@ -66,7 +68,14 @@ class _RefinerCoder(Coder):
 class RefinerTrainer(PhotographTrainer):
     """Trains the networks of format 2."""
 
-    CODER, DECODER, DECODER_NAME, RANK = _RefinerCoder, Refiner, "refiner", None
+    CODER, DECODER, RANK = _RefinerCoder, Refiner, None
+
+
+@record("picture description for a refiner")
+class RefinerDescription(PictureDescription):
+    """By this name, a model that is saved again keeps its networks."""
+
+    PHOTOGRAPH_TRAINER = RefinerTrainer
 
 
 def _resized(maps: Tensor, like: Tensor) -> Tensor:

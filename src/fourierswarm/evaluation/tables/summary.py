@@ -1,12 +1,9 @@
 """A generated table's scores in plain words."""
 
-from typing import TYPE_CHECKING
-
+from fourierswarm._notes import listed
+from fourierswarm.evaluation.tables.outcome import TableOutcome
 from fourierswarm.render.text import printable
 from fourierswarm.twosample import summary
-
-if TYPE_CHECKING:
-    from fourierswarm.evaluation.tables import TableEvaluation
 
 NAMES = ("real rows", "generated rows")
 CAUTION = (
@@ -16,7 +13,7 @@ _LISTED_RULES = 8  # of those that are broken; the report and the JSON have them
 _LABEL_WIDTH = 44  # characters, which leaves room for two figures in 80 columns
 
 
-def verdict_lines(result: "TableEvaluation") -> list[str]:
+def verdict_lines(result: TableOutcome) -> list[str]:
     """The verdict, and then a line each on fidelity, usefulness and leaks."""
     verdict, made, floor = result.verdict, result.generated, result.floor
     fidelity = f"A detector tells them from real rows with AUC {made.detector:.2f} (0.5 is ideal)."
@@ -40,6 +37,9 @@ def verdict_lines(result: "TableEvaluation") -> list[str]:
         leaks = f"found. {'; '.join(result.privacy.reasons)}."
     else:
         leaks = "none found." + " Held-out rows would allow stronger tests." * (not result.held_out)
+        if rare := result.privacy.rare_labels:
+            counts = listed([f"{count:,} in {name!r}" for name, count in rare.items()])
+            leaks += f" Some rows have a rare real label, as fresh ones can by chance: {counts}."
     return [
         f"The generated rows {'pass' if verdict.passed else 'fail'}.",
         f"Fidelity: {verdict.fidelity}. {fidelity}",
@@ -48,7 +48,7 @@ def verdict_lines(result: "TableEvaluation") -> list[str]:
     ]
 
 
-def score_rows(result: "TableEvaluation") -> list[tuple[str, str, str]]:
+def score_rows(result: TableOutcome) -> list[tuple[str, str, str]]:
     """Each score's name, the generated rows' value, and that of real rows in their place."""
     privacy, rows = result.privacy, []
     for name, label, style in [
@@ -75,7 +75,7 @@ def score_rows(result: "TableEvaluation") -> list[tuple[str, str, str]]:
     return rows
 
 
-def describe(result: "TableEvaluation", notes: bool = True) -> str:
+def describe(result: TableOutcome, notes: bool = True) -> str:
     """The verdict, the scores beside the floor, the rules that are broken, and what differs."""
     rows = [(f"{result.n:,} rows a side", "generated", "real rows"), *score_rows(result)]
     width = max(_LABEL_WIDTH, *(len(label) + 1 for label, _, _ in rows))
@@ -89,5 +89,5 @@ def describe(result: "TableEvaluation", notes: bool = True) -> str:
     return "\n".join(lines + [f"Note: {printable(note)}" for note in result.notes if notes])
 
 
-def _metric(result: "TableEvaluation") -> str:
+def _metric(result: TableOutcome) -> str:
     return "R²" if result.utility_metric == "r2" else "AUC"

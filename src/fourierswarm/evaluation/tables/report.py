@@ -1,27 +1,24 @@
 """A generated table's evaluation as HTML, with plots."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fourierswarm.evaluation.table_summary import CAUTION, NAMES, score_rows, verdict_lines
+from fourierswarm.evaluation.tables.outcome import TableOutcome
+from fourierswarm.evaluation.tables.summary import CAUTION, NAMES, score_rows, verdict_lines
 from fourierswarm.render import html, plots
 from fourierswarm.twosample.report import cards
 from fourierswarm.twosample.summary import verdict
 
-if TYPE_CHECKING:
-    from fourierswarm.evaluation.tables import TableEvaluation
-
 _PLOTTED_COLUMNS = 60  # each plot takes a tenth of a second
 
 
-def page(result: "TableEvaluation") -> str:
+def page(result: TableOutcome) -> str:
     """A whole page."""
     return html.page(" against ".join(NAMES), fragment(result))
 
 
-def fragment(result: "TableEvaluation") -> str:
+def fragment(result: TableOutcome) -> str:
     """The page's body, for a notebook."""
     comparison, (real, made) = result.comparison, result._samples
     caption = "Generated rows should lie no nearer than other real rows do."

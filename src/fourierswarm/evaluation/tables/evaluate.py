@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -12,118 +11,21 @@ from fourierswarm._notes import collected, listed, noted, notify, reported
 from fourierswarm.columns.frames import TableLike
 from fourierswarm.columns.names import find_column
 from fourierswarm.core.arrays import Seed, check_count
-from fourierswarm.evaluation import distances, fidelity, privacy, table_summary
-from fourierswarm.evaluation.alignment import FEWEST_ROWS, Aligned, align
-from fourierswarm.evaluation.privacy import Privacy
-from fourierswarm.evaluation.verdict import Verdict, verdict_on
-from fourierswarm.render.text import for_console
+from fourierswarm.data.dependence.units import as_units
+from fourierswarm.data.design import Design
+from fourierswarm.data.privacy import RARE_LABEL
+from fourierswarm.evaluation.tables import distances, fidelity, privacy
+from fourierswarm.evaluation.tables.alignment import FEWEST_ROWS, AlignedTables, align
+from fourierswarm.evaluation.tables.outcome import TableScores
+from fourierswarm.evaluation.tables.result import TableEvaluation
+from fourierswarm.evaluation.tables.verdict import Verdict, verdict_on
 from fourierswarm.rules.search import rules_of
-from fourierswarm.rules.types import Formula, broken_rows
+from fourierswarm.rules.types import Exclusion, Formula, Rule, broken_rows
 from fourierswarm.twosample.compare import compare
-from fourierswarm.twosample.result import Comparison
 
 Item = TypeVar("Item")
 
-_PLOTTED_ROWS = 5000  # of each side, kept in the result for its report
-_SEARCHED_ROWS = 200_000  # for rules, and generated ones for the attacks
-_GUESSED_COLUMNS = 12  # tried by default for the inference attack; each takes a search
-
-
-@dataclass(frozen=True)
-class TableScores:
-    """One set of rows, set against real ones.
-
-    Attributes
-    ----------
-    detector : float
-        The AUC with which boosted trees tell these rows from real ones; 0.5 is ideal.
-    utility : float or None
-        The AUC or R², on real rows, of boosted trees that learned the target from these.
-    copies : float
-        The share that equal a training row, in float32 and but for record numbers.
-    nearest_distance : float
-        The median distance to the nearest training row, among standardised columns.
-    broken_rules : float
-        The share that break a rule of the training rows.
-
-    Examples
-    --------
-    >>> import fourierswarm as fs
-    >>> real = {"x": [k / 7 for k in range(40)]}
-    >>> result = fs.evaluate_table(real, real, held_out={"x": [k / 7 + 0.05 for k in range(40)]})
-    >>> result.generated.copies, result.floor.copies
-    (1.0, 0.0)
-    """
-
-    detector: float
-    utility: float | None
-    copies: float
-    nearest_distance: float
-    broken_rules: float
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class TableEvaluation:
-    """The result of `evaluate_table`. Printed, it gives the scores; a notebook shows the report.
-
-    Attributes
-    ----------
-    verdict : Verdict
-    privacy : Privacy
-    rules : DataFrame
-        Indexed by each rule in words: the shares of ``generated`` and ``real`` rows that break it.
-    generated, floor : TableScores
-        The generated rows' scores, and those that other real rows get in their place.
-    nearer_to_training : float or None
-        The share of generated rows whose nearest real row is a training row, rescaled as if as
-        many were held out. It is a half for fresh rows, and 1 for a copy.
-    held_out : bool
-        Whether real rows that the generator never saw were given.
-    target, utility_metric
-        The column behind `utility`, and ``"auc"`` or ``"r2"``.
-    n : int
-        The rows on each side of the detector.
-    comparison : Comparison
-        `compare`'s account of what still differs, from the real rows to the generated ones.
-    notes : list of str
-
-    Examples
-    --------
-    >>> import fourierswarm as fs
-    >>> real = {"x": [k / 7 for k in range(40)]}
-    >>> result = fs.evaluate_table(real, real, held_out={"x": [k / 7 + 0.05 for k in range(40)]})
-    >>> result.n, result.nearer_to_training
-    (40, 1.0)
-    """
-
-    generated: TableScores
-    floor: TableScores
-    nearer_to_training: float | None
-    held_out: bool
-    target: Hashable | None
-    utility_metric: str | None
-    n: int
-    comparison: Comparison
-    notes: list[str]
-    verdict: Verdict
-    privacy: Privacy
-    rules: pd.DataFrame
-    _samples: tuple[pd.DataFrame, pd.DataFrame]  # real and generated, for the report's plots
-    _distances: tuple[np.ndarray, np.ndarray]
-
-    def __repr__(self) -> str:
-        return for_console(table_summary.describe(self))
-
-    def _repr_html_(self) -> str:
-        from fourierswarm.evaluation import table_report  # matplotlib is slow to import
-
-        return table_report.fragment(self)
-
-    def to_html(self) -> str:
-        """The report as one self-contained page."""
-        from fourierswarm.evaluation import table_report
-
-        return table_report.page(self)
+_SEARCHED_ROWS = 200_000  # for rules, and for the generated rows that break them
 
 
 @reported()
@@ -181,25 +83,30 @@ def evaluate_table(
     if others:
         unseen, other_real = others[0][:n], training
     else:
-        middle = min(len(training) // 2, n)
-        unseen, other_real = training[:middle], training[middle:]
-        text = "no held-out rows were given, so a generator that copies would score too well"
-        notify(text)
+        design = Design(len(training), groups=as_units(aligned.units(0, training)))
+        is_held = design.hold_out(min(len(training) // 2, n), rng)
+        unseen, other_real = training[is_held], training[~is_held]
+        notify("no held-out rows were given, so a generator that copies would score too well")
     size, seed = min(len(made), len(unseen), len(other_real)), int(rng.integers(2**31))
+    unseen_units = aligned.units(2 if others else 0, unseen)
     metric = None if target is None else fidelity.utility_metric(training[target])
     by_rule, broken = _broken_rules(aligned, _as_list(rules), [unseen, all_made[:_SEARCHED_ROWS]])
 
     chosen = [find_column(name, list(training)) for name in _as_list(sensitive)]
     numbers = [name for name, kind in aligned.kinds.items() if kind in ("number", "huge")]
-    for names in distances.identifying_columns(training, numbers, keep=chosen):
-        space = distances.RowDistances(training[names])
+    # A row that was entered twice is no sign that fresh rows meet real ones.
+    twins = aligned.designs[0].copies
+    once = training if twins is None else training[~pd.Index(twins[training.index]).duplicated()]
+    units = aligned.units(0, once[:n]), unseen_units
+    for names in distances.identifying_columns(once, numbers, keep=chosen):
+        space = distances.RowDistances(once[names])
         guessed = _guessed_columns(chosen, target, names)
         evidence = privacy.assess(
-            space, all_made[: 2 * n], training[:n], unseen if others else None, guessed
+            space, all_made[: 2 * n], once[:n], unseen if others else None, units, guessed
         )
         if evidence.leaks:
             break
-    evidence = privacy.with_reused_text(evidence, aligned.reused)
+    evidence = privacy.with_rare_values(evidence, aligned)
     if skipped := [repr(name) for name in training if name not in names]:
         text = f"copies are sought without {listed(skipped)}, which could be record numbers"
         notify(text)
@@ -212,7 +119,8 @@ def evaluate_table(
     )
 
     def scores(rows: pd.DataFrame, side: int) -> TableScores:
-        detector, utility = fidelity.detector(unseen[:size], rows[:size], seed), None
+        units = unseen_units[:size], aligned.units(side, rows[:size])
+        detector, utility = fidelity.detector(unseen[:size], rows[:size], seed, units), None
         if target is not None:
             learned_from = rows[: min(len(made), len(other_real))]
             utility = fidelity.utility(learned_from, unseen, target, metric, seed)
@@ -220,9 +128,9 @@ def evaluate_table(
         return TableScores(detector, utility, copies[side], distance, broken[side])
 
     floor, own = scores(other_real, 0), scores(made, 1)
-    shown = [aligned.readable(rows) for rows in (unseen, made)]
+    shown = aligned.shown([unseen, made])
     with collected():  # its notes are in its result
-        comparison = compare(*shown, columns=list(training), random_state=rng)
+        comparison = compare(*shown, columns=list(training), time=False, random_state=rng)
     return TableEvaluation(
         generated=own,
         floor=floor,
@@ -236,7 +144,7 @@ def evaluate_table(
         verdict=_verdict(own, floor, metric, evidence.leaks),
         privacy=evidence,
         rules=by_rule,
-        _samples=(shown[0][:_PLOTTED_ROWS], shown[1][:_PLOTTED_ROWS]),
+        _samples=(shown[0][:5000], shown[1][:5000]),
         _distances=nearest,
     )
 
@@ -246,7 +154,7 @@ def _as_list(items: Sequence[Item] | str | None) -> list[Item | str]:
 
 
 def _broken_rules(
-    aligned: Aligned, given: list[str], sides: list[pd.DataFrame]
+    aligned: AlignedTables, given: list[str], sides: list[pd.DataFrame]
 ) -> tuple[pd.DataFrame, list[float]]:
     """The shares of the real and the generated side that break each rule, and any."""
     training = aligned.for_rules(aligned.frames[0])
@@ -254,16 +162,26 @@ def _broken_rules(
     rules = [rule for rule in found if not isinstance(rule, Formula) or rule.binding]
     real, made = (broken_rows(rules, aligned.for_rules(rows)) for rows in sides)
     shares = {"generated": made.mean(axis=1), "real": real.mean(axis=1)}
-    by_rule = pd.DataFrame(shares, pd.Index([rule.text for rule in rules], object, name="rule"))
+    texts = [_shown_text(rule, aligned) for rule in rules]
+    by_rule = pd.DataFrame(shares, pd.Index(texts, object, name="rule"))
     by_rule = by_rule.sort_values("generated", ascending=False, kind="stable")
     return by_rule, [float(side.any(axis=0).mean()) for side in (real, made)]
+
+
+def _shown_text(rule: Rule, aligned: AlignedTables) -> str:
+    """An exclusion quotes labels, and a few people's many rows can be enough for one."""
+    text, names = rule.text, list(aligned.kinds)
+    for place in rule.places if isinstance(rule, Exclusion) else ():
+        for label in aligned.withheld(names[place]):
+            text = text.replace(repr(label), RARE_LABEL)
+    return text
 
 
 def _guessed_columns(
     chosen: list[Hashable], target: Hashable | None, names: list[Hashable]
 ) -> list[Hashable]:
-    """Those `chosen`; or else the target, and others spread evenly across the table."""
-    evenly = names[:: math.ceil(len(names) / _GUESSED_COLUMNS)]
+    """Those `chosen`; or else the target, and up to 12 others spread evenly across the table."""
+    evenly = names[:: math.ceil(len(names) / 12)]
     usual = list(dict.fromkeys([target, *evenly] if target in names else evenly))
     return (chosen or usual) if len(names) > 1 else []
 

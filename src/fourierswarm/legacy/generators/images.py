@@ -11,9 +11,11 @@ from torch import nn
 
 from fourierswarm.core.arrays import to_numpy
 from fourierswarm.generators.images.drawings import kernels_for
-from fourierswarm.generators.images.recipe import Recipe
-from fourierswarm.generators.images.refiner import RefinerTrainer
+from fourierswarm.generators.images.generator import PictureDescription
+from fourierswarm.generators.images.recipe import ImageRecipe
 from fourierswarm.io.pictures.pixels import Layout
+from fourierswarm.legacy.generators.names import renamed
+from fourierswarm.legacy.generators.refiner import RefinerDescription
 from fourierswarm.storage import Saved
 
 # The arrays that are kept, by the start of their names then and now.
@@ -32,29 +34,29 @@ _OF_DRAWINGS = _UNCHANGED | {
 }
 
 
-def upgraded(saved: Saved) -> Saved:
-    """The same model. With the adversarial encoder or none, the layout has not changed."""
-    metadata, recipe = dict(saved.metadata), Recipe(**saved.metadata["recipe"])
+def migrated(saved: Saved) -> tuple[ImageRecipe, PictureDescription, dict[str, np.ndarray]]:
+    """The recipe, the description and the weights."""
+    old, arrays = saved.metadata, dict(saved.arrays)
+    recipe, layout = ImageRecipe(**old["recipe"]), Layout(**old["layout"])
     if recipe.encoder == "pretrained":
-        arrays = _state(recipe.image_loss(metadata["seed"]), "module/loss.")
-        arrays |= _renamed(saved.arrays, _OF_PHOTOGRAPHS)
+        arrays = _state(recipe.image_loss(old["seed"]), "module/loss.")
+        arrays |= _kept(saved.arrays, _OF_PHOTOGRAPHS)
         arrays["module/offsets"] = np.zeros_like(arrays["module/mixture.means"])
-        metadata["decoder"] = RefinerTrainer.DECODER_NAME
     elif recipe.encoder == "frozen":
-        kernels = kernels_for(Layout(**metadata["layout"]).shape, recipe, metadata["seed"])
+        kernels = kernels_for(layout.shape, recipe, old["seed"])
         arrays = _state(kernels, "module/terms.")  # type: ignore[arg-type]
         arrays.pop("module/terms.0.mmd2.bandwidths", None)  # loading infers it
-        arrays |= _renamed(saved.arrays, _OF_DRAWINGS) | {"module/is_whitened": np.array(False)}
-    else:
-        return saved
-    return Saved(saved.kind, arrays, metadata)
+        arrays |= _kept(saved.arrays, _OF_DRAWINGS) | {"module/is_whitened": np.array(False)}
+    describe = RefinerDescription if recipe.encoder == "pretrained" else PictureDescription
+    description = describe(layout, old.get("labels", []), old.get("labels_sha256"))
+    return recipe, description, renamed(arrays, average="ema", space="critic")
 
 
 def _state(module: nn.Module, prefix: str) -> dict[str, np.ndarray]:
     return {prefix + name: to_numpy(tensor) for name, tensor in module.state_dict().items()}
 
 
-def _renamed(arrays: Mapping[str, np.ndarray], starts: Mapping[str, str]) -> dict[str, np.ndarray]:
+def _kept(arrays: Mapping[str, np.ndarray], starts: Mapping[str, str]) -> dict[str, np.ndarray]:
     return {
         starts[old] + name.removeprefix(old): array
         for name, array in arrays.items()

@@ -1,22 +1,31 @@
 """Boosted trees as judges of a generated table. Columns hold floats or labels."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import r2_score, roc_auc_score
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from fourierswarm.core.targets import look_real
 
 _MAX_CATEGORIES = 250  # the trees take no more
 
 
-def detector(real: pd.DataFrame, generated: pd.DataFrame, seed: int) -> float:
-    """The AUC of boosted trees that tell the two apart, over three folds."""
+def detector(
+    real: pd.DataFrame, generated: pd.DataFrame, seed: int, units: Sequence[np.ndarray] = ()
+) -> float:
+    """The AUC of boosted trees that tell the two apart, over three folds.
+
+    The folds keep each side's `units` whole, or the trees would know a real row by its twin.
+    """
     x, y = _for_trees(real, generated), np.repeat([0, 1], [len(real), len(generated)])
-    folds = StratifiedKFold(3, shuffle=True, random_state=seed)
+    rng, units = (
+        np.random.default_rng(seed),
+        units or [np.arange(len(real)), np.arange(len(generated))],
+    )
+    folds = PredefinedSplit(np.concatenate([_folds(own, rng) for own in units]))
     trees = HistGradientBoostingClassifier(random_state=seed)
     return float(
         roc_auc_score(y, cross_val_predict(trees, x, y, cv=folds, method="predict_proba")[:, 1])
@@ -50,6 +59,15 @@ def utility(
     if len(classes) < 2:
         return np.nan
     return float(np.mean([roc_auc_score(y[n:] == each, scores[:, each]) for each in classes]))
+
+
+def _folds(units: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    codes, distinct = pd.factorize(units)
+    return (
+        rng.permutation(len(distinct))[codes] % 3
+        if len(distinct) > 2
+        else np.arange(len(codes)) % 3
+    )
 
 
 def _for_trees(*frames: pd.DataFrame) -> pd.DataFrame:
