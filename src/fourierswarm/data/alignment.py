@@ -215,7 +215,8 @@ def _precision(spec: ColumnSpec, pair: list[pd.Series]) -> str | None:
     dtypes = [str(getattr(side.dtype, "numpy_dtype", side.dtype)) for side in pair]
     if narrow_types := sorted({"float16", "float32"}.intersection(dtypes)):
         return narrow_types[0]
-    sides = [numbers[np.isfinite(numbers)] for numbers in map(spec.to_numbers, pair)]
+    probes = (spec.to_numbers(side.iloc[:: len(side) // 50_000 + 1]) for side in pair)
+    sides = [numbers[np.isfinite(numbers)] for numbers in probes]
     fractional = [side for side in sides if (side != np.trunc(side)).any()]
     for side in fractional:
         low, high = np.quantile(side, [0.1, 0.9], method="nearest")

@@ -15,7 +15,7 @@ from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.data.dependence.view import View, spread_over
 from fourierswarm.stats.serial import find_dependence
 
-_CHECKED_ROWS = 8192  # in a run that is searched for dependence
+_CHECKED_ROWS = 12_000  # in a run that is searched for dependence
 _STEP_NAME = re.compile(r"t|time|step|period|hour|day|date|week|month|quarter|year", re.IGNORECASE)
 _BIRTH_NAME = re.compile(r"birth|born|(^|[\W_])dob($|[\W_])", re.IGNORECASE)
 
@@ -120,10 +120,12 @@ def _are_dependent(view: View, names: list[Hashable], times: np.ndarray, in_orde
     """The first rows in time show a short memory, and a stride through all of them a slow drift."""
     if not names:
         return False
-    order = np.random.default_rng(0).permutation(len(times))  # so that ties are in no order
-    order = order[np.argsort(times[order], kind="stable")]
-    strides = {1, len(order) // _CHECKED_ROWS + 1}
-    for rows in (order[::stride][:_CHECKED_ROWS] for stride in strides):
+    runs = [np.arange(0, len(times), len(times) // _CHECKED_ROWS + 1)]
+    if len(times) > _CHECKED_ROWS:
+        runs.append(np.argpartition(times, _CHECKED_ROWS)[:_CHECKED_ROWS])
+    for run in runs:
+        rows = np.random.default_rng(0).permutation(run)  # so that ties are in no order
+        rows = rows[np.argsort(times[rows], kind="stable")]
         x = view.scores(names, rows)
         if not in_order:  # a date such as that of hiring gives a smooth trend, and no more
             x = _detrended(x[:, (np.diff(x, axis=0) > 0).any(0) & (np.diff(x, axis=0) < 0).any(0)])
@@ -140,10 +142,11 @@ def _series(x: np.ndarray, side: np.ndarray) -> list[np.ndarray]:
     counts = np.bincount(side, minlength=2)
     if counts.min() >= 64:
         stretch = np.arange(len(x)) * (counts.min() // 4) // len(x)
-        means = [pd.DataFrame(x[side == k]).groupby(stretch[side == k]).mean() for k in (0, 1)]
-        differences = (means[0] - means[1]).dropna()
-        if len(differences) > 0.8 * stretch[-1]:
-            return [differences.to_numpy()]
+        cells = 2 * stretch + side
+        sizes = np.bincount(cells, minlength=2 * stretch[-1] + 2).reshape(-1, 2)
+        if (has_both := sizes.all(axis=1)).mean() > 0.8:
+            signed = x * ((1 - 2 * side) / sizes.ravel()[cells]).astype(np.float32)[:, None]
+            return [np.add.reduceat(signed, stretch.searchsorted(range(len(sizes))))[has_both]]
     return [x[side == k] for k in (0, 1) if counts[k] > 1]
 
 
