@@ -6,7 +6,7 @@ from scipy import stats
 import fourierswarm as fs
 from fourierswarm.monitoring.evidence.baseline import Baseline, variance_of_mean
 from fourierswarm.monitoring.evidence.mean_shift import MeanShift
-from fourierswarm.monitoring.evidence.particles import Moments
+from fourierswarm.monitoring.evidence.particles import WhitenedRows
 from fourierswarm.monitoring.evidence.windows import Windows
 
 
@@ -96,7 +96,7 @@ def test_a_period_of_one_row_does_not_blunt_the_monitor(rng):
 
 def test_the_shift_of_the_mean_has_hotellings_tail(rng):
     reference, batch = rng.standard_normal((2000, 12)), rng.normal(0.08, 1, (400, 12))
-    test = MeanShift.fit(Moments.of(reference))
+    test = MeanShift.fit(WhitenedRows.of(reference))
     (z,) = test.z_scores(Windows.empty(13).extended(1, test.sums(batch), 400, 0, 10))
     squared = np.sum((batch.mean(axis=0) - reference.mean(axis=0)) ** 2) / (1 / 400 + 1 / 2000)
     assert z > 2

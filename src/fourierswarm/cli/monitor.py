@@ -115,7 +115,7 @@ def check(
     exit_code: ExitCode = False,
 ) -> None:
     """Check batches, and add them to the state. A bad file does not stop the others."""
-    from fourierswarm.monitoring.monitor import AlreadyCounted
+    from fourierswarm.monitoring.state import AlreadyCounted
 
     if len(batches) > 1 and (batch_id or time):
         raise ValueError("--batch-id and --time are for one batch at a time")

@@ -19,7 +19,7 @@ from fourierswarm.core.threads import ordered_map
 from fourierswarm.data.encoder import Encoded, Encoder
 from fourierswarm.detect.blocks import LEFT_OUT
 from fourierswarm.detect.families import joint, marginal
-from fourierswarm.detect.families.base import ALL, FEW, SOME, Family, Part, Projection
+from fourierswarm.detect.families.base import ALL, FEW, SOME, Family, FeatureGroup, Projection
 from fourierswarm.records import record
 
 _FITTING_ROWS = 4096
@@ -157,13 +157,13 @@ def _families(sample: Encoded, each: int, rng: np.random.Generator) -> list[Fami
     directions = joint.principal_directions(x, rng)
     families += [
         marginal.pairs(sample),
-        Family(joint.ComponentSines(Projection.fit(x, directions)), [Part(ALL, weight)]),
-        Family(joint.Bumps.fit(x, directions), [Part(SOME, weight)]),
-        Family(joint.Radius(), [Part(ALL, 0.5)]),
+        Family(joint.ComponentSines(Projection.fit(x, directions)), [FeatureGroup(ALL, weight)]),
+        Family(joint.Bumps.fit(x, directions), [FeatureGroup(SOME, weight)]),
+        Family(joint.Radius(), [FeatureGroup(ALL, 0.5)]),
     ]
     if (spreads := sample.encoder.spreads) is not None:  # pixels that hardly vary hardly count
         in_own_unit = spreads[:, None] * joint.principal_directions(x * spreads, rng)
-        families.append(Family(joint.Bumps.fit(x, in_own_unit), [Part(FEW, 8)]))
+        families.append(Family(joint.Bumps.fit(x, in_own_unit), [FeatureGroup(FEW, 8)]))
     if len(numbers) and width <= _MAX_RESIDUAL_COLUMNS:
         families.append(marginal.residuals(sample, numbers, weight))
     return families

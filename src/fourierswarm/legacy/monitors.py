@@ -15,9 +15,10 @@ from fourierswarm.data.privacy import People
 from fourierswarm.data.schemas import Schema
 from fourierswarm.detect.families import base, joint, marginal
 from fourierswarm.detect.feature_map import FeatureMap
-from fourierswarm.monitoring import check, monitor, reference
+from fourierswarm.monitoring import check, reference
 from fourierswarm.monitoring.evidence import baseline, faults, particles, pool, stream, windows
 from fourierswarm.monitoring.rows import HeldRows
+from fourierswarm.monitoring.state import MonitorState
 from fourierswarm.stats.trees import Trees
 from fourierswarm.storage import Saved
 
@@ -39,7 +40,7 @@ _BUILDERS: dict[str, Callable[..., object]] = {
     "baseline": baseline.Baseline,
     "bumps": joint.Bumps,
     "check": _check,
-    "cloud": joint.Cloud,
+    "cloud": joint.FourierFeatures,
     "column": encoder.Column,
     "column_spec": ColumnSpec,
     "component_sines": joint.ComponentSines,
@@ -53,7 +54,7 @@ _BUILDERS: dict[str, Callable[..., object]] = {
     "model": Trees,
     "novelties": marginal.Novelties,
     "pair_products": marginal.PairProducts,
-    "part": base.Part,
+    "part": base.FeatureGroup,
     "pool": pool.Pool,
     "projection": base.Projection,
     "radius": joint.Radius,
@@ -87,13 +88,13 @@ def migrate(saved: Saved) -> Saved:
         places = finding.place, finding.partner or 0
         return replace(finding, plotted=tuple(map(summarised, places, finding.plotted)))
 
-    state = monitor.State(
+    state = MonitorState(
         seed,
         replace(summary, shown=held(summary.shown)),
         replace(evidence, latest=held(evidence.latest)),
         tuple(replace(each, _findings=tuple(map(shown, each._findings))) for each in checks),
     )
-    return monitor.to_saved(fields | {"dependence": None}, state)
+    return state.to_saved(fields | {"dependence": None})
 
 
 def _rebuilt(value: Any, arrays: Mapping[str, np.ndarray]) -> Any:

@@ -4,6 +4,7 @@ The column gets a new scale or new labels, so that its features work as they did
 then take their means from the recent rows, and so are less sure of them. All else stays.
 """
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 
 from fourierswarm.data.encoder import Column, Encoded, Encoder, Scale
 from fourierswarm.data.privacy import RARE_LABEL
+from fourierswarm.monitoring.check import Check
 from fourierswarm.monitoring.evidence.baseline import Baseline, baseline_of, variance_of_mean
 from fourierswarm.monitoring.evidence.faults import BadNumbers, bad_numbers
 from fourierswarm.monitoring.evidence.particles import Whitening
@@ -18,7 +20,27 @@ from fourierswarm.monitoring.evidence.pool import Pool
 from fourierswarm.monitoring.reference import Reference
 from fourierswarm.monitoring.rows import HeldRows
 
-MIN_ROWS = 20
+_MIN_ROWS = 20
+
+
+def n_recent(checks: tuple[Check, ...], name: Hashable) -> int:
+    """The rows since a column's change began; or the last batch's, if none was found."""
+    if checks and "is called" not in checks[-1].schema.get(name, "is called"):
+        raise ValueError(f"{name!r} {checks[-1].schema[name]}: mend it, or fit again without it")
+    since = checks[-1].number if checks else 1
+    for check in reversed(checks):
+        if check.number < since - 1:
+            break
+        since = min(since, check.since or since) if name in check.culprits else since
+    # The change can have come midway through its first batch.
+    lengths = [check.n_rows for check in checks if check.number >= since]
+    n_rows = sum(lengths[1:] if len(lengths) > 2 else lengths)
+    if n_rows < _MIN_ROWS:
+        raise ValueError(
+            f"a new normal for {name!r} takes {_MIN_ROWS} recent rows, and there are "
+            f"{n_rows}: check more batches first"
+        )
+    return n_rows
 
 
 def accepted(
@@ -42,7 +64,7 @@ def accepted(
         baselines, kept = {}, segments.features
         for code, own in segments.baselines.items():
             is_in = recent.segments == code
-            if is_in.sum() >= MIN_ROWS:
+            if is_in.sum() >= _MIN_ROWS:
                 usual = segments.period_rows[code]
                 baselines[code] = _rebased(own, reference, pool, rows[is_in], reads, usual, kept)
             else:  # nothing is known of these features there, so they can give no evidence

@@ -17,7 +17,7 @@ from fourierswarm.data.repeats import Repeats
 from fourierswarm.data.schemas import Schema, type_name
 from fourierswarm.io.chunks import ChunkedTable, Frames, open_table
 from fourierswarm.io.options import ReadOptions
-from fourierswarm.monitoring.performance.labels import ScoredRows, hashed
+from fourierswarm.monitoring.performance.labels import KeyedRows, hashed
 from fourierswarm.monitoring.reference import BatchFormat, Reference
 from fourierswarm.monitoring.rows import HeldRows
 
@@ -26,7 +26,7 @@ _MAX_PERIODS = 400  # of one batch, each of which is a check
 
 
 @dataclass(frozen=True)
-class Batch:
+class SummedBatch:
     """A batch's summed features, and a random few of its `rows`.
 
     Attributes
@@ -50,7 +50,7 @@ class Batch:
     rows: HeldRows
     draws: np.ndarray
     predictions: np.ndarray
-    scored: ScoredRows | None
+    scored: KeyedRows | None
     digest: int
     broken: dict[Hashable, str]
     added: dict[Hashable, str]
@@ -87,7 +87,7 @@ def by_period(table: ChunkedTable, reference: Reference) -> list[tuple[str | Non
     ]
 
 
-def read_batch(table: ChunkedTable, reference: Reference, seed: int, salt: int) -> Batch:
+def read_batch(table: ChunkedTable, reference: Reference, seed: int, salt: int) -> SummedBatch:
     """Raises ``ValueError`` if it has no rows, or is nothing like the reference."""
     format_ = reference.format
     # Cells that came as text have no type of their own to check.
@@ -112,11 +112,11 @@ class _Reader:
     seed: int
     salt: int
 
-    def part(self, number: int, frames: Iterable[pd.DataFrame]) -> Batch | None:
+    def part(self, number: int, frames: Iterable[pd.DataFrame]) -> SummedBatch | None:
         rng = np.random.default_rng([self.seed, number])
         return reduce(_merge, (self._chunk(frame, rng) for frame in filter(len, frames)), None)
 
-    def _chunk(self, frame: pd.DataFrame, rng: np.random.Generator) -> Batch:
+    def _chunk(self, frame: pd.DataFrame, rng: np.random.Generator) -> SummedBatch:
         reference, format_, encoder = self.reference, self.format, self.reference.pool.encoder
         frame, added = self._named(frame)
         read, broken = [], self._gross_faults(frame)
@@ -144,7 +144,7 @@ class _Reader:
             for code, own, count in zip(present.tolist(), sums, counts, strict=True)
             if segments and code in segments.baselines
         }
-        batch = Batch(
+        batch = SummedBatch(
             n_rows=len(frame),
             n_independent=n_independent,
             sums=sums.sum(axis=0),
@@ -183,13 +183,13 @@ class _Reader:
             faults[roles.target] = _prediction_fault(frame[roles.target], *roles.prediction_range)
         return {name: fault for name, fault in faults.items() if fault}
 
-    def _scored(self, frame: pd.DataFrame, broken: dict[Hashable, str]) -> ScoredRows | None:
+    def _scored(self, frame: pd.DataFrame, broken: dict[Hashable, str]) -> KeyedRows | None:
         if (scored := self.reference.scored) is None or scored.task.prediction in broken:
             return None
         task, key, unknown = scored.task, self.reference.roles.key, np.full(len(frame), np.nan)
         labels = task.labels(frame[task.target]) if task.target in frame else unknown
         keys = hashed(frame[key], self.salt) if key in frame else np.zeros(len(frame), np.uint64)
-        return ScoredRows(keys, task.predictions(frame[task.prediction]), labels)
+        return KeyedRows(keys, task.predictions(frame[task.prediction]), labels)
 
     def _segments(self, frame: pd.DataFrame, broken: dict[Hashable, str]) -> np.ndarray:
         """Each row's segment, or −1."""
@@ -269,14 +269,14 @@ def _digest(read: list[np.ndarray]) -> int:
     return int(pd.util.hash_pandas_object(cells, index=False).to_numpy().sum())
 
 
-def _merge(a: Batch | None, b: Batch | None) -> Batch | None:
+def _merge(a: SummedBatch | None, b: SummedBatch | None) -> SummedBatch | None:
     if a is None or b is None:
         return a or b
     by_segment = a.by_segment | b.by_segment
     for code in a.by_segment.keys() & b.by_segment.keys():
         (sums, count), (more, n_more) = a.by_segment[code], b.by_segment[code]
         by_segment[code] = sums + more, count + n_more
-    merged = Batch(
+    merged = SummedBatch(
         n_rows=a.n_rows + b.n_rows,
         n_independent=a.n_independent + b.n_independent,
         sums=a.sums + b.sums,
@@ -292,7 +292,7 @@ def _merge(a: Batch | None, b: Batch | None) -> Batch | None:
     return _thinned(merged)
 
 
-def _thinned(batch: Batch) -> Batch:
+def _thinned(batch: SummedBatch) -> SummedBatch:
     """The rows with the least draws are a random sample, in random order."""
     kept = np.argsort(batch.draws)[:KEPT_ROWS]
     return replace(

@@ -15,7 +15,7 @@ from fourierswarm.explain.repairs import Fault
 from fourierswarm.monitoring.check import Check, Finding
 from fourierswarm.monitoring.evidence.particles import N_WITNESSES
 from fourierswarm.monitoring.evidence.pool import NO_COLUMN, Pool
-from fourierswarm.monitoring.evidence.stream import Evidence, Stream, in_full, score
+from fourierswarm.monitoring.evidence.stream import Stream, WindowEvidence, in_full, score
 from fourierswarm.monitoring.impact import impact
 from fourierswarm.monitoring.reference import Reference
 from fourierswarm.monitoring.rows import HeldRows
@@ -40,7 +40,7 @@ class Suspect:
     """A culprit, and the window that shows it best. `is_changed`: its own distribution did."""
 
     place: int
-    evidence: Evidence
+    evidence: WindowEvidence
     window: int
     is_changed: bool
     partner: int | None = None
@@ -50,7 +50,7 @@ class Suspect:
         return _window_rows(stream, self.evidence, self.window)
 
 
-def column_scores(reference: Reference, evidence: Evidence) -> np.ndarray:
+def column_scores(reference: Reference, evidence: WindowEvidence) -> np.ndarray:
     """The part of the score that is due to each column on its own."""
     owners = reference.pool.owners
     (own,) = np.nonzero(owners != NO_COLUMN)
@@ -62,7 +62,7 @@ def column_scores(reference: Reference, evidence: Evidence) -> np.ndarray:
 def diagnose(
     reference: Reference,
     stream: Stream,
-    evidence: list[Evidence],
+    evidence: list[WindowEvidence],
     broken: dict[Hashable, str],
     drift: np.ndarray,
     previous: Check | None,
@@ -116,7 +116,7 @@ def diagnose(
 
 
 def find_suspects(
-    reference: Reference, stream: Stream, evidence: Evidence, rng: np.random.Generator
+    reference: Reference, stream: Stream, evidence: WindowEvidence, rng: np.random.Generator
 ) -> list[Suspect]:
     """By `compare`'s greedy cover; failing that, the columns that the best feature reads."""
     pool, (n_windows, n_features) = reference.pool, evidence.z.shape
@@ -153,12 +153,12 @@ def find_suspects(
 
 
 def _own_pvalue(pool: Pool, logs: np.ndarray, place: int) -> float:
-    """For a change in one column's own distribution, given a window's `Evidence.logs`."""
+    """For a change in one column's own distribution, given a window's `WindowEvidence.logs`."""
     (own,) = np.nonzero(pool.owners == place)
     return pool.weights[own].sum() * math.exp(-np.logaddexp.reduce(logs[own]))
 
 
-def _window_rows(stream: Stream, evidence: Evidence, window: int) -> HeldRows:
+def _window_rows(stream: Stream, evidence: WindowEvidence, window: int) -> HeldRows:
     return stream.latest.within(evidence.segment)[-math.ceil(evidence.windows.rows[window]) :]
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,59 +18,19 @@ from fourierswarm.columns.names import find_column
 from fourierswarm.core.arrays import Seed, check_count, check_positive
 from fourierswarm.core.threads import serial_blas
 from fourierswarm.data.alignment import Names
-from fourierswarm.io.chunks import open_table
+from fourierswarm.io.chunks import ChunkedTable, open_table
 from fourierswarm.io.options import ReadOptions
-from fourierswarm.monitoring import acceptance
-from fourierswarm.monitoring.batches import Batch, by_period, open_batch, read_batch
-from fourierswarm.monitoring.check import Check, title, with_performance
+from fourierswarm.monitoring.batches import open_batch
+from fourierswarm.monitoring.check import Check
 from fourierswarm.monitoring.evidence.random_effects import effective_periods
-from fourierswarm.monitoring.evidence.stream import Stream
 from fourierswarm.monitoring.fitting import FitOptions, summarise
 from fourierswarm.monitoring.history import history
-from fourierswarm.monitoring.judging import Rules, judge
-from fourierswarm.monitoring.performance import labels
+from fourierswarm.monitoring.judging import Settings
 from fourierswarm.monitoring.reference import Reference
+from fourierswarm.monitoring.state import MonitorState
 
 _MIN_RUN_LENGTH = 10  # the harmonic mean of p-values is accurate only in its tail
-_MIN_WINDOW = 64  # in checks, however short the run length
-_FORGOTTEN_IDS = 100_000  # whose hashes outlast the history
 _SETTINGS = ("run_length", "min_impact", "history_size", "read_options", "notes", "dependence")
-
-
-class AlreadyCounted(ValueError):
-    """A batch was counted so long ago that its check has left the history."""
-
-
-@records.record("monitor_state")
-@dataclass(frozen=True)
-class State:
-    """What a fitted monitor has learned and seen.
-
-    Attributes
-    ----------
-    waiting : dict
-        By check, the rows that late labels can be added to.
-    forgotten : array
-        Hashes of the ids of the batches whose checks have left the history.
-    """
-
-    seed: int
-    reference: Reference
-    stream: Stream
-    checks: tuple[Check, ...] = ()
-    waiting: dict[int, labels.ScoredRows] = field(default_factory=dict)
-    forgotten: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
-
-    @property
-    def n_checks(self) -> int:
-        return self.checks[-1].number if self.checks else 0
-
-    def rng(self, number: int, purpose: int = 0) -> np.random.Generator:
-        """Each check has a generator of its own, so no generator's state needs saving."""
-        return np.random.default_rng([self.seed, number, purpose])
-
-    def hashed(self, ids: list[str | None]) -> np.ndarray:
-        return labels.hashed(pd.Series(list(filter(None, ids)), dtype=object), self.seed)
 
 
 class Monitor:
@@ -135,7 +94,7 @@ class Monitor:
         self.read_options, self.random_state = dict(read_options or {}), random_state
         self.notes: list[str] = []
         self.dependence: str | None = None
-        self._fitted: State | None = None
+        self._fitted: MonitorState | None = None
 
     def __repr__(self) -> str:
         if self._fitted is None:
@@ -192,9 +151,7 @@ class Monitor:
             table = open_table(reference, ReadOptions(**self.read_options))
             summary, self.dependence = summarise(table, options, rng)
             notify(*filter(None, [self.dependence, _length_note(summary, self.run_length)]))
-        seed, self.notes = int(rng.integers(2**62)), notes
-        stream = Stream.start(summary, summary.shown[:0], np.random.default_rng([seed, 0, 1]))
-        self._fitted = State(seed, summary, stream)
+        self._fitted, self.notes = MonitorState.start(int(rng.integers(2**62)), summary), notes
         return self
 
     def update(
@@ -236,44 +193,9 @@ class Monitor:
         `frame` has the key and the target. Where a key comes in several batches, `batch_id` or the
         period's column says which is meant.
         """
-        state = self._state
-        scored, roles = state.reference.scored, state.reference.roles
-        if scored is None or roles.key is None:
-            raise ValueError("late labels need a monitor that was fitted with prediction and key")
-        table = open_batch(frame, state.reference.format, ReadOptions(**self.read_options)).whole()
-        keys, given = (
-            table[find_column(name, table.columns)] for name in (roles.key, roles.target)
-        )
-        hashes, values = labels.hashed(keys, state.seed), scored.task.labels(given)
-        has_periods = roles.period is not None and roles.period.name in table
-        periods = (
-            roles.period.labels(table) if roles.period and has_periods else [None] * len(table)
-        )
-        checks = {check.number: check for check in state.checks}
-        labelled, n_unknown = dict[int, labels.ScoredRows](), 0
-        for period in pd.unique(np.array(periods, object)):
-            waiting = {
-                number: rows
-                for number, rows in (state.waiting | labelled).items()
-                if batch_id is None or checks[number].batch_id == str(batch_id)
-                if period is None or checks[number]._period in (None, period)
-            }
-            is_own = np.array(periods, object) == period
-            found, n_more = labels.with_labels(waiting, hashes[is_own], values[is_own])
-            labelled, n_unknown = labelled | found, n_unknown + n_more
-        if not labelled:
-            raise ValueError(
-                f"no labelled row has a {roles.key!r} that an earlier batch still holds"
-            )
-        if n_unknown:
-            notify(f"{n_unknown:,} labels have a {roles.key!r} that no earlier batch still holds")
-        for number, rows in labelled.items():
-            performance = checks[number]._performance
-            assert performance is not None
-            observed = performance.observing(scored, rows, self._rules.performance_level)
-            checks[number] = with_performance(checks[number], observed)
-        self._fitted = replace(state, checks=(*checks.values(),), waiting=state.waiting | labelled)
-        return [checks[number] for number in sorted(labelled)]
+        id_, rows = None if batch_id is None else str(batch_id), self._opened(frame).whole()
+        self._fitted, checks = self._state.with_labels(rows, id_, self._settings)
+        return checks
 
     def accept(self, *columns: Hashable) -> None:
         """Take these columns' recent rows as their new normal, and clear the evidence.
@@ -281,28 +203,14 @@ class Monitor:
         Those are the rows since the change was found to begin. The other columns, the seasons and
         the history are kept, and the last check is marked.
         """
-        state = self._state
-        reference, rng = state.reference, state.rng(state.n_checks, purpose=2)
-        names = [find_column(name, reference.pool.names) for name in columns]
-        if not names:
+        if not (names := [find_column(x, self._state.reference.pool.names) for x in columns]):
             raise ValueError("name the columns to accept")
-        recent = state.stream.latest[-min(_n_recent_rows(state.checks, name) for name in names) :]
         with serial_blas():
-            for name in names:
-                place = reference.pool.names.index(name)
-                reference, recent = acceptance.accepted(reference, place, recent, rng)
-        marked = replace(state.checks[-1], accepted=[*state.checks[-1].accepted, *names])
-        stream = Stream.start(reference, recent, rng)
-        checks = (*state.checks[:-1], marked)
-        self._fitted = replace(state, reference=reference, stream=stream, checks=checks)
+            self._fitted = self._state.accepting(names)
 
     def reset(self) -> None:
         """Clear the evidence, as after mending the cause of an alarm. The history is kept."""
-        state = self._state
-        rng = state.rng(state.n_checks, purpose=1)
-        self._fitted = replace(
-            state, stream=Stream.start(state.reference, state.stream.latest, rng)
-        )
+        self._fitted = self._state.reset()
 
     @property
     def history(self) -> pd.DataFrame:
@@ -331,7 +239,7 @@ class Monitor:
         latest batches.
         """
         settings = {name: getattr(self, name) for name in _SETTINGS}
-        storage.write(path, to_saved(settings, self._state))
+        storage.write(path, self._state.to_saved(settings))
 
     @classmethod
     @contextmanager
@@ -353,81 +261,36 @@ class Monitor:
         for name in _SETTINGS:
             setattr(monitor, name, contents[name])
         state = contents["state"]
-        names = state.reference.pool.names
-        monitor._fitted = replace(
-            state, checks=tuple(replace(c, _names=names) for c in state.checks)
-        )
+        monitor._fitted = state.with_names(tuple(state.reference.pool.names))
         return monitor
 
     @property
-    def _state(self) -> State:
+    def _state(self) -> MonitorState:
         if self._fitted is None:
             raise ValueError("this Monitor has no reference yet: call fit first")
         return self._fitted
 
     @property
-    def _rules(self) -> Rules:
-        return Rules(self.run_length, self.min_impact)
+    def _settings(self) -> Settings:
+        return Settings(self.run_length, self.min_impact, self.history_size)
+
+    def _opened(self, data: TableLike) -> ChunkedTable:
+        return open_batch(data, self._state.reference.format, ReadOptions(**self.read_options))
 
     def _update(
         self, data: TableLike, batch_id: Hashable | None, name: str | None, time: object
     ) -> list[Check]:
         """A check for each period of the batch."""
-        state, id_ = self._state, None if batch_id is None else str(batch_id)
-        reference, moment = state.reference, _as_time(time)
-        if np.isin(state.hashed([id_]), state.forgotten).any():
-            raise AlreadyCounted(
-                f"{name or id_} is not counted again: its check has left the history"
-            )
+        state, id_, moment = (
+            self._state,
+            None if batch_id is None else str(batch_id),
+            _as_time(time),
+        )
         with reported(), serial_blas():
-            table = open_batch(data, reference.format, ReadOptions(**self.read_options))
-            parts = by_period(table, reference)
-            earlier = [check for check in state.checks if id_ and check.batch_id == id_]
-            if earlier:
-                _check_same_rows(read_batch(table, reference, 0, state.seed), earlier[-1])
-                notify(f"{name or id_} is not counted again: see {title(earlier[-1]).lower()}")
-                return earlier
-            checks, digest = [], 0
-            for period, part in parts:
-                rng = state.rng(state.n_checks + 1)
-                batch = read_batch(part, reference, int(rng.integers(2**62)), state.seed)
-                # A few rows with no time of their own are a part of a stream, and not a period.
-                is_whole_period = moment is not None or batch.n_rows >= 10
-                state, check = self._with_batch(state, batch, is_whole_period, rng)
-                digest = (digest + batch.digest) % 2**64
-                when = period if moment is None or len(parts) > 1 else moment
-                check = replace(check, batch_id=id_, name=name, time=when)
-                checks.append(replace(check, _period=period, _digest=digest))
-                state = self._with_check(state, checks[-1])
-        self._fitted = state
+            table = self._opened(data)
+            if not (checks := state.earlier_checks(table, id_, name or str(id_))):
+                self._fitted, checks = state.with_batch(table, id_, name, moment, self._settings)
         return checks
-
-    def _with_batch(
-        self, state: State, batch: Batch, is_whole_period: bool, rng: np.random.Generator
-    ) -> tuple[State, Check]:
-        reference, number = state.reference, state.n_checks + 1
-        stream = state.stream.step(reference, batch, number, max(self.run_length, _MIN_WINDOW), rng)
-        previous = state.checks[-1] if len(state.stream.windows.starts) else None
-        check = judge(reference, stream, batch, number, previous, is_whole_period, self._rules, rng)
-        if not batch.broken:  # the gaps that stand for a broken column would outlast its mending
-            state = replace(state, stream=stream)
-        if batch.scored is not None and batch.scored.keys.any():
-            state = replace(state, waiting=state.waiting | {number: batch.scored})
-        return state, check
-
-    def _with_check(self, state: State, check: Check) -> State:
-        checks = (*state.checks, check)
-        gone, kept = checks[: -self.history_size], checks[-self.history_size :]
-        ids = {each.batch_id for each in gone} - {each.batch_id for each in kept}
-        forgotten = np.append(state.forgotten, state.hashed(list(ids)))[-_FORGOTTEN_IDS:]
-        waiting = labels.within_limit(state.waiting, kept[0].number)
-        return replace(state, checks=kept, waiting=waiting, forgotten=forgotten)
-
-
-def to_saved(settings: dict[str, object], state: State) -> storage.Saved:
-    """The contents of a monitor's file."""
-    checks = tuple(replace(check, _names=()) for check in state.checks)
-    return records.to_saved("Monitor", settings | {"state": replace(state, checks=checks)})
 
 
 def read(path: PathLike) -> Monitor:
@@ -451,34 +314,6 @@ def _as_time(time: object) -> str | None:
     except ValueError:
         raise ValueError(f"time must be a date such as 2024-12-31, not {time!r}") from None
     return moment.isoformat().removesuffix("T00:00:00")
-
-
-def _check_same_rows(batch: Batch, earlier: Check) -> None:
-    if earlier._digest not in (None, batch.digest):
-        raise ValueError(
-            f"the batch_id {earlier.batch_id!r} was counted in {title(earlier).lower()}, "
-            "with other rows: give these rows a new id"
-        )
-
-
-def _n_recent_rows(checks: tuple[Check, ...], name: Hashable) -> int:
-    """The rows since a column's change began; or the last batch's, if none was found."""
-    if checks and "is called" not in checks[-1].schema.get(name, "is called"):
-        raise ValueError(f"{name!r} {checks[-1].schema[name]}: mend it, or fit again without it")
-    since = checks[-1].number if checks else 1
-    for check in reversed(checks):
-        if check.number < since - 1:
-            break
-        since = min(since, check.since or since) if name in check.culprits else since
-    # The change can have come midway through its first batch.
-    lengths = [check.n_rows for check in checks if check.number >= since]
-    n_rows = sum(lengths[1:] if len(lengths) > 2 else lengths)
-    if n_rows < acceptance.MIN_ROWS:
-        raise ValueError(
-            f"a new normal for {name!r} takes {acceptance.MIN_ROWS} recent rows, and there are "
-            f"{n_rows}: check more batches first"
-        )
-    return n_rows
 
 
 def _length_note(reference: Reference, run_length: float) -> str | None:

@@ -16,7 +16,7 @@ from fourierswarm.data.schemas import Schema, type_name
 from fourierswarm.io.chunks import ChunkedTable
 from fourierswarm.monitoring.evidence.baseline import Baseline
 from fourierswarm.monitoring.evidence.mean_shift import MeanShift
-from fourierswarm.monitoring.evidence.particles import Moments, Whitening
+from fourierswarm.monitoring.evidence.particles import WhitenedRows, Whitening
 from fourierswarm.monitoring.evidence.pool import Pool
 from fourierswarm.monitoring.evidence.segments import Segments
 from fourierswarm.monitoring.performance.estimate import ScoredReference
@@ -144,12 +144,12 @@ class Reference:
         return np.split(self.whiten(self.held), [self.n_training])
 
     @cached_property
-    def training(self) -> Moments:
-        return Moments.of(self.white[0])
+    def training(self) -> WhitenedRows:
+        return WhitenedRows.of(self.white[0])
 
     @cached_property
     def mean_shift(self) -> MeanShift:
-        return MeanShift.fit(Moments.of(np.vstack(self.white)))
+        return MeanShift.fit(WhitenedRows.of(np.vstack(self.white)))
 
     @cached_property
     def segment_log_weights(self) -> np.ndarray:

@@ -50,7 +50,7 @@ MEMORY_SIZE = 4096  # pictures: 130 MB
 WHITENING_SIZE = 1024  # pictures; the last stage then has eight rows for each channel
 
 
-class Encoded(NamedTuple):
+class PictureFeatures(NamedTuple):
     """Pictures as the loss sees them."""
 
     features: list[Tensor]
@@ -177,15 +177,15 @@ class ImageMMDLoss(nn.Module):
 
     def _encode(
         self, pixels: Tensor, rng: np.random.Generator, n_positions: int = _GENERATED_POSITIONS
-    ) -> Encoded:
+    ) -> PictureFeatures:
         rgb, flipped = as_rgb(pixels.float(), rng), rng.random(len(pixels)) < 0.5
         inputs = network_input(rgb, flipped, rng)
         relu = resnet.surrogate_relu(self.spreads) if inputs.requires_grad else torch.relu_
         maps = self._network()(inputs, relu)
-        return Encoded(picture_features(rgb, maps, n_positions, rng), maps, flipped)
+        return PictureFeatures(picture_features(rgb, maps, n_positions, rng), maps, flipped)
 
     def _compare(
-        self, generated: Encoded, rng: np.random.Generator, memory: FeatureMemory
+        self, generated: PictureFeatures, rng: np.random.Generator, memory: FeatureMemory
     ) -> Tensor:
         """The loss against the remembered pictures."""
         if len(memory) < 2:

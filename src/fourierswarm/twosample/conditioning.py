@@ -43,10 +43,10 @@ def explanations(
         return {}
     pooled = pooled.thinned(_MAX_ROWS, rng)
     features = {k: _features(pooled, k) for k in ranked}
-    baseline = _Regression(pooled, [])
+    baseline = _Conditioning(pooled, [])
 
-    def given(*columns: int) -> _Regression:
-        return _Regression(pooled, [features[k] for k in columns])
+    def given(*columns: int) -> _Conditioning:
+        return _Conditioning(pooled, [features[k] for k in columns])
 
     conditions: list[int] = []
     found: dict[int, Explanation] = {}
@@ -68,7 +68,7 @@ def explanations(
     return found
 
 
-class _Regression:
+class _Conditioning:
     """Weighted least squares on the study's covariates and on some columns' features."""
 
     def __init__(self, pooled: Pooled, conditions: list[np.ndarray]) -> None:
@@ -83,11 +83,11 @@ class _Regression:
         self.side_variance = weights @ side**2
         self.summing = sparse.csr_array((weights * side, (pooled.group, np.arange(len(pooled)))))
 
-    def overlaps(self, baseline: "_Regression") -> bool:
+    def overlaps(self, baseline: "_Conditioning") -> bool:
         """Whether rows that are alike in the conditions still occur on both sides."""
         return self.side_variance > _MIN_OVERLAP * baseline.side_variance > 0
 
-    def explains(self, features: np.ndarray, baseline: "_Regression") -> bool:
+    def explains(self, features: np.ndarray, baseline: "_Conditioning") -> bool:
         """Whether the features differ under the `baseline`, and no longer do here."""
         if not self.overlaps(baseline):
             return False

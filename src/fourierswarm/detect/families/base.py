@@ -47,7 +47,7 @@ class Features(Protocol):
 
 
 @record("part")
-class Part(NamedTuple):
+class FeatureGroup(NamedTuple):
     """The features from `start` to `stop`, tested together. `weight` is its share of the level."""
 
     sharpness: float
@@ -61,7 +61,7 @@ class Family(NamedTuple):
     """Features, and how they are tested. `cells`, of shape (M, 1 or 2), has what each one reads."""
 
     features: Features
-    parts: list[Part]
+    parts: list[FeatureGroup]
     cells: np.ndarray | None = None
 
 

@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from fourierswarm.core.backends import fused
 from fourierswarm.data.encoder import Encoded
-from fourierswarm.detect.families.base import ALL, SOME, Family, Features, Part, Projection
+from fourierswarm.detect.families.base import ALL, SOME, Family, FeatureGroup, Features, Projection
 from fourierswarm.records import record
 
 FEW_COLUMNS = 4  # up to here, particles can cover the space of frequencies evenly
@@ -25,7 +25,7 @@ _BUMP_DIMENSIONS = 12  # in more, all distances are alike
 
 @record("cloud")
 @dataclass(frozen=True)
-class Cloud(Features):
+class FourierFeatures(Features):
     """Fourier features z; then, given the pooled `embedding`, the density ``z·embedding``."""
 
     frequencies: np.ndarray
@@ -67,8 +67,10 @@ def gaussian(
     else:
         normal = rng.standard_normal((n_particles, width))
     frequencies = normal * _frequency_at(sample, similarity)
-    cloud = Cloud(frequencies, fused.embed(sample, frequencies).astype(np.float32))
-    return Family(cloud, [Part(SOME, weights[0], stop=-1), Part(ALL, weights[1], start=-1)])
+    cloud = FourierFeatures(frequencies, fused.embed(sample, frequencies).astype(np.float32))
+    return Family(
+        cloud, [FeatureGroup(SOME, weights[0], stop=-1), FeatureGroup(ALL, weights[1], start=-1)]
+    )
 
 
 def shell(
@@ -84,7 +86,7 @@ def shell(
     radii = (0.7**width + (1.6**width - 0.7**width) * points[:, -1:]) ** (1 / width)
     frequencies = directions / np.linalg.norm(directions, axis=1, keepdims=True) * radii
     frequencies *= _frequency_at(sample, similarity) * math.sqrt(width / 2)
-    return Family(Cloud(frequencies), [Part(SOME, weight)])
+    return Family(FourierFeatures(frequencies), [FeatureGroup(SOME, weight)])
 
 
 @record("radius")

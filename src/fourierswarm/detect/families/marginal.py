@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve
 
 from fourierswarm.data.encoder import Encoded, Encoder
-from fourierswarm.detect.families.base import FEW, Family, Features, Part, Projection, waves
+from fourierswarm.detect.families.base import FEW, Family, FeatureGroup, Features, Projection, waves
 from fourierswarm.records import record
 
 _MAX_PAIRS = 1500  # about as many features as the joint families have
@@ -36,7 +36,7 @@ def axes(
 ) -> Family:
     """A change in one column: low frequencies see its location and spread, high its shape."""
     cells = np.tile(sample.encoder.sources[columns], 2 * len(frequencies))
-    return Family(AxisWaves(columns, frequencies), [Part(FEW, weight)], cells[:, None])
+    return Family(AxisWaves(columns, frequencies), [FeatureGroup(FEW, weight)], cells[:, None])
 
 
 @record("atoms")
@@ -59,7 +59,9 @@ def atoms(sample: Encoded, numbers: np.ndarray, indicators: np.ndarray) -> Famil
         columns += [column] * len(common)
         values += list(distinct[common])
     features = Atoms(np.array(columns, int), np.array(values, np.float32))
-    return Family(features, [Part(FEW, 2.0)], sample.encoder.sources[features.columns, None])
+    return Family(
+        features, [FeatureGroup(FEW, 2.0)], sample.encoder.sources[features.columns, None]
+    )
 
 
 @record("novelties")
@@ -81,7 +83,7 @@ def novelties(encoder: Encoder, has_gaps: np.ndarray) -> Family:
     """What the fitted rows never had: a gap, a new label, or a number out of their range."""
     gapless = np.flatnonzero(~has_gaps)
     cells = np.append(gapless, np.arange(len(encoder.scales)))
-    return Family(Novelties(gapless), [Part(FEW, 1.0)], cells[:, None])
+    return Family(Novelties(gapless), [FeatureGroup(FEW, 1.0)], cells[:, None])
 
 
 @record("pair_products")
@@ -115,7 +117,7 @@ def pairs(sample: Encoded) -> Family:
         kept = np.argpartition(-dependence[first, second], _MAX_PAIRS)[:_MAX_PAIRS]
         first, second = first[kept], second[kept]
     both = np.stack([cells[first], cells[second]], axis=1)
-    return Family(PairProducts(centre, first, second), [Part(FEW, 1.0)], both)
+    return Family(PairProducts(centre, first, second), [FeatureGroup(FEW, 1.0)], both)
 
 
 @record("residual_waves")
@@ -140,7 +142,7 @@ def residuals(sample: Encoded, columns: np.ndarray, weight: float) -> Family:
     precision = solve(covariance + ridge * identity, identity[:, columns], assume_a="pos")
     features = ResidualWaves(Projection.fit(sample.matrix, precision))
     cells = np.tile(sample.encoder.sources[columns], 2 * len(_RESIDUAL_FREQUENCIES))
-    return Family(features, [Part(FEW, weight)], cells[:, None])
+    return Family(features, [FeatureGroup(FEW, weight)], cells[:, None])
 
 
 def _correlations(x: np.ndarray) -> np.ndarray:

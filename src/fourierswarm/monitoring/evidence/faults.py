@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fourierswarm.data.encoder import Encoded, Encoder
-from fourierswarm.detect.families.base import FEW, Family, Features, Part
+from fourierswarm.detect.families.base import FEW, Family, FeatureGroup, Features
 from fourierswarm.records import record
 
 
@@ -29,7 +29,9 @@ def bad_numbers(encoder: Encoder) -> Family:
     cells = np.flatnonzero(np.array(is_number)[encoder.owners])
     pairs = zip(encoder.columns, is_number, strict=True)
     zeros = encoder.encode([c.read(pd.Series([0.0 if own else np.nan])) for c, own in pairs]).cells
-    return Family(BadNumbers(cells, zeros[0, cells]), [Part(FEW, 1.0)], np.tile(cells, 2)[:, None])
+    return Family(
+        BadNumbers(cells, zeros[0, cells]), [FeatureGroup(FEW, 1.0)], np.tile(cells, 2)[:, None]
+    )
 
 
 @record("unseen_pairs")
@@ -62,4 +64,4 @@ def unseen_pairs(rows: Encoded) -> Family:
     is_unseen = (expected >= 10) & (indicators.T @ indicators <= expected / 100)
     pairs = np.argwhere(is_unseen & (owners[:, None] < owners))
     pairs = pairs[np.argsort(-expected[tuple(pairs.T)], kind="stable")[:128]]
-    return Family(UnseenPairs(cells[pairs], values[pairs]), [Part(FEW, 1.0)], cells[pairs])
+    return Family(UnseenPairs(cells[pairs], values[pairs]), [FeatureGroup(FEW, 1.0)], cells[pairs])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fourierswarm.monitoring.evidence.particles import Moments
+from fourierswarm.monitoring.evidence.particles import WhitenedRows
 from fourierswarm.monitoring.evidence.windows import Windows
 
 _MIN_ROWS = 100  # of a window; the mean of fewer is too far from Gaussian in its tails
@@ -23,7 +23,7 @@ class MeanShift:
     n_rows: int
 
     @classmethod
-    def fit(cls, reference: Moments) -> "MeanShift":
+    def fit(cls, reference: WhitenedRows) -> "MeanShift":
         covariance = reference.covariance + 1e-9 * np.eye(len(reference.mean))
         squared = covariance @ covariance
         traces = np.trace(covariance), np.trace(squared), np.sum(squared * covariance)

@@ -64,7 +64,7 @@ class Whitening:
 
 
 @dataclass(frozen=True)
-class Moments:
+class WhitenedRows:
     """Whitened `rows`, with their mean and their covariance."""
 
     rows: np.ndarray
@@ -72,7 +72,7 @@ class Moments:
     covariance: np.ndarray
 
     @classmethod
-    def of(cls, rows: np.ndarray) -> "Moments":
+    def of(cls, rows: np.ndarray) -> "WhitenedRows":
         centred = rows - (mean := rows.mean(axis=0))
         return cls(rows, mean, centred.T @ centred / len(rows))
 
@@ -124,7 +124,7 @@ class Swarm:
         cloud = fused.features(x, self.state.frequencies) @ self.readout
         return np.c_[x @ self.shifts, -narrowest, widest, cloud]
 
-    def learn(self, x: np.ndarray, reference: Moments, rng: np.random.Generator) -> "Swarm":
+    def learn(self, x: np.ndarray, reference: WhitenedRows, rng: np.random.Generator) -> "Swarm":
         """The swarm after it has seen the rows `x`."""
         latest = np.vstack([self.latest, x])[-max(SPANS) :]
         n_steps, n_unused = divmod(self.n_unused + len(x), _ROWS_PER_STEP)
@@ -160,10 +160,10 @@ def normal_scores(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return scores
 
 
-def _stretches(stream: np.ndarray, reference: Moments) -> np.ndarray:
+def _stretches(stream: np.ndarray, reference: WhitenedRows) -> np.ndarray:
     """The directions with the least and the greatest ratio of the two variances."""
     ridge = _RATIO_RIDGE * np.eye(stream.shape[1], dtype=np.float32)
-    _, vectors = eigh(Moments.of(stream).covariance + ridge, reference.covariance + ridge)
+    _, vectors = eigh(WhitenedRows.of(stream).covariance + ridge, reference.covariance + ridge)
     return np.ascontiguousarray(vectors[:, [0, -1]])
 
 

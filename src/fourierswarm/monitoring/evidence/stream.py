@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fourierswarm.monitoring.batches import KEPT_ROWS, Batch
+from fourierswarm.monitoring.batches import KEPT_ROWS, SummedBatch
 from fourierswarm.monitoring.evidence.baseline import Baseline, log_inverse_pvalues
 from fourierswarm.monitoring.evidence.particles import N_WITNESSES, Swarm, normal_scores
 from fourierswarm.monitoring.evidence.random_effects import effective_periods
@@ -23,7 +23,7 @@ MEAN_SHIFT_SHARE = 0.1  # likewise; the pool has the rest
 
 
 @dataclass(frozen=True)
-class Evidence:
+class WindowEvidence:
     """Against the reference, in K windows, by M features: the pool's, the witnesses, the mean's.
 
     Attributes
@@ -81,7 +81,7 @@ class Stream:
     def step(
         self,
         reference: Reference,
-        batch: Batch,
+        batch: SummedBatch,
         number: int,
         longest: float,
         rng: np.random.Generator,
@@ -116,14 +116,16 @@ class Stream:
             by_segment,
         )
 
-    def segment_evidence(self, reference: Reference, code: int) -> Evidence:
+    def segment_evidence(self, reference: Reference, code: int) -> WindowEvidence:
         """By the features that the segments keep; `in_full` spreads it over the pool's."""
         assert reference.segments is not None
         windows = self.segment_windows[code]
         z = reference.segments.baselines[code].z_scores(windows)
-        return Evidence(z, log_inverse_pvalues(z) + reference.segment_log_weights, windows, code)
+        return WindowEvidence(
+            z, log_inverse_pvalues(z) + reference.segment_log_weights, windows, code
+        )
 
-    def evidence(self, reference: Reference) -> Evidence:
+    def evidence(self, reference: Reference) -> WindowEvidence:
         witnesses = _witness_baseline(reference).z_scores(self.witness_windows)
         mean_shift = reference.mean_shift.z_scores(self.mean_windows)
         if reference.n_periods or reference.rows_per_unit > 1:  # it takes rows as independent
@@ -137,10 +139,10 @@ class Stream:
         # Only a rise counts in these, so their two-sided p-values are twice too large.
         shares = 2 * np.array([*[WITNESS_SHARE / N_WITNESSES] * N_WITNESSES, MEAN_SHIFT_SHARE])
         weights = np.append(reference.pool.weights * (1 - WITNESS_SHARE - MEAN_SHIFT_SHARE), shares)
-        return Evidence(z, log_inverse_pvalues(z) + np.log(weights + 1e-300), self.windows)
+        return WindowEvidence(z, log_inverse_pvalues(z) + np.log(weights + 1e-300), self.windows)
 
 
-def in_full(evidence: Evidence, reference: Reference) -> Evidence:
+def in_full(evidence: WindowEvidence, reference: Reference) -> WindowEvidence:
     """A segment's evidence, with a place for each of the pool's features."""
     assert reference.segments is not None
     z = np.zeros((len(evidence.z), len(reference.pool)))

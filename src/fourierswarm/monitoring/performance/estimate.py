@@ -99,7 +99,7 @@ class ScoredReference:
             ratio = fit_density_ratio(reference.matrix, batch.matrix, rng, n_fixed=32, n_rounds=0)
             weights, matched = ratio.weights(reference.matrix), ratio.matched(batch.matrix)
         outside = 1 - np.mean(matched * ~_is_novel(reference, batch))
-        n_effective = effective_rows(weights.sum(), weights @ weights)
+        n_effective = effective_rows(weights.sum(), np.sum(weights**2))
         if outside > _MAX_OUTSIDE or n_effective < _MIN_ROWS:
             return None
         guesses = np.mean([trees(batch.matrix)[:, 0] for trees in self.trees], axis=0)
@@ -218,5 +218,5 @@ def _estimate(
     variances = len(rows) * np.ma.masked_invalid(task.measure(predictions[rows], drawn)).var(axis=0)
     row_variances = variances.filled(1.0)
     values = _expected_metrics(task, predictions, expected, outcomes, fitted, weights)
-    n_effective = effective_rows(weights.sum(), weights @ weights)
+    n_effective = effective_rows(weights.sum(), np.sum(weights**2))
     return Estimate(values, row_variances, row_variances / n_effective)

@@ -21,7 +21,7 @@ def hashed(keys: pd.Series, salt: int) -> np.ndarray:
 
 @record("scored_rows")
 @dataclass(frozen=True)
-class ScoredRows:
+class KeyedRows:
     """A batch's hashed `keys`, its `predictions`, and its `labels`, with NaN for those to come."""
 
     keys: np.ndarray
@@ -36,7 +36,7 @@ class ScoredRows:
         return type(self)(keys[kept], predictions[kept], labels[kept])
 
 
-def within_limit(waiting: dict[int, ScoredRows], first: int) -> dict[int, ScoredRows]:
+def within_limit(waiting: dict[int, KeyedRows], first: int) -> dict[int, KeyedRows]:
     """By check, the latest batches that fit, from the check numbered `first` on."""
     numbers = sorted((number for number in waiting if number >= first), reverse=True)
     totals = np.cumsum([len(waiting[number].keys) for number in numbers])
@@ -45,8 +45,8 @@ def within_limit(waiting: dict[int, ScoredRows], first: int) -> dict[int, Scored
 
 
 def with_labels(
-    waiting: dict[int, ScoredRows], keys: np.ndarray, labels: np.ndarray
-) -> tuple[dict[int, ScoredRows], int]:
+    waiting: dict[int, KeyedRows], keys: np.ndarray, labels: np.ndarray
+) -> tuple[dict[int, KeyedRows], int]:
     """The batches that have any of these keys, with their labels; and how many keys none has.
 
     A key in several batches is for the one that lacks its label, or else corrects the latest.

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from fourierswarm.monitoring.performance.estimate import Estimate, ScoredReference
-from fourierswarm.monitoring.performance.labels import ScoredRows
+from fourierswarm.monitoring.performance.labels import KeyedRows
 from fourierswarm.records import record
 
 COLUMNS = ("reference", "estimate", "low", "high", "observed")
@@ -37,7 +37,7 @@ class Performance:
             figures[:, 1:4] = ends.clip(0, np.where(task.signs > 0, 1, np.inf)[:, None])
         return cls(task.metrics, figures, estimate)
 
-    def observing(self, scored: ScoredReference, rows: ScoredRows, level: float) -> Self:
+    def observing(self, scored: ScoredReference, rows: KeyedRows, level: float) -> Self:
         """With the labels of these `rows`. `level` is the chance of a false fall in any metric."""
         task = scored.task
         outcomes = task.outcomes(rows.predictions, rows.labels)
