@@ -3,6 +3,7 @@
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
+from sklearn.isotonic import IsotonicRegression
 
 from fourierswarm.estimators.encoding.outputs import Standardised
 from fourierswarm.estimators.rows.split import Batch
@@ -11,10 +12,10 @@ from fourierswarm.records import Shape, record
 
 @record("point masses")
 class PointMasses(NamedTuple):
-    """In bins of each target's prediction: their `centres`, and the `chances` of the two bounds."""
+    """The `chances` of the two bounds, on a `grid` of each target's prediction."""
 
-    centres: Annotated[np.ndarray, Shape("bins targets")]
-    chances: Annotated[np.ndarray, Shape("2 bins targets")]
+    grid: Annotated[np.ndarray, Shape("points targets")]
+    chances: Annotated[np.ndarray, Shape("2 points targets")]
 
     @classmethod
     def fit(cls, scores: np.ndarray, rows: Batch, targets: Standardised) -> Self | None:
@@ -22,16 +23,15 @@ class PointMasses(NamedTuple):
         is_at_bound = targets.is_at_bounds(rows.y)
         if not is_at_bound.any():
             return None
-        scores = scores[:, : targets.n_targets]
-        order, own = scores.argsort(axis=0), np.arange(targets.n_targets)
-        bins = np.array_split(order, np.clip(len(order) // 100, 1, 16))  # to tell 5% from none
-        chances = [
-            np.sum(is_at_bound[:, members, own] * rows.weights[members], axis=1)
-            / rows.weights[members].sum(axis=0)
-            for members in bins
-        ]
-        centres = [scores[members, own].mean(axis=0) for members in bins]
-        return cls(np.array(centres), np.stack(chances, axis=1))
+        scores = scores[:, : targets.n_targets].astype(np.float64)
+        even = np.linspace(scores.min(axis=0), scores.max(axis=0), 64)
+        grid = np.sort([*even, *np.quantile(scores, np.linspace(0, 1, 64), axis=0)], axis=0)
+        chances = np.zeros((2, *grid.shape))
+        for bound, target in np.argwhere(is_at_bound.any(axis=1)):
+            curve = IsotonicRegression(increasing=bool(bound), out_of_bounds="clip")
+            curve.fit(scores[:, target], is_at_bound[bound, :, target], rows.weights)
+            chances[bound, :, target] = curve.predict(grid[:, target])
+        return cls(grid, chances)
 
     def applied(
         self, quantiles: np.ndarray, levels: np.ndarray, scores: np.ndarray, bounds: np.ndarray
@@ -39,7 +39,7 @@ class PointMasses(NamedTuple):
         """`quantiles` of shape (levels, n, targets), with a bound wherever its mass holds them."""
         quantiles, levels = quantiles.copy(), levels[:, None]
         for target, (low, high) in enumerate(bounds.T):
-            own, at = quantiles[..., target], (scores[:, target], self.centres[:, target])
+            own, at = quantiles[..., target], (scores[:, target], self.grid[:, target])
             at_low, at_high = (np.interp(*at, chances) for chances in self.chances[..., target])
             np.minimum(own, low, out=own, where=levels < at_low)
             np.maximum(own, high, out=own, where=1 - levels < at_high)
