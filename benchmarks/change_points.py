@@ -76,6 +76,7 @@ SIMULATED = {
     "AR(0.9)": lambda rng, e, t: autoregressive(e, 0.9),
     "random walk": lambda rng, e, t: e.cumsum(),
     "random walk of t(3) moves": lambda rng, e, t: rng.standard_t(3, len(t)).cumsum(),
+    "random walk of AR(0.8) moves": lambda rng, e, t: autoregressive(e, 0.8).cumsum(),
     "line": lambda rng, e, t: e + 4 * t,
     "logistic curve": lambda rng, e, t: e + 20 / (1 + np.exp(5 - 10 * t)),
     "season of 12 rows": lambda rng, e, t: e + 3 * np.sin(np.arange(len(t)) * np.pi / 6),
@@ -87,7 +88,7 @@ SIMULATED = {
 def simulated(data):
     def n_with_changes(make, n):
         rng = np.random.default_rng([1, n])
-        draws = (make(rng, rng.standard_normal(n), np.arange(n) / n) for _ in range(40))
+        draws = (make(rng, rng.standard_normal(n), np.arange(n) / n) for _ in range(20))
         return sum(len(ours(each)) > 0 for each in draws)
 
     lengths = 60, 250, 1000

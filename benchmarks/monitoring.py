@@ -1,4 +1,4 @@
-"""Monitor and find_changes, against their peers.
+"""Monitor, against its peers.
 
     python -m benchmarks.monitoring PART DATA [--write]
 
@@ -8,7 +8,6 @@ peers      only those two, in an environment that need not have fourierswarm
 particles  the same with and without the moving particles
 weeks      real weeks of electricity and of bike rentals
 speed      an update against compare
-changes    find_changes against changeforest
 
 Results are kept under results/, so a second run only fills the gaps.
 """
@@ -291,13 +290,7 @@ def speed(data):
     return f"{table(header, rows)}\n\nOne thread of {hardware()}."
 
 
-def changes(data):
-    from benchmarks.change_points import tables
-
-    return tables(data)
-
-
-PARTS = {f.__name__: f for f in (alarms, delay, peers, particles, weeks, speed, changes)}
+PARTS = {f.__name__: f for f in (alarms, delay, peers, particles, weeks, speed)}
 
 if __name__ == "__main__":
     options = part_options(__doc__, PARTS)

@@ -106,10 +106,19 @@ def test_a_change_of_slope_is_one_change(rng):
     np.testing.assert_allclose([float(before), float(after)], [0, 0.2], atol=0.01)
 
 
+def test_a_corner_is_a_change_even_with_no_noise():
+    np.testing.assert_allclose(positions(np.abs(T - 180.0)), [180], atol=1)
+
+
 def test_a_wandering_series_that_grows_rougher_has_changed(rng):
     moves = rng.standard_normal(3000) * np.where(np.arange(3000) < 2000, 1, 3)
     found = fs.find_changes({"v": lfilter([1], [1, -0.9], moves)}, random_state=0)
     np.testing.assert_allclose(found["position"], [2000], atol=20)
+
+
+def test_a_wandering_column_that_empties_has_changed(rng):
+    values = np.where(T < 200, autoregressive(rng, 300, 0.9), np.nan)
+    np.testing.assert_allclose(positions(values), [200], atol=1)
 
 
 @pytest.mark.parametrize("time", [None, False])

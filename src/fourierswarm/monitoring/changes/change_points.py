@@ -4,7 +4,6 @@ A serially dependent column gets a model of its own course, which finds its step
 kernel scan finds every other change of distribution, and sees such a column only as differences.
 """
 
-import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Self
@@ -179,10 +178,10 @@ class _Search:
             name, numbers = columns[place].name, _as_numbers(columns[place], frame)
             numbers = second_differences(numbers) if place in differenced else numbers
             # A column whose memory leaves too few blocks is hidden, so as not to blind the scan.
-            is_hidden = (needed := block_length([numbers])) > 2 * longest
+            is_hidden = (needed := block_length([numbers[~np.isnan(numbers)]])) > 2 * longest
             block = block if is_hidden else max(block, needed)
             if is_hidden or place in differenced:
-                scanned[name] = 0.0 if is_hidden else numbers
+                scanned[name] = 0 * numbers if is_hidden else numbers  # its gaps still show
                 seen[place] = Column(name, ColumnSpec("number"))
         if design.times is not None:  # the others' size can still come in spells
             others = [_as_numbers(c, frame) for k, c in enumerate(columns) if k not in courses]
@@ -232,35 +231,34 @@ class _Search:
         if found and worst in blamed and worst not in breaks and not found.changed[worst]:
             is_changed, partner = False, found.partners[worst]
             related = None if partner == NO_PARTNER else self._observed(partner, sides)
-        column = self.series.pool.encoder.columns[worst]
-        words = describe(column, self._observed(worst, sides), is_changed, related)
-        return names, f"its moves from row to row: {words}" if worst in self.differenced else words
+        if is_changed and worst in self.differenced:
+            parts = [pd.Series(_as_numbers(self.columns[worst], self.frame.iloc[s])) for s in sides]
+            if np.ptp([part.isna().mean() for part in parts]) < 0.05:  # or else the gaps changed
+                moves = (part.dropna().diff().abs().mean() for part in parts)
+                return names, f"mean move from row to row {from_to(*moves)}"
+        return names, describe(
+            self.columns[worst], self._observed(worst, sides), is_changed, related
+        )
 
     def _observed(self, place: int, sides: tuple[slice, slice]) -> list[Observed]:
-        """Evenly spaced cells of each side; for a differenced column, its moves."""
-        column = self.series.pool.encoder.columns[place]
-        cells = self.frame[column.name]
-        if place in self.differenced:
-            cells = (
-                pd.Series(_as_numbers(self.columns[place], self.frame), name=column.name)
-                .diff()
-                .bfill(limit=1)
-            )
-        parts = (cells.iloc[side] for side in sides)
+        """Evenly spaced cells of each side."""
+        column = self.columns[place]
+        parts = (self.frame[column.name].iloc[side] for side in sides)
         return [observed_cells(column, own.iloc[:: len(own) // NEAR_ROWS + 1]) for own in parts]
 
     def _break_in_words(self, place: int, own: Break, sides: tuple[slice, slice]) -> str:
-        """A bend by the slopes of its two sides; a step by the rows near it, within any trend."""
-        column, figures = self.columns[place], []
-        for side, nearest_first in zip(sides, (-1, 1), strict=True):
+        """A step by its levels, and a bend by the slopes of its two sides."""
+        column = self.columns[place]
+
+        def slope(side: slice) -> float:
             y = _as_numbers(column, self.frame.iloc[side])
             (known,) = np.nonzero(np.isfinite(y))
-            if own.is_step:
-                near = known[::nearest_first][: math.ceil(4 * own.reach)]
-                figures.append(pd.Series(y[near]).median() + float(column.spec.origin))
-            else:
-                figures.append(np.linalg.lstsq(np.vander(known, 2), y[known])[0][0])
-        words = f"level {from_to(*figures)}" if own.is_step else f"slope {from_to(*figures)} a row"
+            return np.linalg.lstsq(np.vander(known, 2), y[known])[0][0]
+
+        if own.levels:
+            words = f"level {from_to(*np.add(own.levels, float(column.spec.origin)))}"
+        else:
+            words = f"slope {from_to(*map(slope, sides))} a row"
         return words if column.spec.kind == "number" else f"{words}, in seconds"
 
 

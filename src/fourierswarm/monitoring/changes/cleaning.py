@@ -18,14 +18,14 @@ def stabilised(y: np.ndarray) -> np.ndarray:
     return (y - y.mean()) / y.std()
 
 
-def season(y: np.ndarray) -> np.ndarray:
+def season(y: np.ndarray, n_columns: int) -> np.ndarray:
     """The sum of the sinusoids that stand out of the spectrum; zero if there are none.
 
     They are fitted to the differences, in which trends and steps are small.
     """
     rest, total = np.diff(y) - np.diff(y).mean(), np.zeros(len(y))
     periods: list[float] = []
-    while len(periods) < 16 and (frequency := _spectral_line(rest)):
+    while len(periods) < 16 and (frequency := _spectral_line(rest, n_columns)):
         wave = np.exp(2j * np.pi * frequency * np.arange(len(y)))
         waves = np.c_[wave.real, wave.imag]
         fitted = waves @ np.linalg.lstsq(np.diff(waves, axis=0), rest, rcond=1e-2)[0]
@@ -39,7 +39,7 @@ def season(y: np.ndarray) -> np.ndarray:
     return total
 
 
-def _spectral_line(x: np.ndarray) -> float | None:
+def _spectral_line(x: np.ndarray, n_columns: int) -> float | None:
     """The lowest frequency whose power is far above that of its neighbours, if there is one."""
     if len(x) < 24:
         return None
@@ -47,8 +47,8 @@ def _spectral_line(x: np.ndarray) -> float | None:
     power = np.abs(fft.rfft(x, size)) ** 2
     ratios = power / (median_filter(power, 41, mode="mirror") + 1e-9 * len(x))
     ratios[: 4 * size // len(x)] = 0  # a season comes at least four times
-    # Noise seldom passes this bound. Side lobes are no lines.
-    is_line = (ratios > 4 * np.log(len(x)) + 5) & (power == maximum_filter(power, 13))
+    # Noise seldom passes this bound in any column. Side lobes are no lines.
+    is_line = (ratios > 4 * np.log(len(x) * n_columns) + 5) & (power == maximum_filter(power, 13))
     if not is_line.any():
         return None
 

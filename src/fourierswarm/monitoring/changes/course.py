@@ -24,20 +24,22 @@ class Break(NamedTuple):
     pvalue: float
     position: int
     reach: float
-    is_step: bool
+    levels: tuple[float, float] | None  # just before a step and after it; None for a bend
 
 
 @dataclass(frozen=True)
 class Course:
     """A column's cleaned `values`, the `rows` at which they start, and likely `cuts` among them.
 
-    It `is_serial` unless it is no more than levels with independent noise.
+    It `is_serial` unless it is no more than levels with independent noise. `scale` has rising
+    values, and under them the same in the column's own unit.
     """
 
     values: np.ndarray
     rows: np.ndarray
     cuts: list[int]
     is_serial: bool
+    scale: np.ndarray
 
     @classmethod
     def fit(
@@ -48,21 +50,23 @@ class Course:
         significance = 0.02 / n_columns
         if not _has_order(numbers[known], significance):
             return None
-        numbers = numbers[known] / np.abs(numbers[known]).max()
+        unit = np.abs(numbers[known]).max()
+        numbers = numbers[known] / unit
         own, firsts, counts = np.unique(times[known], return_index=True, return_counts=True)
         means = np.add.reduceat(numbers, firsts) / counts
         if len(means) < 2 * SHORTEST or np.ptp(means) < 1e-14:
             return None
         y = stabilised(means)
+        scale = np.sort([y, means * unit])
         evenly_spaced = np.interp(np.arange(own[0], own[-1] + 1), own, y)
-        cycle = season(evenly_spaced)[own - own[0]] if may_depend else np.zeros(len(y))
+        cycle = season(evenly_spaced, n_columns)[own - own[0]] if may_depend else np.zeros(len(y))
         y = despiked(y - cycle)
         edges = _block_edges(len(y), _clear_jumps(y))
         blocks = _means(y, edges)
         steps = partition(blocks, 0.0, _floor(blocks), lines=False)
         cuts = _placed(y, edges, steps.edges)
         if not may_depend:
-            return cls(y, known[firsts], cuts, is_serial=False)
+            return cls(y, known[firsts], cuts, False, scale)
         rival = min(partition(blocks, r, _floor(blocks), lines=True) for r in (0, 0.4, 0.75, 0.98))
         rest = _centred(rankdata(y), cuts)
         is_sparse = np.mean(y == np.median(y)) > 0.8  # lines would only fit its rare values
@@ -74,7 +78,7 @@ class Course:
             or (counts.mean() > 2 and _has_order(_centred(numbers, firsts[cuts]), significance))
         )
         cuts = _placed(y, edges, rival.edges) if is_serial else cuts
-        return cls(y, known[firsts], cuts, bool(is_serial))
+        return cls(y, known[firsts], cuts, bool(is_serial), scale)
 
     def breaks(self, level: float) -> list[Break]:
         """The significant changes at or near the cuts."""
@@ -100,8 +104,11 @@ class Course:
         for pvalue, k, jump in kept:
             noise, span = np.diff(blocks).var() * size, ends[changes[k] + 2] - ends[changes[k]]
             reach = SHORTEST + (8 * noise / jump**2 if are_steps[k] else span / 10)
-            rows_each = self.rows[-1] / len(y)
-            found.append(Break(pvalue, int(self.rows[places[k]]), reach * rows_each, are_steps[k]))
+            before = np.median(y[: places[k]][-math.ceil(reach) :])
+            low, high = np.interp([before, before + jump], *self.scale)
+            position, rows_each = int(self.rows[places[k]]), self.rows[-1] / len(y)
+            levels = (low, high) if are_steps[k] else None
+            found.append(Break(pvalue, position, reach * rows_each, levels))
         return found
 
     def is_explained_by(self, positions: list[int]) -> bool:
@@ -131,12 +138,12 @@ def _corner(y: np.ndarray, cut: int) -> int | None:
     correlation = max(_correlation(residuals(cut, 0, t >= cut)), 0)
     bounds = cut - cut // 3, cut + (len(y) - cut) // 3
     best = minimize_scalar(lambda corner: residuals(corner, correlation).var(), bounds=bounds)
-    with_jump = residuals(cut, correlation, t >= cut).var()
+    with_jump = residuals(cut, correlation, t >= cut).var() + _floor(y)
     return round(best.x) if best.fun < with_jump * np.exp(10 / len(y)) else None
 
 
 def _floor(y: np.ndarray) -> float:
-    """The least variance of an innovation: a sixtieth of a random walk's that spreads as far.
+    """The least variance of the noise: a sixtieth of a move's, in a random walk as wide.
 
     In a series that is smoother still, every ripple would be significant.
     """

@@ -129,7 +129,7 @@ def block_length(columns: list[np.ndarray]) -> int:
         return 1
     # The median over stretches keeps a change from passing for dependence.
     n = len(columns[0])
-    count = min(max(n // 200, 1), 16)
+    count = min(max(n // 200, 1), 5)
     length = min(n // count, max(2**18 // len(columns), 200))
     starts = np.arange(count) * (n // count)
     stretches = (np.nan_to_num([x[start : start + length] for x in columns]) for start in starts)

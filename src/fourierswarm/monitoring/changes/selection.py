@@ -36,8 +36,8 @@ def select(
 ) -> list[Kept]:
     """Backward elimination of the columns of `terms`, each of which belongs to one of `changes`.
 
-    `floor` is added to the variance of the errors' innovations. Unless the series `is_serial`, they
-    are white noise.
+    The series counts as if white noise of variance `floor` were added to it. Unless it `is_serial`,
+    its errors are white noise too.
     """
     n, first = len(y), _DEGREE + 1
     x = np.c_[legvander(np.linspace(-1, 1, n), _DEGREE), terms]
@@ -84,22 +84,23 @@ class _Regression:
     def __init__(
         self, y: np.ndarray, x: np.ndarray, floor: float, processes: Iterator[np.ndarray]
     ) -> None:
-        whitened, penalties = [], []
+        whitened, penalties, gains = [], [], []
         for covariances in processes:
             factor = cholesky(toeplitz(covariances), lower=True, check_finite=False)
-            factor /= factor[-1, -1]  # innovations of unit variance, so that one floor suits all
             whitened.append(solve_triangular(factor, np.c_[x, y], lower=True, check_finite=False))
+            last_filter = solve_triangular(factor.T, np.arange(len(y)) == len(y) - 1)
+            gains.append(last_filter @ last_filter)  # by which it amplifies white noise
             is_white = not covariances[1]
             penalties.append(2 * np.log(factor.diagonal()).sum() + (not is_white) * np.log(len(y)))
         self.x, self.y = np.split(np.array(whitened), [-1], axis=2)
         self.gram = self.x.mT @ self.x * (1 + 1e-10 * np.eye(x.shape[1]))
-        self.penalties, self.floor = np.array(penalties), floor
+        self.penalties, self.floors = np.array(penalties), floor * np.c_[gains]
 
     def fit(self, chosen: list[int]) -> _Fit:
         """Under the process that fits best."""
         x, gram = self.x[:, :, chosen], self.gram[:, chosen][:, :, chosen]
         coefficients = np.linalg.solve(gram, x.mT @ self.y)
-        squares = (self.y - x @ coefficients)[:, :, 0] ** 2 + self.floor
+        squares = (self.y - x @ coefficients)[:, :, 0] ** 2 + self.floors
         deviances = _deviances(squares) + self.penalties
         best = deviances.argmin()
         own = coefficients[best, :, 0]
@@ -108,14 +109,19 @@ class _Regression:
 
 
 def _processes(n: int) -> Iterator[np.ndarray]:
-    """Autocovariances: white noise, alone or with a rough or a smooth (Matérn 5/2) process."""
+    """Autocovariances: white noise, with a rough process, a smooth one (Matérn 5/2) or both."""
     lags = np.arange(n)
     yield (white := 1.0 * (lags == 0))
     for length, size in product((1, 3, 10, 500), (0.03, 0.3, 1.5, 100)):
         yield white + size * length * np.exp(-np.minimum(lags / length, 50))
+    for length in (1, 2, 5):  # a walk whose moves are themselves autoregressive
+        short = np.exp(-np.minimum(lags / length, 50))
+        yield white + 100 * (500 * np.exp(-lags / 500) - length * short)
     for length, size in product((2, 6, 18, 54), (1, 20, 400, 1e4, 1e6)):
         r = np.minimum(lags / length, 50)  # subnormal numbers are slow
-        yield white + size * (1 + r + r**2 / 3) * np.exp(-r)
+        yield white + (smooth := size * (1 + r + r**2 / 3) * np.exp(-r))
+        if length > 6 and size < 1e6:
+            yield white + 3 * (smooth + np.exp(-np.minimum(lags / 2, 50)))
 
 
 def _deviances(squares: np.ndarray) -> np.ndarray:
