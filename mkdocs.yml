@@ -28,6 +28,7 @@ nav:
   - Guides:
       - compare.md
       - monitor.md
+      - changes.md
       - predict.md
       - synthetic.md
       - generate.md
@@ -45,6 +46,7 @@ nav:
       - benchmarks/index.md
       - benchmarks/compare.md
       - benchmarks/monitor.md
+      - benchmarks/changes.md
       - benchmarks/dependence.md
       - benchmarks/predict.md
       - benchmarks/tables.md

@@ -117,6 +117,7 @@ def test_changes_says_where_and_why(rng):
     (found,) = json.loads(run("changes", "both.csv", "--json", "--exit-code", status=1).stdout)
     assert (found["position"], found["culprits"]) == (200, [NASTY])
     assert "After 200 rows" in run("changes", "both.csv").stdout
+    assert "as independent" in run("changes", "both.csv", "--time", "False").stdout
     assert run("changes", "a.csv", "--time", "True").stdout.startswith("No change found in 200")
 
 
