@@ -37,8 +37,11 @@ if TYPE_CHECKING:
     from fourierswarm.monitoring.monitor import Monitor as Monitor
     from fourierswarm.twosample.compare import compare as compare
     from fourierswarm.twosample.result import Comparison as Comparison
+    from fourierswarm.weighting.balance import balance as balance
+    from fourierswarm.weighting.result import Balance as Balance
 
 _HOMES = {
+    "Balance": "weighting.result",
     "Check": "monitoring.check",
     "Comparison": "twosample.result",
     "Fit": "evaluation.predictions",
@@ -56,6 +59,9 @@ _HOMES = {
     "TableGenerator": "generators.tables.generator",
     "TableScores": "evaluation.tables.outcome",
     "Verdict": "evaluation.tables.verdict",
+    "TableScores": "evaluation.tables",
+    "Verdict": "evaluation.verdict",
+    "balance": "weighting.balance",
     "compare": "twosample.compare",
     "evaluate_images": "evaluation.images",
     "evaluate_table": "evaluation.tables.evaluate",

@@ -10,6 +10,7 @@ from fourierswarm._files import PathLike
 
 # Each kind's module, and its module in `legacy`. They load on first use, as some need torch.
 _KINDS = {
+    "Balance": ("weighting.result", None),
     "ImageGenerator": ("generators.images.generator", "generators"),
     "Monitor": ("monitoring.monitor", "monitors"),
     "ParticleClassifier": ("estimators.classification", "estimators"),
@@ -62,6 +63,8 @@ def read(source: PathLike | bytes) -> storage.Saved:
         raise ValueError(
             f"{path} holds an unknown kind of model, {saved.kind!r}: upgrade fourierswarm"
         )
+    if _KINDS[saved.kind][1] is None:  # no earlier format had it
+        return saved
     # A migrated model can hold a record that only `legacy` defines, also once it is saved again.
     legacy = import_module(f"fourierswarm.legacy.{_KINDS[saved.kind][1]}")
     with _as_damage(path, saved.kind):

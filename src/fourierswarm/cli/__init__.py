@@ -6,11 +6,22 @@ from pathlib import Path
 
 import typer
 
-from fourierswarm.cli import changes, compare, demo, evaluate, fit, monitor, predict, sample, train
+from fourierswarm.cli import (
+    balance,
+    changes,
+    compare,
+    demo,
+    evaluate,
+    fit,
+    monitor,
+    predict,
+    sample,
+    train,
+)
 from fourierswarm.cli.console import guarded
 
 app = typer.Typer(
-    help="Learn kernels: compare and monitor data, predict a column, and generate more data.",
+    help="Learn kernels: compare, weight and monitor data, predict a column, and generate more.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -19,6 +30,7 @@ app = typer.Typer(
 )
 for command in (
     compare.compare,
+    balance.balance,
     changes.changes,
     fit.fit,
     predict.predict,

@@ -68,6 +68,15 @@ class DensityRatio:
         """How far each particle's wave moves the log ratio."""
         return np.hypot(*self.coefficients[1 + self.frequencies.shape[1] :].reshape(-1, 2).T)
 
+    def slopes(self, x: np.ndarray) -> np.ndarray:
+        """The log ratio's root mean squared slope in each column, times the column's spread."""
+        x, width = x[:: len(x) // 2000 + 1], x.shape[1]
+        waves = self.features(x)[:, 1 + width :]
+        cosines, sines = self.coefficients[1 + width :].reshape(-1, 2).T
+        by_angle = waves[:, ::2] * sines - waves[:, 1::2] * cosines
+        slopes = self.coefficients[1 : 1 + width] + by_angle @ self.frequencies
+        return np.sqrt(np.mean(slopes**2, axis=0) * x.var(axis=0) + 1e-12)
+
     def features(self, x: np.ndarray) -> np.ndarray:
         """A constant, the columns, and each particle's cosine and sine, side by side."""
         width, count = x.shape[1], len(self.frequencies)
@@ -122,7 +131,7 @@ def fit_density_ratio(
     sides = (source, source_weights), (target, target_weights)
     base = np.concatenate([np.ones(len(x)) if own is None else own for x, own in sides])
     rows = Sides.of(np.concatenate([source, target], dtype=np.float32), in_target, base)
-    cap = cap or max(math.sqrt(rows.source_size), 4.0)
+    cap = cap or rows.default_cap
     held_out = rng.random(len(base)) < 0.3 if held_out is None else held_out
 
     with serial_blas():
@@ -277,7 +286,7 @@ def _undersmoothed(model: _Model, rows: Sides, n_fixed: int, rng: np.random.Gene
     """Balance more closely, for as long as the weights keep enough of their effective size."""
     if model.ratio.gain > 0 and n_fixed and rows.x.shape[1] > 1:
         # Bias comes only through the columns that the ratio depends on.
-        odds = _slopes(model.ratio, rows.x)
+        odds = model.ratio.slopes(rows.x)
         model = model.with_fixed(_draw(rows.x, n_fixed, rng, odds), 3.0)
     z = model.ratio.features(rows.x)
 
@@ -286,8 +295,9 @@ def _undersmoothed(model: _Model, rows: Sides, n_fixed: int, rng: np.random.Gene
         return balanced.source_size / rows.source_size
 
     model = model.fitted(z, rows, model.variance)
-    # Sides that differ more have more bias to lose. The power is by trial on the benchmarks.
-    least = min(0.93, efficiency(model) ** 1.8)
+    # Sides that differ more have more bias to lose. The numbers are by trial on the benchmarks.
+    first = efficiency(model)
+    least = min(0.93, max(first**1.8, 0.4 * first))
     is_column = np.arange(len(model.scales)) <= rows.x.shape[1]
     model = model._replace(scales=np.where(is_column, 1e3, model.scales))  # the means come first
     while model.variance < 30:
@@ -296,13 +306,3 @@ def _undersmoothed(model: _Model, rows: Sides, n_fixed: int, rng: np.random.Gene
             break
         model = trial
     return model
-
-
-def _slopes(ratio: DensityRatio, x: np.ndarray) -> np.ndarray:
-    """The log ratio's root mean squared slope in each column, times the column's spread."""
-    x, width = x[:: len(x) // 2000 + 1], x.shape[1]
-    waves = ratio.features(x)[:, 1 + width :]
-    cosines, sines = ratio.coefficients[1 + width :].reshape(-1, 2).T
-    by_angle = waves[:, ::2] * sines - waves[:, 1::2] * cosines
-    slopes = ratio.coefficients[1 : 1 + width] + by_angle @ ratio.frequencies
-    return np.sqrt(np.mean(slopes**2, axis=0) * x.var(axis=0) + 1e-12)

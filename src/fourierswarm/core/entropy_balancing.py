@@ -52,6 +52,11 @@ class Sides(NamedTuple):
         return effective_rows(1.0, np.sum(self.shares[~self.in_target] ** 2))
 
     @property
+    def default_cap(self) -> float:
+        """The root of the source's size, as in truncated importance sampling (Ionides 2008)."""
+        return max(math.sqrt(self.source_size), 4.0)
+
+    @property
     def signed(self) -> np.ndarray:
         return np.where(self.in_target, self.shares, -self.shares)
 
@@ -88,6 +93,11 @@ def solve(
     z: np.ndarray, rows: Sides, cap: float, ridge: np.ndarray, coefficients: np.ndarray
 ) -> np.ndarray:
     """Minimise the loss plus ``Σ ridge·θ²/2``, from these `coefficients`."""
+    size, n_source = rows.size, np.sum(~rows.in_target)
+    if math.isinf(cap):  # the target then counts only by its mean, which one row can stand for
+        mean = rows.shares[n_source:].astype(np.float32) @ z[n_source:]
+        z, shares = np.vstack([z[:n_source], mean]), np.append(rows.shares[:n_source], 1)
+        rows = Sides(z, rows.in_target[: n_source + 1], shares)
     log_ratios, factor, last = times(z, coefficients), None, math.inf
     losses = losses_of(log_ratios, rows, cap)
     for _ in range(50):
@@ -97,7 +107,7 @@ def solve(
             factor = cho_factor(_hessian(z, losses.curvatures, ridge))
         step = -cho_solve(factor, gradient)
         last = -gradient @ step
-        if last * rows.size < 1e-4:  # in squared standard errors
+        if last * size < 1e-4:  # in squared standard errors
             break
         change, value = times(z, step), losses.total + ridge @ coefficients**2 / 2
         for length in 0.5 ** np.arange(30):

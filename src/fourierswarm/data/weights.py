@@ -11,8 +11,10 @@ from fourierswarm._notes import notify
 from fourierswarm.columns.names import find_column
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.data.alignment import LABELS, Key, is_name
+from fourierswarm.records import record
 
 
+@record("weight column")
 @dataclass(frozen=True)
 class WeightColumn:
     """The column that holds one side's weights, and the `unit` that they are divided by."""

@@ -4,12 +4,12 @@ import datetime
 import gzip
 import json
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -57,7 +57,7 @@ def write_chunks(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
                     out.write(as_csv(frame, "\t" if "tsv" in ending else ",", number == 0).encode())
 
 
-def as_written(frame: pd.DataFrame, specs: Mapping[Hashable, ColumnSpec]) -> pd.DataFrame:
+def as_written(frame: pd.DataFrame, specs: Mapping[Any, ColumnSpec]) -> pd.DataFrame:
     """The table with its booleans spelled as the file that they were read from spelled them."""
     frame = frame.copy(deep=False)
     for name, spec in specs.items():
