@@ -100,6 +100,7 @@ def fit_density_ratio(
     n_rounds: int = 4,
     cap: float | None = None,
     undersmooth: bool = False,
+    n_linear: int = 0,
     held_out: np.ndarray | None = None,
 ) -> DensityRatio:
     """Estimate the density of `target` over that of `source`.
@@ -124,6 +125,8 @@ def fit_density_ratio(
     undersmooth : bool
         Weaken the ridge beyond what held-out rows choose. The best ratio for a new row is shrunk
         too far for a weighted mean over these very rows.
+    n_linear : int
+        So many of the last columns enter only as they are, and no particle looks at them.
     held_out : boolean array of shape (n + m,), optional
         The rows that make the choices, by default a random 30%. The last fit uses every row.
     """
@@ -135,7 +138,7 @@ def fit_density_ratio(
     held_out = rng.random(len(base)) < 0.3 if held_out is None else held_out
 
     with serial_blas():
-        model = _Model.draw(rows, n_fixed, cap, rng)
+        model = _Model.draw(rows, n_fixed, n_linear, cap, rng)
         training, validation = rows.some(~held_out, 10_000, rng), rows.some(held_out, 10_000, rng)
         if min(training.size, validation.size) > 2 and rows.x.shape[1]:
             model = _validated(model, training, validation, n_rounds, rng)
@@ -150,29 +153,32 @@ class _Model(NamedTuple):
     ratio: DensityRatio
     scales: np.ndarray
     floors: np.ndarray
+    n_seen: int  # the columns that particles look at
     variance: float = 1e-6
 
     @classmethod
-    def draw(cls, rows: Sides, n_fixed: int, cap: float, rng: np.random.Generator) -> "_Model":
+    def draw(cls, rows: Sides, n_fixed: int, n_linear: int, cap: float, rng: np.random.Generator) -> "_Model":
         """Equal weights, with the columns and the fixed particles as features."""
         width = rows.x.shape[1]
         # The constant is all but free, and so is a column whose mean differs beyond chance.
         differs = np.abs(rows.z_scores(rows.x)) > -ndtri(0.002 / max(width, 1))
         flat = DensityRatio(np.empty((0, width)), np.zeros(1 + width), cap)
-        model = cls(flat, np.ones(1 + width), 1e3 * np.append(True, differs))
+        model = cls(flat, np.ones(1 + width), 1e3 * np.append(True, differs), width - n_linear)
 
         # Up to half of the particles lie on single axes, as a Fourier series in each number.
-        numbers = np.flatnonzero(~two_valued(rows.x))
+        x = rows.x[:, : model.n_seen]
+        numbers = np.flatnonzero(~two_valued(x))
         per_axis = min(n_fixed // 2 // max(len(numbers), 1), 8)
         for frequency in 0.8 * np.arange(1, per_axis + 1):
-            model = model.adding(frequency * np.eye(width)[numbers], 0.03 / frequency**2)
-        count = min(n_fixed - per_axis * len(numbers), 16 * (width - 1))
-        return model.with_fixed(_draw(rows.x, count, rng), 1.0) if count > 0 else model
+            model = model.adding(frequency * np.eye(model.n_seen)[numbers], 0.03 / frequency**2)
+        count = min(n_fixed - per_axis * len(numbers), 16 * (model.n_seen - 1))
+        return model.with_fixed(_draw(x, count, rng), 1.0) if count > 0 else model
 
     def adding(
         self, frequencies: np.ndarray, scales: np.ndarray | float, floor: float = 0.0
     ) -> "_Model":
-        zeros = np.zeros(len(frequencies))
+        zeros, unseen = np.zeros(len(frequencies)), self.ratio.frequencies.shape[1] - self.n_seen
+        frequencies = np.pad(frequencies, [(0, 0), (0, unseen)])
         ratio = replace(
             self.ratio,
             frequencies=np.vstack([self.ratio.frequencies, frequencies]),
@@ -180,7 +186,7 @@ class _Model(NamedTuple):
         )
         scales = np.append(self.scales, (zeros + scales).repeat(2))
         floors = np.append(self.floors, (zeros + floor).repeat(2))
-        return _Model(ratio, scales, floors, self.variance)
+        return self._replace(ratio=ratio, scales=scales, floors=floors)
 
     def with_fixed(self, frequencies: np.ndarray, total_scale: float) -> "_Model":
         """The ridge is stronger on higher frequencies, as in a Matérn kernel."""
@@ -216,13 +222,14 @@ def _validated(
     for _ in range(n_rounds):
         ratio = best.ratio
         left = [rows.balanced(ratio(rows.x), ratio.cap) for rows in (training, validation)]
+        left = [rows._replace(x=rows.x[:, : best.n_seen].copy()) for rows in left]
         moved = _confirmed(left[0], left[1], rng)
         if len(moved) == 0:
             break
         trial = _best_ridge(best.adding(moved, 0.0, floor=1.0), training, validation)
         best = max(best, trial, key=lambda model: model.ratio.gain)
     # Among many ridges one gains by chance, so the ratio must also tell the sides apart.
-    is_real = best.ratio.gain > 0 and validation.z_scores(best.ratio(validation.x)) > 2.5
+    is_real = best.ratio.gain > 0 and validation.z_scores(best.ratio(validation.x)) > 3
     return best if is_real else start
 
 
@@ -284,10 +291,10 @@ def _moved(start: np.ndarray, rows: Sides, rng: np.random.Generator) -> np.ndarr
 
 def _undersmoothed(model: _Model, rows: Sides, n_fixed: int, rng: np.random.Generator) -> _Model:
     """Balance more closely, for as long as the weights keep enough of their effective size."""
-    if model.ratio.gain > 0 and n_fixed and rows.x.shape[1] > 1:
+    if model.ratio.gain > 0 and n_fixed and model.n_seen > 1:
         # Bias comes only through the columns that the ratio depends on.
-        odds = model.ratio.slopes(rows.x)
-        model = model.with_fixed(_draw(rows.x, n_fixed, rng, odds), 3.0)
+        odds = model.ratio.slopes(rows.x)[: model.n_seen]
+        model = model.with_fixed(_draw(rows.x[:, : model.n_seen], n_fixed, rng, odds), 3.0)
     z = model.ratio.features(rows.x)
 
     def efficiency(model: _Model) -> float:

@@ -89,7 +89,8 @@ def balance(
             raise ValueError("there is nothing to balance: no column that both sides have varies")
         x = np.vstack([terms(frame) for frame in alignment.frames])
         rows = Sides.of(x, np.arange(len(x)) >= len(alignment.frames[0]), fitted_bases)
-        fitted = fit_ratio(rows, terms.owners, design.hold_out(round(0.3 * len(x)), rng), rng)
+        held_out = design.hold_out(round(0.3 * len(x)), rng)
+        fitted = fit_ratio(rows, terms.owners, len(terms.skewed), held_out, rng)
         order = np.argsort(-fitted.lost, kind="stable")
         marks = [terms.names[k] for k in order if fitted.lost[k] > fitted.lost.max() / 4]
         if (ratio := fitted.ratio) is None:

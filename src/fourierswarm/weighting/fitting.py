@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,41 +27,45 @@ class Fitted(NamedTuple):
 
 
 def fit_ratio(
-    rows: Sides, owners: np.ndarray, held_out: np.ndarray, rng: np.random.Generator
+    rows: Sides, owners: np.ndarray, n_plain: int, held_out: np.ndarray, rng: np.random.Generator
 ) -> Fitted:
-    """`owners` has the column of each term."""
-    cap, in_target = rows.default_cap, rows.in_target
-    support = find_support(rows, owners, cap, rng)
+    """`owners` has the column of each term. The last `n_plain` terms repeat earlier ones."""
+    cap, in_target, n_distinct = rows.default_cap, rows.in_target, len(owners) - n_plain
+    matched, unmatched, lost = find_support(
+        rows._replace(x=rows.x[:, :n_distinct]), owners[:n_distinct], rng
+    )
     sample, target = rows.x[~in_target], rows.x[in_target]
-    base, wanted = rows.shares[~in_target], (rows.shares * support.matched)[in_target]
+    base, wanted = rows.shares[~in_target], (rows.shares * matched)[in_target]
     if wanted.sum() < 0.01:
-        return Fitted(None, 1.0, support.lost, support.lost)
+        return Fitted(None, 1.0, lost, lost)
+    fit = partial(
+        fit_density_ratio, sample, target, rng, source_weights=base, n_linear=n_plain, held_out=held_out
+    )
 
-    def fit(cap: float) -> DensityRatio:
-        return fit_density_ratio(
-            sample,
-            target,
-            rng,
-            source_weights=base,
-            target_weights=wanted,
-            cap=cap,
-            undersmooth=math.isinf(cap),
-            held_out=held_out,
-        )
+    def lose(share: float, ratio: DensityRatio) -> tuple[float, np.ndarray]:
+        importances = _importances(ratio, rows, owners, rng)
+        return unmatched + share, lost + share * importances / importances.max()
 
-    ratio, beyond_cap = fit(math.inf), 0.0
-    # Boxes miss a slanted edge, which shows as weights over the cap. An excess that is within the
-    # sampling error of a mean is worth matching, for the bias that it removes.
-    if base @ np.maximum(ratio.weights(sample) - cap, 0) > 2 / cap:
-        ratio = fit(cap)
-        beyond_cap = float(wanted @ (1 - ratio.matched(target)))
+    # Boxes miss a slanted edge. It shows as more of the target beyond the sample's last row, in the
+    # order of a smooth ratio, than a thin tail would leave there.
+    smooth = fit(target_weights=wanted, n_fixed=32, n_rounds=0)
+    of_sample, of_target = smooth(sample[base > 0]), smooth(target)
+    if smooth.gain > 0 and wanted @ (of_target > of_sample.max()) > 5 / cap:
+        is_beyond = of_target > np.quantile(of_sample, 0.998)
+        unmatched, lost = lose(wanted @ is_beyond, smooth)
+        wanted = wanted * ~is_beyond
+    if wanted.sum() < 0.01:
+        return Fitted(None, 1.0, lost, lost)
 
+    ratio = fit(target_weights=wanted, cap=math.inf, undersmooth=True)
+    # An excess over the cap that is within the sampling error of a mean is worth matching, for the
+    # bias that it removes. A larger one would rest on a few huge weights.
+    if base @ np.maximum(ratio.weights(sample) - cap, 0) > 1 / cap:
+        ratio = fit(target_weights=wanted)
+        unmatched, lost = lose(wanted @ (1 - ratio.matched(target)), ratio)
     # Far from the fitted rows the ratio is a guess, so no other row gets more than they did.
     ratio = replace(ratio, cap=float(ratio.weights(sample[base > 0]).max()))
-    importances = _importances(ratio, rows, owners, rng)
-    unmatched = float(rows.shares[in_target] @ (1 - support.matched[in_target])) + beyond_cap
-    lost = support.lost + beyond_cap * importances / importances.max()
-    return Fitted(ratio if unmatched < 0.99 else None, unmatched, lost, importances)
+    return Fitted(ratio, float(unmatched), lost, _importances(ratio, rows, owners, rng))
 
 
 def _importances(
