@@ -27,6 +27,7 @@ nav:
   - index.md
   - Guides:
       - compare.md
+      - balance.md
       - monitor.md
       - changes.md
       - predict.md
@@ -45,6 +46,7 @@ nav:
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/compare.md
+      - benchmarks/balance.md
       - benchmarks/monitor.md
       - benchmarks/changes.md
       - benchmarks/dependence.md

@@ -59,8 +59,6 @@ _HOMES = {
     "TableGenerator": "generators.tables.generator",
     "TableScores": "evaluation.tables.outcome",
     "Verdict": "evaluation.tables.verdict",
-    "TableScores": "evaluation.tables",
-    "Verdict": "evaluation.verdict",
     "balance": "weighting.balance",
     "compare": "twosample.compare",
     "evaluate_images": "evaluation.images",

@@ -54,6 +54,9 @@ def fit(
             metavar="COLUMN", help="Hold out whole groups by it. False: do not look for groups."
         ),
     ] = None,
+    weights: Annotated[
+        str | None, Option(metavar="COLUMN", help="Each row's weight in the fit and the scores.")
+    ] = None,
     balanced: Annotated[bool, Option("--balanced", help="Count every class the same.")] = False,
     drop_missing: Annotated[
         bool, Option("--drop-missing", help="Leave out the rows that have no target.")
@@ -108,6 +111,7 @@ def fit(
                 labelled.prepared(table),
                 rng,
                 y=target,
+                sample_weight=weights,
                 time=column_or_flag(time, names),
                 groups=column_or_flag(groups, names),
                 ignored=[name for name in ignored if name != target],

@@ -149,13 +149,15 @@ def summarise(
     if len(held.y) == 0:
         scores, baseline = dict[str, float](), dict[str, float]()
     elif classes is None:
-        constant = np.tile([seen.y.mean(), *np.quantile(seen.y, LEVELS)], (len(held.y), 1))
-        scores, baseline = _of_numbers(held.y, forecast), _of_numbers(held.y, constant)
+        mean = np.average(seen.y, weights=seen.weights)
+        constant = np.tile([mean, *np.quantile(seen.y, LEVELS)], (len(held.y), 1))
+        scores, baseline = (_of_numbers(held.y, f, held.weights) for f in (forecast, constant))
     else:
         truth = pd.Index(classes).get_indexer(held.y)
-        shares = pd.Series(seen.y).value_counts(normalize=True).reindex(classes).to_numpy()
+        totals = pd.Series(seen.weights).groupby(seen.y).sum()
+        shares = (totals / totals.sum()).reindex(classes).to_numpy()
         constant = np.tile(shares, (len(truth), 1))
-        scores, baseline = _of_classes(truth, forecast), _of_classes(truth, constant)
+        scores, baseline = (_of_classes(truth, f, held.weights) for f in (forecast, constant))
     importances = zip(seen.frame, model.feature_importances_, strict=True)
     ranked = sorted(importances, key=lambda pair: -pair[1])
     design, task = rows.design, "regress" if classes is None else "classify"
@@ -192,22 +194,22 @@ def _forecast(model: BaseEstimator, x: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(np.c_[model.predict(chunks), model.predict_quantiles(chunks, LEVELS)])
 
 
-def _of_numbers(y: np.ndarray, forecast: np.ndarray) -> dict[str, float]:
+def _of_numbers(y: np.ndarray, forecast: np.ndarray, weights: np.ndarray) -> dict[str, float]:
     guess, low, high = forecast[:, [0, 1, -1]].T
     return {
-        "r2": metrics.r2_score(y, guess),
-        "rmse": metrics.root_mean_squared_error(y, guess),
-        "mae": metrics.mean_absolute_error(y, guess),
-        "coverage_90": float(np.mean((low <= y) & (y <= high))),
-        "width_90": float(np.mean(high - low)),
+        "r2": metrics.r2_score(y, guess, sample_weight=weights),
+        "rmse": metrics.root_mean_squared_error(y, guess, sample_weight=weights),
+        "mae": metrics.mean_absolute_error(y, guess, sample_weight=weights),
+        "coverage_90": float(np.average((low <= y) & (y <= high), weights=weights)),
+        "width_90": float(np.average(high - low, weights=weights)),
     }
 
 
-def _of_classes(truth: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
+def _of_classes(truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> dict[str, float]:
     found = {
-        "accuracy": metrics.accuracy_score(truth, probabilities.argmax(axis=1)),
-        "log_loss": metrics.log_loss(truth, probabilities, labels=range(probabilities.shape[1])),
+        "accuracy": metrics.accuracy_score(truth, probabilities.argmax(axis=1), sample_weight=weights),
+        "log_loss": metrics.log_loss(truth, probabilities, labels=range(probabilities.shape[1]), sample_weight=weights),
     }
     if probabilities.shape[1] == 2 and len(set(truth)) == 2:
-        found["auc"] = metrics.roc_auc_score(truth, probabilities[:, 1])
+        found["auc"] = metrics.roc_auc_score(truth, probabilities[:, 1], sample_weight=weights)
     return found
