@@ -44,7 +44,11 @@ def test_means_shares_and_gaps_become_the_targets(survey):
     assert means(sample, weights).to_numpy() == pytest.approx(means(target).to_numpy(), rel=0.02)
     assert weights.mean() == pytest.approx(1)
     assert result.n_effective == pytest.approx(1000 / np.mean(weights**2))
-    assert (result.only_in_sample, list(result.set_aside), result.unmatched) == (["vote"], ["id"], 0)
+    assert (result.only_in_sample, list(result.set_aside), result.unmatched) == (
+        ["vote"],
+        ["id"],
+        0,
+    )
     deviation = np.sqrt((sample.age.var() + target.age.var()) / 2)
     before = (sample.age.mean() - target.age.mean()) / deviation
     assert result.columns.before["age"] == pytest.approx(before, abs=0.005)

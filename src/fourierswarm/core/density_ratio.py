@@ -157,7 +157,9 @@ class _Model(NamedTuple):
     variance: float = 1e-6
 
     @classmethod
-    def draw(cls, rows: Sides, n_fixed: int, n_linear: int, cap: float, rng: np.random.Generator) -> "_Model":
+    def draw(
+        cls, rows: Sides, n_fixed: int, n_linear: int, cap: float, rng: np.random.Generator
+    ) -> "_Model":
         """Equal weights, with the columns and the fixed particles as features."""
         width = rows.x.shape[1]
         # The constant is all but free, and so is a column whose mean differs beyond chance.

@@ -205,10 +205,16 @@ def _of_numbers(y: np.ndarray, forecast: np.ndarray, weights: np.ndarray) -> dic
     }
 
 
-def _of_classes(truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> dict[str, float]:
+def _of_classes(
+    truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray
+) -> dict[str, float]:
     found = {
-        "accuracy": metrics.accuracy_score(truth, probabilities.argmax(axis=1), sample_weight=weights),
-        "log_loss": metrics.log_loss(truth, probabilities, labels=range(probabilities.shape[1]), sample_weight=weights),
+        "accuracy": metrics.accuracy_score(
+            truth, probabilities.argmax(axis=1), sample_weight=weights
+        ),
+        "log_loss": metrics.log_loss(
+            truth, probabilities, labels=range(probabilities.shape[1]), sample_weight=weights
+        ),
     }
     if probabilities.shape[1] == 2 and len(set(truth)) == 2:
         found["auc"] = metrics.roc_auc_score(truth, probabilities[:, 1], sample_weight=weights)

@@ -39,7 +39,13 @@ def fit_ratio(
     if wanted.sum() < 0.01:
         return Fitted(None, 1.0, lost, lost)
     fit = partial(
-        fit_density_ratio, sample, target, rng, source_weights=base, n_linear=n_plain, held_out=held_out
+        fit_density_ratio,
+        sample,
+        target,
+        rng,
+        source_weights=base,
+        n_linear=n_plain,
+        held_out=held_out,
     )
 
     def lose(share: float, ratio: DensityRatio) -> tuple[float, np.ndarray]:

@@ -41,7 +41,10 @@ def _outside(rows: Sides, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows with a label that the sample lacks by chance; and, by column, those out of range."""
     counts = rows.shares > 0
     in_sample, in_target = counts & ~rows.in_target, counts & rows.in_target
-    by_chance, outside = np.zeros(len(rows.x), bool), np.zeros((owners.max() + 1, len(rows.x)), bool)
+    by_chance, outside = (
+        np.zeros(len(rows.x), bool),
+        np.zeros((owners.max() + 1, len(rows.x)), bool),
+    )
     log_chance = np.log(in_target.sum() / counts.sum())  # that a row is in the target
     for values, owner, is_indicator in zip(rows.x.T, owners, two_valued(rows.x), strict=True):
         for signed in values.copy(), -values:
