@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import psutil
 import pytest
@@ -29,9 +27,10 @@ def test_too_much_is_refused_with_the_estimate_and_the_cure(work, message):
 
 
 def test_a_model_that_claims_a_huge_shape_is_refused(tmp_path):
-    saved = storage.read(GENERATOR)
-    recipe = saved.metadata["recipe"] | {"width": 10**5}
-    storage.write(tmp_path / "huge", replace(saved, metadata=saved.metadata | {"recipe": recipe}))
+    fs.load(GENERATOR).save(tmp_path / "huge")
+    saved = storage.read(tmp_path / "huge")
+    saved.metadata["value"]["fields"]["recipe"]["fields"]["width"] = 10**5
+    storage.write(tmp_path / "huge", saved)
     with pytest.raises(ValueError, match=r"damaged.*holds fewer"):
         fs.load(tmp_path / "huge")
 

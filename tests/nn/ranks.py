@@ -39,7 +39,8 @@ def compute(folder, checkpoint=None):
     )
     found["table gradient"] = rows._trainer.correction.network[-1].weight.grad
     found["table particles"] = rows.kernel_.frequencies
-    found["witness"] = fs.TableGenerator(n_steps=120, **small).fit(table)._trainer.mmd2.weights.grad
+    reweighted = fs.TableGenerator(n_steps=120, **small).fit(table)
+    found["table rows"] = reweighted.sample(20, random_state=0)[["x", "y"]].to_numpy()
     local = fs.nn.MMDLoss(32, local=True, renewal=0.2, distributed=True, random_state=0)
     for _ in range(3):
         model.zero_grad()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu, permutation_test
 
 from fourierswarm.detect.blocks import LEFT_OUT, assign_blocks
-from fourierswarm.detect.families.base import Family, Part, waves
+from fourierswarm.detect.families.base import Family, FeatureGroup, waves
 from fourierswarm.detect.families.joint import Radius
 from fourierswarm.detect.feature_map import BlockSums
 from fourierswarm.detect.fixed import fixed_test
@@ -74,6 +74,6 @@ def test_a_resample_with_a_huge_lead_does_not_tie_all_the_others(rng):
     t = rng.standard_normal((200, 1))
     t[0], t[1] = 4, 100  # the observed value is second, far behind the first
     null = SimpleNamespace(min_pvalue=0, statistics=lambda sums, features: t)
-    family = Family(Radius(), [Part(1.0, 1.0)], np.zeros((1, 1), int))
+    family = Family(Radius(), [FeatureGroup(1.0, 1.0)], np.zeros((1, 1), int))
     sums = BlockSums(np.ones(2), np.ones(2), (np.ones((2, 1)),))
     assert fixed_test([family], sums, null).pvalue == 2 / 200

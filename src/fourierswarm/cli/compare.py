@@ -22,7 +22,6 @@ from fourierswarm.cli.reading import (
     with_reading,
 )
 from fourierswarm.render.json import to_json
-from fourierswarm.twosample.summary import describe
 
 
 @with_reading
@@ -84,6 +83,7 @@ def compare(
     from fourierswarm._files import replacing
     from fourierswarm.io.chunks import open_table
     from fourierswarm.io.options import ReadOptions
+    from fourierswarm.twosample.summary import describe
 
     if report is not None:
         check_output(report, a, b, is_own=is_report, force=force)

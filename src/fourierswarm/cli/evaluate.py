@@ -35,7 +35,6 @@ from fourierswarm.cli.reading import (
     with_reading,
 )
 from fourierswarm.cli.sample import load_generator
-from fourierswarm.evaluation.tables import summary
 from fourierswarm.render.json import to_json
 
 if TYPE_CHECKING:
@@ -156,6 +155,7 @@ def _tables(
 
 def _show(result: "fs.TableEvaluation", report: Path | None, json: bool) -> None:
     from fourierswarm._files import replacing
+    from fourierswarm.evaluation.tables import summary
 
     if report is not None:
         with replacing(report) as file:

@@ -14,8 +14,6 @@ import pandas as pd
 from fourierswarm.io.chunks import ChunkedTable
 
 SAMPLE_ROWS = 50_000
-_SAMPLE_CELLS = 2**21  # a wide table's sample has fewer rows
-_MIN_ROWS = 2000  # but no fewer than this
 _HEAD_ROWS = 2000  # enough to show a counter, or serial dependence
 
 
@@ -58,8 +56,9 @@ def draw_samples(tables: list[ChunkedTable], whole: bool, rng: np.random.Generat
     if whole or all(table.frame is not None for table in tables):
         return [Sample.whole(table.whole()) for table in tables]
     samples, seeds = [], rng.integers(2**62, size=len(tables)).tolist()
+    sizes = 2000, SAMPLE_ROWS
     for table, seed in zip(tables, seeds, strict=True):
-        sample = table.fold(partial(_sample_part, seed, None, None), partial(_merge, None))
+        sample = table.fold(partial(_sample_part, seed, sizes, None), partial(_merge, sizes))
         samples.append(replace(sample, seed=seed))
     return samples
 
@@ -71,28 +70,36 @@ def draw_by_position(
     seed, starts = int(rng.integers(2**62)), np.cumsum([0, *part_lengths]).tolist()
     if table.frame is not None and len(table.frame) <= size:
         return table.frame.reset_index(drop=True)
-    sample = table.fold(partial(_sample_part, seed, size, starts), partial(_merge, size))
+    sizes = size, size
+    sample = table.fold(partial(_sample_part, seed, sizes, starts), partial(_merge, sizes))
     categorical = sample.head.select_dtypes("category")  # joining forgets it if the levels differ
     return sample.rows.astype(dict.fromkeys(categorical, "category"))
 
 
 def _sample_part(
-    seed: int, most: int | None, starts: list[int] | None, part: int, frames: Iterable[pd.DataFrame]
+    seed: int,
+    sizes: tuple[int, int],
+    starts: list[int] | None,
+    part: int,
+    frames: Iterable[pd.DataFrame],
 ) -> Sample:
     """With the parts' `starts`, a row's key depends only on its position in the whole table."""
     keyed = with_keys(frames, seed, 0, starts[part]) if starts else with_keys(frames, seed, part)
     samples = (
         replace(Sample.whole(frame.reset_index(drop=True)), keys=keys) for frame, keys in keyed
     )
-    sample = reduce(partial(_merge, most), samples, Sample.whole(pd.DataFrame()))
+    sample = reduce(partial(_merge, sizes), samples, Sample.whole(pd.DataFrame()))
     return replace(sample, part_lengths=(sample.n_rows,))
 
 
-def _merge(most: int | None, a: Sample, b: Sample) -> Sample:
-    """The sample of a's rows followed by b's. An empty part has no say in the columns' dtypes."""
+def _merge(sizes: tuple[int, int], a: Sample, b: Sample) -> Sample:
+    """The sample of a's rows followed by b's. An empty part has no say in the columns' dtypes.
+
+    The `sizes` are those for the widest tables and for narrow ones.
+    """
     keys = np.append(a.keys, b.keys)
     width = max(a.rows.shape[1], b.rows.shape[1], 1)
-    size = most or min(SAMPLE_ROWS, max(_SAMPLE_CELLS // width, _MIN_ROWS))
+    size = int(np.clip(2**21 // width, *sizes))
     kept = keys <= np.partition(keys, size - 1)[size - 1] if len(keys) > size else keys >= 0
     from_a, from_b = a.rows[kept[: len(a.keys)]], b.rows[kept[len(a.keys) :]]
     from_b = from_b.set_axis(from_b.index + a.n_rows)

@@ -14,14 +14,7 @@ from fourierswarm.core.targets import look_real
 from fourierswarm.data.encoder import Encoded
 from fourierswarm.stats.trees import Trees
 
-_TREES = 40
-_DEPTH = 5
-_LEARNING_RATE = 0.15
-_LEAF_ROWS = 10
-_MIN_GAIN = 16  # a split's squared t statistic; weaker ones give impact to irrelevant columns
-_MAX_SPLIT_COLUMNS = 24  # tried at each split; more would be slow
-_MAX_CLASSES = 32  # the commonest are predicted
-_MIN_ROWS = 2 * _LEAF_ROWS
+_MIN_ROWS = 20  # for two leaves
 
 
 def fit_model(rows: Encoded, target: pd.Series, rng: np.random.Generator) -> Trees:
@@ -35,15 +28,16 @@ def fit_model(rows: Encoded, target: pd.Series, rng: np.random.Generator) -> Tre
     x, residuals = rows[is_known].matrix, _outputs(target[is_known])
     residuals -= residuals.mean(axis=0)
     fitted = []
-    for seed in rng.integers(2**32, size=_TREES):
+    for seed in rng.integers(2**32, size=40):
         regressor = DecisionTreeRegressor(
-            max_depth=_DEPTH,
-            min_samples_leaf=_LEAF_ROWS,
-            min_impurity_decrease=_MIN_GAIN * np.mean(residuals**2) / len(x),
-            max_features=min(x.shape[1], _MAX_SPLIT_COLUMNS),
+            max_depth=5,
+            # Small leaves, and splits with a t statistic under 4, give irrelevant columns impact.
+            min_samples_leaf=int(np.clip(len(x) // 40, _MIN_ROWS // 2, 30)),
+            min_impurity_decrease=4**2 * np.mean(residuals**2) / len(x),
+            max_features=min(x.shape[1], 24),  # more would be slow
             random_state=seed,
         )
-        values = _LEARNING_RATE * regressor.fit(x, residuals).tree_.value[:, :, 0]
+        values = 0.15 * regressor.fit(x, residuals).tree_.value[:, :, 0]
         residuals -= values[regressor.apply(x)]
         fitted.append((regressor, values))
     return Trees.of(fitted)
@@ -83,7 +77,7 @@ def _outputs(target: pd.Series) -> np.ndarray:
             raise ValueError(f"the target {target.name!r} must be finite")
         if numbers.shape[1] > 1 or look_real(numbers[:, 0]):
             return numbers.copy()
-    levels = level_counts([target]).index[:_MAX_CLASSES]
+    levels = level_counts([target]).index[:32]  # the commonest are predicted
     return (level_codes(target, levels)[:, None] == np.arange(len(levels))).astype(float)
 
 

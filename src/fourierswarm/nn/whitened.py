@@ -72,7 +72,8 @@ class WhitenedMMD(nn.Module):
         """
         rows = real.flatten(end_dim=1)
         self.mean.copy_(rows.mean(dim=0))
-        variances, axes = torch.linalg.eigh(torch.cov(rows.T).cpu().double())
+        covariance = torch.atleast_2d(torch.cov(rows.T))
+        variances, axes = torch.linalg.eigh(covariance.cpu().double())
         variances = variances.clamp(min=_MIN_VARIANCE)
         gains = (variances + _WHITENING_RIDGE * variances.mean()) ** -_WHITENING_POWER
         self.matrix.copy_((axes * gains) @ axes.T / (gains**2 * variances).mean().sqrt())

@@ -146,7 +146,13 @@ def _series(x: np.ndarray, side: np.ndarray) -> list[np.ndarray]:
         sizes = np.bincount(cells, minlength=2 * stretch[-1] + 2).reshape(-1, 2)
         if (has_both := sizes.all(axis=1)).mean() > 0.8:
             signed = x * ((1 - 2 * side) / sizes.ravel()[cells]).astype(np.float32)[:, None]
-            return [np.add.reduceat(signed, stretch.searchsorted(range(len(sizes))))[has_both]]
+            differences = np.add.reduceat(signed, stretch.searchsorted(range(len(sizes))))[has_both]
+            # A short memory of each table's own hardly links the stretches, but adds variance.
+            variances = np.array([x[side == k].var(axis=0) for k in (0, 1)])
+            if_independent = np.mean(1 / sizes[has_both], axis=0) @ variances
+            if (differences.var(axis=0) <= 1.3 * if_independent + 1e-9).all():
+                return [differences]
+            return [differences, x[side == 0], x[side == 1]]
     return [x[side == k] for k in (0, 1) if counts[k] > 1]
 
 

@@ -60,8 +60,10 @@ def _unit_column(view: View, name: Hashable) -> UnitColumn | None:
     spec = view.spec(name)
     if spec.kind not in ("number", "category") or spec.role in ("timestamp", "text", "counter"):
         return None
-    if not view.is_label(name) and (spec.to_numbers(view.frames[0][name].iloc[:100]) % 1 > 0).any():
-        return None
+    if not view.is_label(name):
+        fractions, _ = np.modf(spec.to_numbers(view.frames[0][name].iloc[:100]))
+        if (np.abs(fractions) > 0).any():
+            return None
     values = view.values(name)
     codes, _ = pd.factorize(values)
     counts = np.bincount(codes[codes >= 0], minlength=1)

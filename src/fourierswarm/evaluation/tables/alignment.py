@@ -8,7 +8,7 @@ import pandas as pd
 
 from fourierswarm._notes import listed, notify
 from fourierswarm.columns.frames import TableLike, as_frame, is_table
-from fourierswarm.columns.inference import infer_spec
+from fourierswarm.columns.inference import infer_spec, spec_of
 from fourierswarm.columns.labels import as_labels, level_codes, level_counts
 from fourierswarm.columns.names import find_column
 from fourierswarm.columns.precision import as_recorded
@@ -92,7 +92,9 @@ def align(tables: Mapping[str, TableLike], ignore: Iterable[Hashable]) -> Aligne
     frames = _matched(tables)
     ignored = [find_column(name, list(frames["real"])) for name in ignore]
     wanted = [name for name in frames["real"] if name not in ignored]
-    views = [View([frame], [name for name in wanted if name in frame]) for frame in frames.values()]
+    real, *others = frames.values()
+    views = [View([real], wanted, {name: spec_of(real[name]) for name in wanted})]
+    views += [View([frame], [name for name in wanted if name in frame]) for frame in others]
     # Time is not sought: generated rows stand for the whole period, and not for its end.
     designs = [Design.of(view, time=False) for view in views]
     people = designs[0].people
