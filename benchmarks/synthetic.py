@@ -33,8 +33,8 @@ ARMS = {
     "no correction": {"correction": "none"},
     "fixed particles": {"correction": "particles", "kernel": "fixed"},
     "moved particles": {"correction": "particles"},
-    "trees": {"correction": "trees"},
-    "moved particles and trees (default)": {},
+    "trees (default)": {},
+    "moved particles and trees": {"correction": "reweight"},
 }
 REAL_FILES = ("nyc_taxis.csv.gz", "bike_sharing_hourly.csv.gz", "titanic.csv")
 LEAK_TABLES = ("adult", "hypothyroid", "wine_quality", "abalone", "letter")
@@ -131,10 +131,6 @@ def with_correction(name, train, settings):
         model._table.codecs, replace(old.recipe, **settings), old.seed
     )
     new.codes, new.scores = old.codes, old.scores
-    if settings.get("kernel") == "fixed":
-        model.progress_.step -= int(old.correction.witness.n_updates)
-    elif settings["correction"] == "particles":
-        new.correction.witness = old.correction.witness
     model.save(path)
     return fs.TableGenerator(random_state=0).fit(train, checkpoint=path, resume=True)
 

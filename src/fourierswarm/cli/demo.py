@@ -9,7 +9,6 @@ import fourierswarm as fs
 from fourierswarm.cli.console import Seed, say
 from fourierswarm.cli.train import fit_with_progress
 from fourierswarm.render.text import printable
-from fourierswarm.twosample.summary import describe
 
 
 def demo(
@@ -38,6 +37,8 @@ def demo(
 
 def _compare_cohorts(seed: int) -> None:
     from sklearn.datasets import load_breast_cancer
+
+    from fourierswarm.twosample.summary import describe
 
     tumours, is_benign = load_breast_cancer(return_X_y=True, as_frame=True)
     tumours = tumours.assign(benign=is_benign).sample(frac=1, random_state=seed)
