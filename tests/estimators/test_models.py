@@ -118,7 +118,7 @@ def test_ten_classes_and_one_with_a_single_row():
 
 
 def test_the_standard_deviation_covers_the_error_and_grows_away_from_the_rows(rng):
-    x = rng.uniform(-2, 2, (2000, 2))
+    x = rng.uniform(-2, 2, (6000, 2))
     x = x[np.abs(x[:, 0] - x[:, 1]) < 2]
     y = np.c_[np.sin(2 * x[:, 0]), 100 * x[:, 1] ** 2] + rng.normal(0, [0.1, 30], (len(x), 2))
     model = fs.ParticleRegressor(**SMALL).fit(x[:800], y[:800])

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import load_file
 from typer.testing import CliRunner
 
 import fourierswarm as fs
@@ -60,12 +61,18 @@ def test_a_saved_result_weighs_new_rows_alike(survey, tmp_path, rng):
     assert (repr(loaded), loaded.to_dict()) == (repr(result), result.to_dict())
     assert loaded.weigh(sample[::-1]) == pytest.approx(result.weights[::-1], rel=1e-3)
     new = people(rng, 4000, 5, (0.3, 0.3, 0.4))
-    # The weights also undo the sample's own sampling error, which new rows do not share.
-    expected = target.age.mean() + new.age.mean() - sample.age.mean()
-    assert means(new, loaded.weigh(new)).age == pytest.approx(expected, abs=1)
+    assert means(new, loaded.weigh(new)).age == pytest.approx(target.age.mean(), abs=1)
     assert loaded.weigh(new.assign(age=-500, town="Graz")).max() <= result.weights.max() * 1.001
     with pytest.raises(ValueError, match="depend on 'town', which these rows lack"):
         loaded.weigh(new.drop(columns="town"))
+
+
+def test_a_saved_result_holds_nobodys_exact_number(survey, tmp_path):
+    sample, target, result = survey
+    result.save(tmp_path / "weights")
+    stored = np.concatenate([np.ravel(x) for x in load_file(tmp_path / "weights").values()])
+    exact = pd.concat([sample, target])[["age", "income"]].to_numpy()
+    assert not np.isin(exact, np.append(stored, 4 * stored)).any()
 
 
 def test_moved_particles_balance_a_hidden_interaction(rng):

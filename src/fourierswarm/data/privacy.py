@@ -79,3 +79,16 @@ def pooled_quantiles(numbers: np.ndarray, count: int, people: People | None = No
     means = np.sum(distinct[starts[:, None] + np.arange(width)] / width, axis=1)
     is_shared = (people or People()).may_show(numbers)[first[places]]
     return np.unique(np.where(is_shared, distinct[places], means))
+
+
+def shared_knots(numbers: np.ndarray, people: People, count: int) -> np.ndarray:
+    """Pooled quantiles of the rows, and of the distinct values, which resolve a column of ties."""
+    distinct, firsts = np.unique(numbers, return_index=True)
+    shared = distinct[people.may_show(numbers)[firsts]]
+    # Pooled quantiles that overlapped much could be solved for the numbers in them.
+    knots = [
+        pooled_quantiles(numbers, min(count, len(numbers) // FEWEST_PEOPLE + 1), people),
+        pooled_quantiles(distinct, min(count, len(distinct) // (2 * FEWEST_PEOPLE))),
+        shared[:: len(shared) // count + 1],
+    ]
+    return np.unique(np.concatenate(knots).astype(numbers.dtype))

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Self
 
 import numpy as np
@@ -9,8 +10,8 @@ import pandas as pd
 
 from fourierswarm._notes import notify
 from fourierswarm.data.alignment import Alignment
-from fourierswarm.data.encoder import Column, Encoder
-from fourierswarm.data.privacy import FEWEST_PEOPLE, People, pooled_quantiles
+from fourierswarm.data.encoder import Column, Encoder, Scale
+from fourierswarm.data.privacy import FEWEST_PEOPLE, People, pooled_quantiles, shared_knots
 from fourierswarm.records import Shape, record
 
 OTHER_LABELS = "(other labels)"
@@ -44,6 +45,9 @@ class Terms:
         columns = [_with_common_labels(column, alignment, people, most) for column in columns]
         values = [_pooled(column, alignment.read(column)) for column in columns]
         encoder = Encoder.fit(columns, values, n_own=most + 1)
+        cells = (numbers for matrix in values for numbers in matrix.T)
+        scales = map(partial(_coarse, people), encoder.scales, cells)
+        encoder = replace(encoder, scales=tuple(scales), bounds=encoder.bounds.round())
 
         limits = {}
         for place, (column, own) in enumerate(zip(columns, values, strict=True)):
@@ -108,6 +112,22 @@ def _with_common_labels(column: Column, alignment: Alignment, people: People, mo
     levels = tuple(column.levels[code] for code in shared[:most])
     is_whole = len(levels) == len(column.levels)
     return column if is_whole else replace(column, levels=(*levels, OTHER_LABELS))
+
+
+def _coarse(people: People, scale: Scale | None, numbers: np.ndarray) -> Scale | None:
+    """Nearly the same scale, on knots that are nobody's own numbers: the result can be saved."""
+    if scale is None or len(scale.knots) < 2:
+        return scale
+    (rows,) = np.nonzero(np.isfinite(numbers))
+    if (
+        len(scale.knots) > 2
+        and len(knots := shared_knots(numbers[rows], people.take(rows), 64)) > 1
+    ):
+        return Scale(knots / 4, scale(knots))
+    (low, high), (least, greatest) = scale.knots[[0, -1]], scale.scores[[0, -1]]
+    step = 2 ** np.floor(np.log2(high - low))
+    ends = step * np.array([np.floor(low / step), np.ceil(high / step)])
+    return Scale(ends, least + (ends - low) / (high - low) * (greatest - least))
 
 
 def _pooled(column: Column, values: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from fourierswarm.data.privacy import FEWEST_PEOPLE, People, pooled_quantiles
+from fourierswarm.data.privacy import People, shared_knots
 from fourierswarm.records import Shape, record
 
 _TOLERANCE = 1e-5  # encoded values that are this close differ only by rounding
@@ -34,7 +34,7 @@ class Ramps(NamedTuple):
         for column in _largest_first(variances):
             if sum(map(len, found)) >= most:
                 break
-            knots = _knots(x[:, column].astype(np.float32), people, n_ramps // 2 + 1)
+            knots = shared_knots(x[:, column].astype(np.float32), people, n_ramps // 2 + 1)
             height = np.sqrt(variances[column] / max(len(knots) - 1, 1))
             fields = np.broadcast_arrays(column, knots[:-1], knots[1:], height)
             found.append(np.column_stack(fields))
@@ -127,19 +127,6 @@ class Additive(NamedTuple):
         by_ramp, by_value = np.split(weights, [len(self.ramps.heights)])
         total = self.ramps.weighted_sum(x, by_ramp) + self.indicators.weighted_sum(x, by_value)
         return total - self.means @ weights
-
-
-def _knots(numbers: np.ndarray, people: People, count: int) -> np.ndarray:
-    """Quantiles of the rows, and of the distinct values, which resolve a column of mostly ties."""
-    distinct, firsts = np.unique(numbers, return_index=True)
-    shared = distinct[people.may_show(numbers)[firsts]]
-    # Pooled quantiles that overlapped much could be solved for the numbers in them.
-    knots = [
-        pooled_quantiles(numbers, min(count, len(numbers) // FEWEST_PEOPLE + 1), people),
-        pooled_quantiles(distinct, min(count, len(distinct) // (2 * FEWEST_PEOPLE))),
-        shared[:: len(shared) // count + 1],
-    ]
-    return np.unique(np.concatenate(knots).astype(np.float32))
 
 
 def _largest_first(variances: np.ndarray) -> np.ndarray:

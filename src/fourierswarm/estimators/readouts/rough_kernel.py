@@ -81,7 +81,9 @@ class RoughFeatures(NamedTuple):
         _, lengths, directions = randomized_svd(mixed, rank, n_iter=2, random_state=0)
         metric = directions.T * lengths
         metric /= np.median(bases.nonzero_distances(x[:256] @ metric))
-        centres = with_satellites(pooled_centres(x @ metric, people, labels), most=1200)
+        # More centres cost time, and repay it where there are many borders between classes.
+        most = 4200 if labels.max() > 1 else 1600
+        centres = with_satellites(pooled_centres(x @ metric, people, labels), most)
         # The shift keeps centres that nearly coincide from magnifying float32's rounding.
         gram = _laplace(centres, centres).astype(np.float64) + 1e-4 * np.eye(len(centres))
         factor = cholesky(gram, overwrite_a=True).astype(np.float32)
