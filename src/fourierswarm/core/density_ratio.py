@@ -304,10 +304,10 @@ def _undersmoothed(model: _Model, rows: Sides, n_fixed: int, rng: np.random.Gene
         return balanced.source_size / rows.source_size
 
     model = model.fitted(z, rows, model.variance)
-    # Sides that differ more have more bias to lose. A higher power would fit these rows' noise, and
-    # so give new rows poor weights.
+    # Sides that differ more have more bias to lose. Going further would fit these rows' noise, and
+    # so give new rows poor weights. The numbers are by trial on the benchmarks.
     first = efficiency(model)
-    least = min(0.93, max(first**1.4, 0.4 * first))
+    least = min(0.93, first * np.clip(1.25 * first, 0.4, 0.9))
     is_column = np.arange(len(model.scales)) <= rows.x.shape[1]
     model = model._replace(scales=np.where(is_column, 1e3, model.scales))  # the means come first
     while model.variance < 30:

@@ -63,10 +63,13 @@ def fit_ratio(
     if wanted.sum() < 0.01:
         return Fitted(None, 1.0, lost, lost)
 
-    ratio = fit(target_weights=wanted, cap=math.inf, undersmooth=True)
     # An excess over the cap that is within the sampling error of a mean is worth matching, for the
     # bias that it removes. A larger one would rest on a few huge weights.
-    if base @ np.maximum(ratio.weights(sample) - cap, 0) > 1 / cap:
+    for undersmooth in (True, False):
+        ratio = fit(target_weights=wanted, cap=math.inf, undersmooth=undersmooth)
+        if base @ np.maximum(ratio.weights(sample) - cap, 0) <= 1 / cap:
+            break
+    else:
         ratio = fit(target_weights=wanted)
         unmatched, lost = lose(wanted @ (1 - ratio.matched(target)), ratio)
     # Far from the fitted rows the ratio is a guess, so no other row gets more than they did.
