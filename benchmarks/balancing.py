@@ -1,6 +1,6 @@
 """`balance` beside its peers: the error of a weighted mean, and speed.
 
-python -m benchmarks.balancing simulated|real|speed DATA [--write]
+python -m benchmarks.balancing simulated|real|models|speed DATA [--write]
 
 Meta's balance pins its own dependencies, so it runs in another environment: name that one's
 interpreter in BALANCE_PYTHON. Without it, that peer is left out.
@@ -20,7 +20,9 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import Ridge
+from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import fourierswarm as fs
@@ -114,7 +116,8 @@ def simulated(_):
     methods = METHODS | {"its ratio, with no particle moved": _each(fixed_particles)}
     rows = []
     for label, method in methods.items():
-        found = [scores(p, getattr(selection, p), n, label, method) for p, n in problems.items()]
+        runs = {p: max(n // 10, 4) if method is metas else n for p, n in problems.items()}
+        found = [scores(p, getattr(selection, p), n, label, method) for p, n in runs.items()]
         rows.append([label, *(f"{error:.2f} ({share:.0%})" for error, share in found)])
     return table(["weights", "Kang and Schafer, 200 runs", "hidden interaction, 20 runs"], rows)
 
@@ -127,6 +130,25 @@ def real(data):
         ratio = found[-1][0] / min(error for error, _ in found[1:-1])
         rows.append([name, *(f"{e:.3f} ({share:.0%})" for e, share in found), f"{ratio:.2f}"])
     return table(["table", *METHODS, "against the best peer"], rows)
+
+
+def models(data):
+    """The error on the target of models that learn from the sample, without and with weights."""
+    rows = []
+    for name in TABLES:
+        errors = []
+        for seed in range(3):
+            sample, target, y, truth = selection.planted(data, name, np.random.default_rng(seed))
+            weights, (x, new) = ours(sample, target), _matrix(sample, target)
+            guesses = [
+                model.fit(x, y, sample_weight=own).predict(new)
+                for model in (Ridge(), HistGradientBoostingRegressor(random_state=0))
+                for own in (None, weights)
+            ]
+            errors.append([root_mean_squared_error(truth, guess) for guess in guesses])
+        plain, weighted = np.mean(errors, axis=0).reshape(2, 2).T
+        rows.append([name, *(f"{ratio:.3f}" for ratio in weighted / plain)])
+    return table(["RMSE with weights over that without", "linear model", "boosted trees"], rows)
 
 
 def _cost(work):
@@ -154,6 +176,6 @@ def speed(_):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fs.Notice)
-    parts = {"simulated": simulated, "real": real, "speed": speed}
+    parts = {"simulated": simulated, "real": real, "models": models, "speed": speed}
     options = part_options(__doc__, parts)
     publish(PAGE, options.part, parts[options.part](options.data), options.write)
