@@ -4,8 +4,8 @@ import pytest
 
 import fourierswarm as fs
 from fourierswarm.io import chunks
-from fourierswarm.io.clean_csv import read_clean
 from fourierswarm.io.options import ReadOptions
+from fourierswarm.io.text.clean_csv import read_clean
 
 pytestmark = pytest.mark.filterwarnings("ignore::fourierswarm.Notice")
 

@@ -19,10 +19,10 @@ from fourierswarm.columns.names import distinct_names
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.core import cluster
 from fourierswarm.io import databases, sources, streams, typed
-from fourierswarm.io.clean_csv import read_clean
 from fourierswarm.io.options import ReadOptions
-from fourierswarm.io.text_table import TextChunk, joined, text_chunks
-from fourierswarm.io.text_types import TextTypes, settle_types, without_sentinels
+from fourierswarm.io.text.clean_csv import read_clean
+from fourierswarm.io.text.column_types import TextTypes, settle_types, without_sentinels
+from fourierswarm.io.text.table import TextChunk, joined, text_chunks
 
 LARGE_ROWS = 250_000  # of a typed table with up to 100 columns; a wider one has fewer
 LARGE_BYTES = 2**25  # of text, once unpacked

@@ -13,7 +13,7 @@ from fourierswarm.core.entropy_balancing import Sides
 from fourierswarm.weighting.support import find_support
 
 
-class Fitted(NamedTuple):
+class MatchedRatio(NamedTuple):
     """The `ratio`, and the share of the target that is `unmatched`.
 
     For each column, `lost` has the share that it marks, and `importances` its part in the ratio.
@@ -28,7 +28,7 @@ class Fitted(NamedTuple):
 
 def fit_ratio(
     rows: Sides, owners: np.ndarray, n_plain: int, held_out: np.ndarray, rng: np.random.Generator
-) -> Fitted:
+) -> MatchedRatio:
     """`owners` has the column of each term. The last `n_plain` terms repeat earlier ones."""
     cap, in_target, n_distinct = rows.default_cap, rows.in_target, len(owners) - n_plain
     matched, unmatched, lost = find_support(
@@ -37,7 +37,7 @@ def fit_ratio(
     sample, target = rows.x[~in_target], rows.x[in_target]
     base, wanted = rows.shares[~in_target], (rows.shares * matched)[in_target]
     if wanted.sum() < 0.01:
-        return Fitted(None, 1.0, lost, lost)
+        return MatchedRatio(None, 1.0, lost, lost)
     fit = partial(
         fit_density_ratio,
         sample,
@@ -61,7 +61,7 @@ def fit_ratio(
         unmatched, lost = lose(wanted @ is_beyond, smooth)
         wanted = wanted * ~is_beyond
     if wanted.sum() < 0.01:
-        return Fitted(None, 1.0, lost, lost)
+        return MatchedRatio(None, 1.0, lost, lost)
 
     # An excess over the cap that is within the sampling error of a mean is worth matching, for the
     # bias that it removes. A larger one would rest on a few huge weights.
@@ -74,7 +74,7 @@ def fit_ratio(
         unmatched, lost = lose(wanted @ (1 - ratio.matched(target)), ratio)
     # Far from the fitted rows the ratio is a guess, so no other row gets more than they did.
     ratio = replace(ratio, cap=float(ratio.weights(sample[base > 0]).max()))
-    return Fitted(ratio, float(unmatched), lost, _importances(ratio, rows, owners, rng))
+    return MatchedRatio(ratio, float(unmatched), lost, _importances(ratio, rows, owners, rng))
 
 
 def _importances(

@@ -47,7 +47,7 @@ class Problem(NamedTuple):
         return float(self.rows.weights @ np.logaddexp(0, signs * (linear + self.offset)))
 
 
-class Tuned(NamedTuple):
+class LogisticFit(NamedTuple):
     """The best penalty, its solution without the held-out rows, and their logits under it."""
 
     penalty: float
@@ -55,18 +55,18 @@ class Tuned(NamedTuple):
     held_logits: np.ndarray
 
 
-def tune(problem: Problem, n_held: int) -> Tuned:
+def tune(problem: Problem, n_held: int) -> LogisticFit:
     """Choose the penalty by the log loss of the first `n_held` rows, which are not fitted."""
     held = problem._replace(rows=problem.rows.take(slice(n_held)))
     learning = problem._replace(rows=problem.rows.take(slice(n_held, None)))
-    found, zeros = dict[int, Tuned](), np.zeros(len(problem.factor), np.float32)
+    found, zeros = dict[int, LogisticFit](), np.zeros(len(problem.factor), np.float32)
 
     def held_loss(power: int) -> float:
         penalty = _FIRST_PENALTY / PENALTY_STEP**power
         start = found[power - np.sign(power)].coefficients if power else zeros
         coefficients = newton(learning, penalty, start)
         linear = held.linear(coefficients)
-        found[power] = Tuned(penalty, coefficients, linear + problem.offset)
+        found[power] = LogisticFit(penalty, coefficients, linear + problem.offset)
         # A few held-out rows that happen to be separable must not set it.
         return held.log_loss(linear) + 1.5 * power**2
 

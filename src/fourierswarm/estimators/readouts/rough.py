@@ -17,14 +17,14 @@ from fourierswarm.estimators.training import Trained
 _MAX_ROWS = 10_240  # their features take 140 MB, and their Gram matrix about a second
 
 
-class Fitted(NamedTuple):
+class RoughFit(NamedTuple):
     """A readout, and what it predicts for the sample's first rows when they are left out."""
 
     readout: RoughReadout
     scores: np.ndarray
 
 
-def fit_ridge(trained: Trained, n_scored: int, by_class: bool = False) -> Fitted | None:
+def fit_ridge(trained: Trained, n_scored: int, by_class: bool = False) -> RoughFit | None:
     """Ridge regression; None if it could add little to the Fourier readout."""
     split = trained.split
     if not split.holds_enough:
@@ -38,10 +38,10 @@ def fit_ridge(trained: Trained, n_scored: int, by_class: bool = False) -> Fitted
         moments = readout.Moments.of(np.asarray, sample.chunks(), ridge.centre)
         ridge = readout.Ridge.solve(moments, ridge.penalty)
     scores, _ = tuned.left_out(scored.x, scored)
-    return Fitted(features.readout(ridge.weights, ridge.intercept), scores)
+    return RoughFit(features.readout(ridge.weights, ridge.intercept), scores)
 
 
-def fit_logistic(trained: Trained, prior: float) -> Fitted | None:
+def fit_logistic(trained: Trained, prior: float) -> RoughFit | None:
     """Logistic regression for two classes, the second of which has this `prior`."""
     split = trained.split
     if not split.holds_enough:
@@ -51,7 +51,7 @@ def fit_logistic(trained: Trained, prior: float) -> Fitted | None:
     penalty, coefficients, held_logits = logistic.tune(problem, split.n_held)
     coefficients = logistic.newton(problem._replace(rows=sample), penalty, coefficients)
     found = features.readout(coefficients[1:, None], coefficients[:1] + problem.offset)
-    return Fitted(found, held_logits[:, None])
+    return RoughFit(found, held_logits[:, None])
 
 
 def _features(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fourierswarm._notes import listed, notify
-from fourierswarm.io.sheet import Sheet
+from fourierswarm.io.text.sheet import Sheet
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from pyarrow import compute
 from fourierswarm._notes import listed, notify
 from fourierswarm.columns.cells import is_missing
 from fourierswarm.columns.roles import SENTENCE_WORDS
-from fourierswarm.io.header import Header, holds_values, is_value, skipped_note
-from fourierswarm.io.sheet import Sheet
+from fourierswarm.io.text.header import Header, holds_values, is_value, skipped_note
+from fourierswarm.io.text.sheet import Sheet
 
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
 

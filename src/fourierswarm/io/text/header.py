@@ -13,7 +13,7 @@ from fourierswarm.columns.cells import is_missing
 from fourierswarm.columns.dates import DATE, DURATION
 from fourierswarm.columns.numbers import plain_number
 from fourierswarm.io.options import ReadOptions
-from fourierswarm.io.sheet import Sheet
+from fourierswarm.io.text.sheet import Sheet
 
 _PROBE_ROWS = 20
 _MAX_NOTE_ROWS = 12  # wide rows of notes that may stand above the header

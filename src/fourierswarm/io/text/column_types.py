@@ -17,7 +17,7 @@ from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.columns.text import LABELS, TextColumn, UnreadableCell
 from fourierswarm.columns.vectors import parse_vectors
 from fourierswarm.io.options import ReadOptions
-from fourierswarm.io.text_table import TextChunk
+from fourierswarm.io.text.table import TextChunk
 from fourierswarm.io.writing import unguarded
 
 

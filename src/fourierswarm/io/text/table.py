@@ -10,12 +10,13 @@ import pyarrow as pa
 
 from fourierswarm._notes import collected, listed, notify
 from fourierswarm.columns.names import check_parts, distinct_names, folded
-from fourierswarm.io import delimited, excel, json_records, streams
-from fourierswarm.io.body import data_rows
-from fourierswarm.io.header import find_header
+from fourierswarm.io import streams
 from fourierswarm.io.options import ReadOptions
-from fourierswarm.io.sheet import Sheet
 from fourierswarm.io.streams import File
+from fourierswarm.io.text import delimited, excel, json_records
+from fourierswarm.io.text.body import data_rows
+from fourierswarm.io.text.header import find_header
+from fourierswarm.io.text.sheet import Sheet
 from fourierswarm.io.writing import unguarded_cell
 
 

@@ -14,7 +14,7 @@ from fourierswarm._limits import check_shape
 from fourierswarm._notes import listed, notify
 from fourierswarm.columns.dtypes import EXACT_INTEGERS
 from fourierswarm.io.options import ReadOptions
-from fourierswarm.io.sheet import Sheet
+from fourierswarm.io.text.sheet import Sheet
 
 _ABOUT_THE_DATA = re.compile(
     r"\W*(read\W?me|notes?|about|info(rmation)?|cover|(table of )?contents|instructions?|legend"

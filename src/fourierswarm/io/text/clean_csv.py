@@ -24,8 +24,8 @@ from fourierswarm.columns.numbers import has_leading_zeros
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.io.options import ReadOptions
 from fourierswarm.io.streams import File
-from fourierswarm.io.text_table import TextChunk, text_chunks
-from fourierswarm.io.text_types import settle_types
+from fourierswarm.io.text.column_types import settle_types
+from fourierswarm.io.text.table import TextChunk, text_chunks
 
 Typed = tuple[pd.DataFrame, dict[str, ColumnSpec]]
 

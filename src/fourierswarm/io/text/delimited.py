@@ -13,7 +13,7 @@ from pyarrow import compute, csv
 
 from fourierswarm._limits import check_shape
 from fourierswarm._notes import notify
-from fourierswarm.io.sheet import Sheet
+from fourierswarm.io.text.sheet import Sheet
 
 _SEPARATORS = "\t;|,"  # the comma comes last, since it also turns up in numbers
 _HEAD_LINES = 200

@@ -1,0 +1,1 @@
+"""Tables that are written as text: CSV, JSON and workbooks."""
