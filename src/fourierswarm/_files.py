@@ -19,8 +19,6 @@ import psutil
 PathLike = str | os.PathLike[str]
 
 _DRAFT = re.compile(r"\.(?P<host>[0-9a-f]{8})[0-9a-f]{8}(-(?P<process>\d+))?\.part")
-_STALE_SECONDS = 86_400  # of a draft from another machine, whose process cannot be asked
-_RETRY_SECONDS = (0.1, 0.4, 1.5, 3.0)
 
 
 def as_url(path: PathLike) -> str | None:
@@ -81,7 +79,8 @@ def check_writable(path: PathLike) -> None:
 
 def _move_into_place(draft: Path, target: Path) -> None:
     """Windows refuses while another program, such as a virus scanner, holds the target."""
-    for pause in _RETRY_SECONDS:
+    retry_seconds = (0.1, 0.4, 1.5, 3.0)
+    for pause in retry_seconds:
         try:
             draft.replace(target)
             return
@@ -110,10 +109,11 @@ def _host() -> str:
 @cache  # once for each folder, which may get thousands of pictures
 def _remove_stale_drafts(folder: Path) -> None:
     """Remove the drafts of processes that were killed while they wrote."""
+    stale_seconds = 86_400  # of a draft from another machine, whose process cannot be asked
     for path in folder.glob(".*.part"):
         if name := _DRAFT.fullmatch(path.name):
             is_local = name["host"] == _host() and name["process"]
             with suppress(OSError):
                 is_orphan = is_local and not psutil.pid_exists(int(name["process"]))
-                if is_orphan or time.time() - path.stat().st_mtime > _STALE_SECONDS:
+                if is_orphan or time.time() - path.stat().st_mtime > stale_seconds:
                     path.unlink()

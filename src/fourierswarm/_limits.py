@@ -8,7 +8,6 @@ from pathlib import Path
 import psutil
 
 MAX_COLUMNS = 20_000
-_SMALL_BYTES = 2**24  # too few to be worth asking the system about
 
 
 def memory() -> int:
@@ -45,7 +44,8 @@ def _group_limits() -> Iterator[Path]:
 
 def check_memory(n_bytes: float, what: str, cure: str) -> None:
     """Raise ``ValueError`` if `what` could not fit in the memory that is available."""
-    if n_bytes > _SMALL_BYTES and n_bytes > (available := memory()):
+    small_bytes = 2**24  # too few to be worth asking the system about
+    if n_bytes > small_bytes and n_bytes > (available := memory()):
         raise ValueError(
             f"{what} would take about {_gigabytes(n_bytes)}, "
             f"and {_gigabytes(available)} are available: {cure}"

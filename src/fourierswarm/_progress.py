@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_LOG_SECONDS = 15  # between lines of progress, where there is no terminal for a bar
-
 
 @contextmanager
 def progress_bar(label: str, shown: bool = True) -> Iterator[Callable[[float, str], None]]:
@@ -16,7 +14,8 @@ def progress_bar(label: str, shown: bool = True) -> Iterator[Callable[[float, st
 
         def log(fraction: float, detail: str) -> None:
             nonlocal logged_at
-            if shown and time.monotonic() - logged_at >= _LOG_SECONDS:
+            log_seconds = 15  # between lines of progress, where there is no terminal for a bar
+            if shown and time.monotonic() - logged_at >= log_seconds:
                 sys.stderr.write(f"{label}: {fraction:4.0%}  {detail}\n")
                 logged_at = time.monotonic()
 

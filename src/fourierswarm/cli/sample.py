@@ -15,8 +15,6 @@ from fourierswarm.cli.outputs import (
 )
 from fourierswarm.render.text import printable
 
-_MAX_GRID = 10_000  # pictures; a larger sheet is more than viewers open
-
 
 def sample(
     model: Annotated[Path, Argument(help="A model file from train.")] = Path("model.safetensors"),
@@ -99,8 +97,9 @@ def _pictures(
     suffix = "" if output.is_dir() else output.suffix.lower()
     if suffix not in ("", ".npy", ".npz", *pictures.GRID_FORMATS):
         raise ValueError(f"cannot write {output}: use .png, .jpg, .npy, .npz, or a folder's name")
-    if suffix in pictures.GRID_FORMATS and n > _MAX_GRID:
-        raise ValueError(f"a grid holds at most {_MAX_GRID:,} pictures: write .npy or a folder")
+    max_grid = 10_000  # pictures; a larger sheet is more than viewers open
+    if suffix in pictures.GRID_FORMATS and n > max_grid:
+        raise ValueError(f"a grid holds at most {max_grid:,} pictures: write .npy or a folder")
     if not suffix and output.exists() and (output.is_file() or any(output.iterdir())):
         raise ValueError(f"{output} is already in use: name a new or an empty folder")
 

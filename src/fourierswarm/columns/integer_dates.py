@@ -15,24 +15,24 @@ PATTERNS = (
     "MMDDYYYY",
 )
 _FIELDS = {"Y": "year", "M": "month", "D": "day", "h": "hour", "m": "minute", "s": "second"}
-_YEARS = (1800, 2200)  # of a column's median; single dates such as 99991231 may lie outside
-_MIN_VALID = 0.98  # of the cells; the others are errors of entry
-_MIN_EVIDENCE = 12.0  # −log of the chance that so many numbers in the column's range are dates
-_PROBES = 1001  # numbers across that range, from which the chance is estimated
 
 
 def find_pattern(numbers: np.ndarray) -> str | None:
     """The one of `PATTERNS` in which nearly all these numbers are dates, far beyond chance."""
     numbers = numbers[np.isfinite(numbers)]
+    years = (1800, 2200)  # of a column's median; single dates such as 99991231 may lie outside
+    min_valid = 0.98  # of the cells; the others are errors of entry
+    min_evidence = 12.0  # −log of the chance that so many numbers in the column's range are dates
+    probes = 1001  # numbers across that range, from which the chance is estimated
     for pattern in PATTERNS if len(numbers) else ():
-        if not _YEARS[0] <= np.median(_split(numbers[:_PROBES], pattern)["year"]) <= _YEARS[1]:
+        if not years[0] <= np.median(_split(numbers[:probes], pattern)["year"]) <= years[1]:
             continue
         valid = numbers[~np.isnan(to_seconds(numbers, pattern))]
-        if len(valid) < _MIN_VALID * len(numbers):
+        if len(valid) < min_valid * len(numbers):
             continue
-        between = np.linspace(valid.min(), valid.max(), _PROBES).round()
+        between = np.linspace(valid.min(), valid.max(), probes).round()
         chance = np.mean(~np.isnan(to_seconds(between, pattern)))
-        if -len(np.unique(valid)) * np.log(chance) > _MIN_EVIDENCE:
+        if -len(np.unique(valid)) * np.log(chance) > min_evidence:
             return pattern
     return None
 

@@ -18,8 +18,6 @@ from fourierswarm.columns.cells import MISSING_MARKERS, TRUTHS, boolean_format
 from fourierswarm.columns.names import folded
 
 _MAX_LEVELS = 10_000  # more labels are identifiers, whose case matters
-_SLIP_RATIO = 25  # a spelling that is this much rarer than another is a slip
-_LONE_SLIP_RATIO = 5  # or this much, if it comes only once
 
 
 def as_labels(column: pd.Series) -> pd.Series:
@@ -155,9 +153,11 @@ def _slips(counts: Counter[str]) -> dict[str, str]:
     """From each slip in one table to the usual spelling."""
     usual: dict[str, str] = {}
     slips = {}
+    slip_ratio = 25  # a spelling that is this much rarer than another is a slip
+    lone_slip_ratio = 5  # or this much, if it comes only once
     for label, count in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
         meant = usual.setdefault(folded(label), label)
-        is_rare = counts[meant] >= count * (_LONE_SLIP_RATIO if count == 1 else _SLIP_RATIO)
+        is_rare = counts[meant] >= count * (lone_slip_ratio if count == 1 else slip_ratio)
         if label != meant and (is_rare or label.split() == meant.split()):
             slips[label] = meant
     return slips

@@ -3,9 +3,6 @@
 import numpy as np
 
 MAX_DECIMALS = 12  # numbers with more are taken as continuous
-_EXACT = 2**49  # below this, scaling by a power of ten and rounding is exact, with room to spare
-_RECORDED_DIGITS = 10  # significant ones; a continuous number seldom lies so near a number of these
-_SUM_ERROR = 1e-14  # relative to the largest value: what a few operations in float64 can leave
 
 
 def decimal_places(values: np.ndarray) -> int | None:
@@ -13,8 +10,10 @@ def decimal_places(values: np.ndarray) -> int | None:
     values = values[np.isfinite(values)]
     exact = values.astype(np.float64)
     largest = np.abs(exact).max() if len(values) else np.inf
+    # Below this, scaling by a power of ten and rounding is exact, with room to spare.
+    exact_below = 2**49
     for decimals in range(MAX_DECIMALS + 1):
-        if largest >= (_EXACT / 10**decimals if decimals else 2**53):
+        if largest >= (exact_below / 10**decimals if decimals else 2**53):
             break
         if (exact.round(decimals).astype(values.dtype) == values).all():
             return decimals
@@ -33,6 +32,9 @@ def as_recorded(numbers: np.ndarray, dtype: object) -> np.ndarray:
     if not 1e-6 < largest < 1e8:
         return numbers
     digits = int(np.ceil(np.log10(largest)))  # before the point
-    rounded = numbers.round(_RECORDED_DIGITS - digits)
-    is_recorded = np.allclose(rounded, numbers, rtol=0, atol=_SUM_ERROR * largest, equal_nan=True)
+    # Significant ones; a continuous number seldom lies so near a number of these.
+    recorded_digits = 10
+    rounded = numbers.round(recorded_digits - digits)
+    sum_error = 1e-14  # relative to the largest value: what a few operations in float64 can leave
+    is_recorded = np.allclose(rounded, numbers, rtol=0, atol=sum_error * largest, equal_nan=True)
     return rounded if is_recorded else numbers

@@ -20,9 +20,6 @@ UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chine
 _WORD = rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+"  # two of those are about a word
 _PROBE_ROWS = 200
 _MIN_ROWS = 10  # fewer rows are all distinct by chance
-_DISTINCT_SHARE = 0.95  # of identifiers; a few repeat in real files
-_REPEATS = 4  # rows for each value, from which an ID names a group and not a row
-_COLLISIONS = 12  # measurements expected to collide this often would not all be distinct
 SENTENCE_WORDS = 4  # from this many words on average, cells are sentences
 # Dates from 1980 to 2100: as yyyymmdd, and as Unix time in seconds down to nanoseconds.
 _DATE_RANGES = [(19800101, 21000101), *((3.2e8 * 1000**k, 4.1e9 * 1000**k) for k in range(4))]
@@ -38,7 +35,8 @@ def are_group_ids(name: object, tables: Sequence[np.ndarray]) -> bool:
     found = _ID_NAME.search(str(name))
     if not (found and found["id"] and _are_whole(tables)):
         return False
-    return sum(map(len, tables)) >= _REPEATS * sum(len(np.unique(own)) for own in tables)
+    repeats = 4  # rows for each value, from which an ID names a group and not a row
+    return sum(map(len, tables)) >= repeats * sum(len(np.unique(own)) for own in tables)
 
 
 def role_of_numbers(name: object, tables: Sequence[np.ndarray]) -> Role:
@@ -58,7 +56,8 @@ def role_of_numbers(name: object, tables: Sequence[np.ndarray]) -> Role:
         return "identifier"
     n_possible = np.ptp(longest) + 1
     collisions = len(longest) ** 2 / (2 * n_possible)  # as in the birthday problem
-    return "counter" if n_possible == len(longest) or collisions > _COLLISIONS else "feature"
+    most_collisions = 12  # measurements expected to collide this often would not all be distinct
+    return "counter" if n_possible == len(longest) or collisions > most_collisions else "feature"
 
 
 def role_of_labels(tables: Sequence[pd.Series]) -> Role:
@@ -78,7 +77,8 @@ def role_of_labels(tables: Sequence[pd.Series]) -> Role:
         and sum(own.str.count(_WORD).sum() for own in tables) >= SENTENCE_WORDS * n_rows
     ):
         return "text"
-    is_identifier = distinct > _DISTINCT_SHARE or all(map(_EMAIL.fullmatch, probe))
+    distinct_share = 0.95  # of identifiers; a few repeat in real files
+    is_identifier = distinct > distinct_share or all(map(_EMAIL.fullmatch, probe))
     return "identifier" if is_identifier else "feature"
 
 

@@ -34,7 +34,6 @@ KIND_NAMES = {
     "vector": "vectors",
     "category": "labels",
 }
-_SECONDS_A_DAY = 86_400
 
 
 @record("column spec")
@@ -131,7 +130,8 @@ class ColumnSpec:
                     f"column {name!r} should hold {KIND_NAMES[self.kind]}, "
                     f"but row {first_row + row + 1} has {shortened(cell)!r}: {cure}"
                 )
-        return numbers % _SECONDS_A_DAY if self.kind == "time" else numbers
+        seconds_a_day = 86_400
+        return numbers % seconds_a_day if self.kind == "time" else numbers
 
     def _spellings(self) -> list["ColumnSpec"]:
         """Its own format, and then those that cannot be misread."""

@@ -24,11 +24,7 @@ FEW_NUMBERS = 20  # so few distinct numbers may be labels, as in 1, 2, "3 or mor
 _MAX_WORDS = 300  # distinct cells kept as examples
 _FIRST_CELLS = 4 * _MAX_WORDS  # those of a chunk that show whether its cells repeat
 _PROBE_WORDS = 40  # the examples that suggest how to read the column
-_DATE_SHARE = 0.8  # of the probe, for a column to be tried as dates
-_STRAY_SHARE = 0.3  # words among many distinct numbers are faults up to this share
-_STRAY_SHARE_AMONG_FEW = 0.03
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w ./#-]+")  # as in "PC 17599"
-_MIN_CODES = 3  # distinct ones; fewer could be typing errors
 _REGION = re.compile("[A-Z]{2}|EMEA|APAC|APJ|LATAM")  # among these, NA is Namibia or North America
 
 
@@ -136,7 +132,8 @@ class TextColumn:
             return [ColumnSpec("duration", "days")]
         probe = values[:_PROBE_WORDS]
         as_dates = list(filter(dates.DATE.fullmatch, probe))
-        if len(as_dates) >= _DATE_SHARE * len(probe):
+        date_share = 0.8  # of the probe, for a column to be tried as dates
+        if len(as_dates) >= date_share * len(probe):
             formats = dates.date_formats(as_dates[0], self.dayfirst) or [dates.ISO]
             return [ColumnSpec("date", format) for format in formats]
         marks = self.decimal or ".,"
@@ -191,13 +188,16 @@ class TextColumn:
     def _are_faults(self, candidate: Candidate) -> bool:
         """Whether the words among numbers are faults, and not labels or codes like the numbers."""
         numbers = [word for word in self.values if word not in candidate.strays]
+        min_codes = 3  # distinct ones; fewer could be typing errors
         if self.numbers.only_digits:
             n_codes = sum(bool(_CODE.fullmatch(word)) for word in candidate.strays)
             mostly_distinct = len(self.values) >= min(self.n_cells / 2, _MAX_WORDS) > FEW_NUMBERS
-            enough = 1 if mostly_distinct else _MIN_CODES
+            enough = 1 if mostly_distinct else min_codes
             if self.numbers.are_codes or is_id_name(self.name) or n_codes >= enough:
                 return False
-        share = _STRAY_SHARE if len(numbers) > FEW_NUMBERS else _STRAY_SHARE_AMONG_FEW
+        stray_share = 0.3  # words among many distinct numbers are faults up to this share
+        stray_share_among_few = 0.03
+        share = stray_share if len(numbers) > FEW_NUMBERS else stray_share_among_few
         is_lone = candidate.n_strays == 1 and self.n_cells > 3
         return is_lone or candidate.n_strays < share * self.n_cells
 

@@ -15,8 +15,6 @@ from fourierswarm._extras import require
 Array = Any  # a NumPy array or a torch tensor: the array API has no static type yet
 Seed = int | np.random.Generator | None
 
-_SMALL_MATRIX = 64  # rows; up to here LAPACK's own triangular inverse is as fast
-
 
 def as_rows(values: ArrayLike, name: str, *, width: int | None = None, min_rows: int = 1) -> Array:
     """Return `values` as finite numbers of shape (n, d), without a copy where possible.
@@ -111,7 +109,8 @@ def shifted_inverse(gram: Array, shift: float) -> Array:
 
 def triangular_inverse(lower: np.ndarray) -> np.ndarray:
     """The inverse of a lower triangular matrix. By halves it takes half the time of LAPACK's."""
-    if len(lower) <= _SMALL_MATRIX:
+    small_matrix = 64  # rows; up to here LAPACK's own triangular inverse is as fast
+    if len(lower) <= small_matrix:
         return get_lapack_funcs("trtri", [lower])(lower, lower=True)[0]
     half, inverse = len(lower) // 2, np.zeros_like(lower)
     first = inverse[:half, :half] = triangular_inverse(lower[:half, :half])

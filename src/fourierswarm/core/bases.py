@@ -22,10 +22,6 @@ from fourierswarm._limits import check_memory
 from fourierswarm.core.arrays import check_choice, check_count, check_positive
 
 BASES = ("multiscale", "gaussian", "laplacian", "matern", "uniform", "sparse")
-_PROBE_ROWS = 256  # enough rows to see the typical distances
-# The lengths of "sparse", over a Gaussian's. Finer particles make the loss too rough to descend.
-_SPARSE_LENGTHS = (0.4, 14.0)
-_SPARSE_COLUMNS = 3  # the most that a sparse particle starts on
 
 
 class BaseMeasure(NamedTuple):
@@ -43,7 +39,8 @@ class BaseMeasure(NamedTuple):
         """One frequency for each of the `places` among the cloud's `strata`."""
         shape = (len(places), width)
         if self.name == "sparse":
-            shortest, longest = _SPARSE_LENGTHS
+            # Lengths over a Gaussian's. Finer particles make the loss too rough to descend.
+            shortest, longest = 0.4, 14.0
             lengths = shortest * (longest / shortest) ** places[:, None]
             unit = math.sqrt(width) * lengths * _sparse_directions(shape, rng)
         elif self.name == "laplacian":
@@ -70,7 +67,8 @@ class BaseMeasure(NamedTuple):
 def _sparse_directions(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
     """Unit vectors, half of them on a few columns: dense ones hardly see a column's own shape."""
     n, width = shape
-    n_columns = np.where(rng.random(n) < 0.5, rng.integers(1, _SPARSE_COLUMNS + 1, n), width)
+    sparse_columns = 3  # the most that a sparse particle starts on
+    n_columns = np.where(rng.random(n) < 0.5, rng.integers(1, sparse_columns + 1, n), width)
     is_used = rng.permuted(np.arange(width) < n_columns[:, None], axis=1)
     directions = is_used * rng.standard_normal(shape)
     return directions / np.linalg.norm(directions, axis=1, keepdims=True)
@@ -93,7 +91,7 @@ def fit(
     check_positive(smoothness, "smoothness")
     if bandwidth is not None:
         check_positive(bandwidth, "bandwidth")
-    probe = x[sample_rows(len(x), _PROBE_ROWS, rng)]
+    probe = x[sample_rows(len(x), 256, rng)]  # enough rows to see the typical distances
     distances = nonzero_distances(probe, "cityblock" if base == "laplacian" else "euclidean")
     median = float(np.median(distances))
     # In many dimensions all distances are alike, so the bandwidths always reach a quarter.

@@ -12,8 +12,6 @@ if TYPE_CHECKING:
 Part = TypeVar("Part")
 Total = TypeVar("Total")
 
-_FAN_IN = 8  # results merged by one task: few enough to hold at once, and the tree stays shallow
-
 
 def is_dask(data: object) -> bool:
     return hasattr(data, "to_delayed") and hasattr(data, "__dask_graph__")
@@ -40,8 +38,9 @@ def fold(
 
     shipped, run, merged = delayed([work], traverse=False), delayed(_run), delayed(reduce)
     tasks = [run(shipped, number, part) for number, part in enumerate(parts)]
+    fan_in = 8  # results merged by one task: few enough to hold at once, and the tree stays shallow
     while len(tasks) > 1:
-        tasks = [merged(merge, tasks[at : at + _FAN_IN]) for at in range(0, len(tasks), _FAN_IN)]
+        tasks = [merged(merge, tasks[at : at + fan_in]) for at in range(0, len(tasks), fan_in)]
     return tasks[0].compute()
 
 

@@ -14,8 +14,6 @@ from fourierswarm.core.targets import Targets
 from fourierswarm.records import record
 
 _MOMENTUM = 0.8  # Adam's β₁; below the usual 0.9, since a run is only a few hundred steps long
-_MEMORY = 0.99  # Adam's β₂, lowered for the same reason
-_TINY = 1e-30  # only prevents 0/0: the gradients of a large cloud are far below Adam's usual ε
 
 
 @record("flow_state")
@@ -106,10 +104,10 @@ def move(state: FlowState, gradient: Array, distance: float) -> FlowState:
     xp = array_namespace(state.frequencies)
     n_steps = state.n_steps + 1
     velocity = _MOMENTUM * state.velocity + (1 - _MOMENTUM) * gradient
-    power = _MEMORY * state.power + (1 - _MEMORY) * xp.sum(gradient**2, axis=1, keepdims=True)
-    direction = (
-        velocity / (1 - _MOMENTUM**n_steps) / xp.sqrt(power / (1 - _MEMORY**n_steps) + _TINY)
-    )
+    memory = 0.99  # Adam's β₂, lowered for the same reason
+    power = memory * state.power + (1 - memory) * xp.sum(gradient**2, axis=1, keepdims=True)
+    tiny = 1e-30  # only prevents 0/0: the gradients of a large cloud are far below Adam's usual ε
+    direction = velocity / (1 - _MOMENTUM**n_steps) / xp.sqrt(power / (1 - memory**n_steps) + tiny)
     frequencies = state.frequencies + distance * direction
     if state.ball is not None:
         frequencies = state.ball.project(frequencies)

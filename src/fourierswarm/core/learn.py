@@ -27,7 +27,6 @@ from fourierswarm.core.targets import Labels, read_labels
 from fourierswarm.core.threads import serial_blas
 
 _SAMPLE_ROWS = 4096  # the rows that set the columns' scales
-_MAX_DEVIATIONS = 30  # a gradient grows with its row, so a larger outlier would stall Adam
 _PAIRS_PER_RECORD = 1000  # one pair's objective is mostly noise, so the history holds such means
 
 
@@ -205,7 +204,8 @@ class _Standardised:
         centre, scale = column_scaling(x, self.sample)
         self.scaling = Scaling(centre, scale if standardize else np.ones_like(scale))
         self.centre, self.scale = (like(array, self.model) for array in self.scaling)
-        self.reach = like(_MAX_DEVIATIONS * scale / self.scaling.scale, self.model)
+        max_deviations = 30  # a gradient grows with its row, so a larger outlier would stall Adam
+        self.reach = like(max_deviations * scale / self.scaling.scale, self.model)
 
     def rows(self, numbers: np.ndarray) -> Array:
         return (self.x[numbers] - self.centre) / self.scale

@@ -16,8 +16,6 @@ from array_api_compat import array_namespace
 from fourierswarm.core.arrays import Array, check_choice, check_positive, like, shifted_inverse
 from fourierswarm.core.targets import Targets, class_coupling
 
-_TINY = 1e-6  # keeps the centred alignment finite where the features are constant
-
 
 def alignment(z: Array, targets: Targets) -> tuple[float, Array]:
     """``A = 4 mean[y_i·y_j K_ij]``. For two classes it is the unbiased MMD²."""
@@ -49,8 +47,9 @@ def centered_alignment(z: Array, targets: Targets) -> tuple[float, Array]:
     centred = z - targets.weights.T @ z
     aligned, towards = alignment(centred, targets)
     squares, away = _sum_of_squares(centred, targets.weights)
-    squares += _TINY**2
-    norm = 4 * math.sqrt(squares * max(targets.energy, _TINY))
+    tiny = 1e-6  # keeps the centred alignment finite where the features are constant
+    squares += tiny**2
+    norm = 4 * math.sqrt(squares * max(targets.energy, tiny))
     gradient = (towards - aligned / (2 * squares) * away) / norm
     return aligned / norm, gradient - targets.weights * xp.sum(gradient, axis=0)
 

@@ -14,10 +14,6 @@ from fourierswarm.core.arrays import Array, chunk_slices, like
 from fourierswarm.core.bases import strata
 from fourierswarm.core.flow import Batch, FlowState, Minibatch, Pairs
 
-# Pair steps run in compiled blocks, with renewal between them. A block is short enough to renew at
-# most this share of the cloud, so that few particles are replaced later than their own step.
-_SHARE_PER_BLOCK = 0.01
-
 Draw = Callable[[np.ndarray, np.random.Generator], np.ndarray]  # from strata to frequencies
 
 
@@ -37,10 +33,14 @@ class Renewal(NamedTuple):
 
     def blocks(self, batch: Batch) -> Iterator[Batch]:
         """Split a `batch` into the blocks that run between two renewals."""
+        # Pair steps run in compiled blocks, with renewal between them. A block is short enough to
+        # renew at most this share of the cloud, so that few particles are replaced later than their
+        # own step.
+        share_per_block = 0.01
         if isinstance(batch, Minibatch) or self.chance == 0:
             yield batch
         else:
-            size = max(int(min(_SHARE_PER_BLOCK / self.chance, batch.n_steps)), 1)
+            size = max(int(min(share_per_block / self.chance, batch.n_steps)), 1)
             for block in chunk_slices(batch.n_steps, size):
                 yield Pairs(batch.differences[block], batch.agreements[block], batch.step_size)
 

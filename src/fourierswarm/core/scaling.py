@@ -6,8 +6,6 @@ import numpy as np
 
 from fourierswarm.core.arrays import Array, to_numpy
 
-_TAIL = 0.005  # the share clipped at each end: enough for stray values, too little for a real tail
-
 
 class Scaling(NamedTuple):
     """Each column's centre and scale, of shape (d,)."""
@@ -27,7 +25,9 @@ def column_scaling(x: Array, sample: np.ndarray) -> Scaling:
     Clipping keeps one wild value from flattening its column. A column that it leaves constant is
     scaled by its range in `x`, and one that is constant there too, by 1.
     """
-    low, high = np.quantile(sample, [_TAIL, 1 - _TAIL], axis=0, method="nearest")
+    # The share clipped at each end: enough for stray values, too little for a real tail.
+    tail = 0.005
+    low, high = np.quantile(sample, [tail, 1 - tail], axis=0, method="nearest")
     flat = low == high
     widths = np.where(flat, 1, high - low)
     clipped = (np.clip(sample, low, high) - low) / widths  # squares of raw values can overflow

@@ -13,9 +13,6 @@ from fourierswarm.core.arrays import Array, to_numpy
 from fourierswarm.core.flow import FlowState
 from fourierswarm.core.renewal import Draw, replaced
 
-INTERVAL = 5  # steps between two selections
-_MEMORY = 0.95  # of the evidence at each step; one batch is too noisy to judge a particle by
-
 
 def evidence_of(z: Array, n_first: int) -> np.ndarray:
     """Each particle's own unbiased MMD², between the first rows of `z` and the rest."""
@@ -39,10 +36,12 @@ def select(
 
     A fresh particle starts with the median evidence, which gives it time to show its own.
     """
-    evidence = _MEMORY * evidence + (1 - _MEMORY) * latest
-    if state.n_steps % INTERVAL:
+    memory = 0.95  # of the evidence at each step; one batch is too noisy to judge a particle by
+    evidence = memory * evidence + (1 - memory) * latest
+    interval = 5  # steps between two selections
+    if state.n_steps % interval:
         return state, evidence
-    count = rng.binomial(len(evidence), 1 - (1 - share) ** INTERVAL)
+    count = rng.binomial(len(evidence), 1 - (1 - share) ** interval)
     chosen = np.zeros(len(evidence), bool)
     chosen[np.argsort(evidence)[:count]] = True
     fresh = draw(rng.random(count), rng)

@@ -19,13 +19,6 @@ from fourierswarm.core.backends import fused
 from fourierswarm.core.flow import FlowState, Minibatch
 from fourierswarm.core.objectives import Objective
 
-_MAX_MIXED = 512  # columns; beyond, M would cost more than the step and mostly learn noise
-# Adam's learning rates at a step size of one, tuned on the benchmark's tuning tables.
-_PARTICLE_RATE = 0.05
-_SCALE_RATE = 0.12  # the highest: these few numbers are the least able to fit noise
-_MIXING_RATE = 0.018  # times √d, since M moves as one vector of d² numbers
-_GAIN_RATE = 0.075
-
 
 class SharedState(NamedTuple):
     """The particles p by group, the next to move first; and the shared parts."""
@@ -54,7 +47,8 @@ def on_axis(frequencies: np.ndarray) -> np.ndarray:
 def init(groups: Sequence[np.ndarray], gain: float = 1.0) -> SharedState:
     """The state of particles at rest, under the plain metric."""
     width = groups[0].shape[1]
-    mixing = flow.init(np.eye(width).reshape(1, -1)) if width <= _MAX_MIXED else None
+    max_mixed = 512  # columns; beyond, M would cost more than the step and mostly learn noise
+    mixing = flow.init(np.eye(width).reshape(1, -1)) if width <= max_mixed else None
     scales, log_gain = np.zeros((2 * width, 1)), np.full((1, 1), math.log(gain))
     return SharedState(tuple(map(flow.init, groups)), mixing, *map(flow.init, (scales, log_gain)))
 
@@ -78,15 +72,18 @@ def step(
     by_scale = np.hstack([~apart, apart]).T @ (gradient * frequencies)
     gradient = gradient * state.stretches(particles)
     by_mixed = by_particle = np.where(apart, 0, gradient)
+    # Adam's rates, by trial on the tuning tables. The few scales are the least able to fit noise.
+    particle_rate, scale_rate, gain_rate = 0.05, 0.12, 0.075
+    mixing_rate = 0.018  # times √d, since M moves as one vector of d² numbers
     if mixing is not None:
         by_particle, by_mixing = by_mixed @ _square(mixing).T, particles.T @ by_mixed
-        mixing_distance = distance * freedom * _MIXING_RATE * len(by_mixing) ** 0.5
+        mixing_distance = distance * freedom * mixing_rate * len(by_mixing) ** 0.5
         mixing = flow.move(mixing, by_mixing.reshape(1, -1), mixing_distance)
     by_particle = np.where(apart, gradient * (particles != 0), by_particle)
-    group = flow.move(group, by_particle, distance * freedom * _PARTICLE_RATE)
-    scales = flow.move(scales, by_scale.reshape(-1, 1), distance * _SCALE_RATE)
+    group = flow.move(group, by_particle, distance * freedom * particle_rate)
+    scales = flow.move(scales, by_scale.reshape(-1, 1), distance * scale_rate)
     by_gain = np.full((1, 1), np.vdot(z, by_feature), np.float64)
-    gain = flow.move(gain, by_gain, distance * _GAIN_RATE)
+    gain = flow.move(gain, by_gain, distance * gain_rate)
     return SharedState((*waiting, group), mixing, scales, gain), value
 
 

@@ -14,8 +14,6 @@ from numpy.typing import ArrayLike
 
 from fourierswarm.core.arrays import Array, as_rows, check_choice, like, to_numpy
 
-_FEW_CLASSES = 32  # so many distinct whole numbers can be classes, however few the rows
-
 
 class Targets(NamedTuple):
     """A batch's targets, in a form that needs no b × b matrix.
@@ -155,7 +153,8 @@ def unbox(labels: np.ndarray) -> np.ndarray:
 
 
 def _most_classes(n_rows: int) -> float:
-    return max(_FEW_CLASSES, math.sqrt(n_rows))
+    few_classes = 32  # so many distinct whole numbers can be classes, however few the rows
+    return max(few_classes, math.sqrt(n_rows))
 
 
 def look_real(labels: np.ndarray) -> bool:

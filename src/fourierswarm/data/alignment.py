@@ -22,9 +22,6 @@ Names = Hashable | Iterable[Hashable]
 Key = Hashable | Iterable[ArrayLike | None]  # a column's name, or one array for each side
 
 LABELS = ("a", "b")
-_MAX_LEVELS = 10_000  # rarer labels are all read as new ones
-_COVARIATE_INDICATORS = 256  # levels that shared an indicator would not be adjusted for
-_NARROW = 1e-3  # a column whose spread is less than this share of its size needs all its digits
 
 
 @dataclass(frozen=True)
@@ -70,14 +67,15 @@ class Alignment:
         """The named columns, encoded in the same way; or None if there are none."""
         found = sorted(set(_found(names, self.frames[0].columns)), key=str)
         columns = [_column(name, self._named(name, "adjust")) for name in found]
+        covariate_indicators = 256  # levels that shared an indicator would not be adjusted for
         for column in columns:
-            if len(column.levels) > _COVARIATE_INDICATORS:
+            if len(column.levels) > covariate_indicators:
                 raise ValueError(
-                    f"adjust takes up to {_COVARIATE_INDICATORS} labels a column, and "
+                    f"adjust takes up to {covariate_indicators} labels a column, and "
                     f"{column.name!r} has more: merge some, or give it as groups"
                 )
         values = list(map(self.read, columns))
-        return Encoder.fit(columns, values, _COVARIATE_INDICATORS).encode(values) if found else None
+        return Encoder.fit(columns, values, covariate_indicators).encode(values) if found else None
 
     def _named(self, name: Hashable, purpose: str) -> list[pd.Series]:
         name = find_column(name, self.frames[0].columns.union(self.frames[1].columns, sort=False))
@@ -204,8 +202,9 @@ def _column(name: Hashable, pair: list[pd.Series]) -> Column:
     spec = infer_spec(dict(zip(LABELS, pair, strict=True)))
     if spec.role == "text":
         return Column(name, spec, use="words")
+    max_levels = 10_000  # rarer labels are all read as new ones
     if spec.kind == "category":
-        return Column(name, spec, tuple(level_counts(pair).index[:_MAX_LEVELS]))
+        return Column(name, spec, tuple(level_counts(pair).index[:max_levels]))
     is_float = spec.kind in ("number", "vector") and not spec.origin
     return Column(name, spec, precision=_precision(spec, pair) if is_float else None)
 
@@ -218,10 +217,11 @@ def _precision(spec: ColumnSpec, pair: list[pd.Series]) -> str | None:
     probes = (spec.to_numbers(side.iloc[:: len(side) // 50_000 + 1]) for side in pair)
     sides = [numbers[np.isfinite(numbers)] for numbers in probes]
     fractional = [side for side in sides if (side != np.trunc(side)).any()]
+    narrow = 1e-3  # a column whose spread is less than this share of its size needs all its digits
     for side in fractional:
         low, high = np.quantile(side, [0.1, 0.9], method="nearest")
         with np.errstate(over="ignore"):
-            if high - low > _NARROW * abs(high) or (side == side.astype(np.float32)).all():
+            if high - low > narrow * abs(high) or (side == side.astype(np.float32)).all():
                 return "float32"
     return None
 

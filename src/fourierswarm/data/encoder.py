@@ -20,10 +20,6 @@ from fourierswarm.data.text import text_numbers
 from fourierswarm.records import record
 
 _OWN_INDICATORS = 16  # more would let one category outweigh the other columns
-_MAX_KURTOSIS = 5.0  # past this, a few values would dwarf the rest of a column
-_GRID_SIZE = 256  # normal scores at which a heavy-tailed column has knots
-_MIN_SHARED_UNIT_COLUMNS = 16  # fewer could have the same range by chance
-_CHUNK_ROWS = 16_384  # the temporary arrays of so many stay in the cache
 _LARGEST = np.finfo(np.float64).max
 _NUMBER = -2  # in place of a level: the cell's own value
 _GAP = -3  # in place of a level: whether the cell is missing
@@ -91,7 +87,8 @@ class Scale:
         centred = (values - values[0]) / (values[-1] - values[0])
         centred -= centred.mean()
         squares = centred**2
-        is_light = squares @ squares / len(values) <= _MAX_KURTOSIS * squares.mean() ** 2
+        max_kurtosis = 5.0  # past this, a few values would dwarf the rest of a column
+        is_light = squares @ squares / len(values) <= max_kurtosis * squares.mean() ** 2
         if is_light and not np.isinf(numbers).any():
             return cls(values[[0, -1]], centred[[0, -1]] / squares.mean() ** 0.5)
         distinct, counts = np.unique(values, return_counts=True)
@@ -99,7 +96,8 @@ class Scale:
         scores -= np.average(scores, weights=counts)
         # The floor keeps a rare flag from becoming huge.
         scores /= max(np.average(scores**2, weights=counts) ** 0.5, 0.5)
-        above = np.searchsorted(scores, np.linspace(scores[0], scores[-1], _GRID_SIZE))
+        grid_size = 256  # normal scores at which a heavy-tailed column has knots
+        above = np.searchsorted(scores, np.linspace(scores[0], scores[-1], grid_size))
         kept = np.union1d(above, np.maximum(above - 1, 0))
         return cls(distinct[kept], scores[kept])
 
@@ -198,7 +196,8 @@ class Encoder:
     def encode(self, values: Sequence[np.ndarray]) -> "Encoded":
         """Encode what the columns read."""
         cells = np.empty((len(values[0]), len(self.scales)), np.float32)
-        for rows in chunk_slices(len(cells), _CHUNK_ROWS):
+        chunk_rows = 16_384  # the temporary arrays of so many stay in the cache
+        for rows in chunk_slices(len(cells), chunk_rows):
             each = (x for matrix in values for x in matrix[rows].T)
             encoded = [self.encode_cell(cell, x) for cell, x in enumerate(each)]
             cells[rows] = np.array(encoded, np.float32).T
@@ -255,7 +254,8 @@ def _extent(numbers: np.ndarray) -> tuple[float, float, float]:
 
 def _shared_unit(extents: np.ndarray) -> np.ndarray | None:
     """Many columns that start at one value and reach about as far are in one unit."""
-    if len(extents) < _MIN_SHARED_UNIT_COLUMNS or not np.isfinite(extents).all():
+    min_shared_unit_columns = 16  # fewer could have the same range by chance
+    if len(extents) < min_shared_unit_columns or not np.isfinite(extents).all():
         return None
     lows, highs, spreads = extents.T
     reach = highs - lows.min()

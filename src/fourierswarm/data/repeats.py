@@ -9,8 +9,6 @@ from fourierswarm.columns.labels import as_labels
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.records import record
 
-_TWENTY_YEARS = 6.3e8  # seconds
-
 
 @record("repeats")
 class Repeats(NamedTuple):
@@ -68,7 +66,8 @@ class Repeats(NamedTuple):
         """Whether the times lie as far from the usual ones as a default such as 1970 does."""
         if self.times is None or usual.times is None:
             return False
-        return max(usual.times[0] - self.times[1], self.times[0] - usual.times[1]) > _TWENTY_YEARS
+        twenty_years = 6.3e8  # seconds
+        return max(usual.times[0] - self.times[1], self.times[0] - usual.times[1]) > twenty_years
 
     def _is_next_in_time(self, usual: "Repeats", may_be_earlier: bool) -> bool:
         """A few dates for many rows are no fault in a short batch that follows a long sample."""

@@ -14,7 +14,6 @@ import pandas as pd
 from fourierswarm.io.chunks import ChunkedTable
 
 SAMPLE_ROWS = 50_000
-_HEAD_ROWS = 2000  # enough to show a counter, or serial dependence
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,8 @@ class Sample:
 
     @classmethod
     def whole(cls, frame: pd.DataFrame) -> "Sample":
-        return cls(frame, np.ones(len(frame)), frame.iloc[:_HEAD_ROWS], (len(frame),))
+        head_rows = 2000  # enough to show a counter, or serial dependence
+        return cls(frame, np.ones(len(frame)), frame.iloc[:head_rows], (len(frame),))
 
     @property
     def n_rows(self) -> int:

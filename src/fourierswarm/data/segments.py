@@ -10,17 +10,16 @@ from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.data.encoder import Column
 from fourierswarm.data.privacy import People
 
-MAX_SEGMENTS = 1000
-
 
 def segment_column(name: Hashable, sides: list[pd.Series], people: People) -> Column:
     """The column as labels, but for those that too few people share to be named."""
     column = Column(name, ColumnSpec("category"), tuple(level_counts(sides).index))
     codes = np.concatenate([column.read(cells)[:, 0] for cells in sides])
     shown = np.unique(codes[people.may_show(codes) & (codes >= 0)]).astype(int)
-    if not 0 < len(shown) <= MAX_SEGMENTS:
+    max_segments = 1000
+    if not 0 < len(shown) <= max_segments:
         raise ValueError(
-            f"by takes from 1 to {MAX_SEGMENTS:,} segments of five people or more, "
+            f"by takes from 1 to {max_segments:,} segments of five people or more, "
             f"and {name!r} has {len(shown):,}: choose a coarser column"
         )
     return Column(name, column.spec, tuple(column.levels[code] for code in shown))

@@ -10,7 +10,6 @@ from fourierswarm.columns.roles import UNSPACED
 from fourierswarm.data.privacy import People
 
 WORD = rf"[{UNSPACED}]|[^\W{UNSPACED}]+"  # where no spaces part the words, each character is one
-_BUCKETS = 48  # more would outweigh the table's other columns in the joint families
 # A number with its separators, a date, a hash or a UUID.
 _WITH_DIGITS = r"[0-9A-Za-z_]*[0-9](?:[0-9A-Za-z_-]|[.,:/][0-9])*"
 
@@ -26,7 +25,8 @@ def text_numbers(cells: pd.Series) -> np.ndarray:
     from sklearn.feature_extraction.text import HashingVectorizer
 
     texts = masked(cells)
-    vectorizer = HashingVectorizer(n_features=_BUCKETS, alternate_sign=False, token_pattern=WORD)
+    buckets = 48  # more would outweigh the table's other columns in the joint families
+    vectorizer = HashingVectorizer(n_features=buckets, alternate_sign=False, token_pattern=WORD)
     numbers = np.c_[np.log1p(texts.str.len()), vectorizer.transform(texts).toarray()]
     return np.where(cells.isna().to_numpy()[:, None], np.nan, numbers)
 

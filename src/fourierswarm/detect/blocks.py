@@ -12,8 +12,6 @@ from scipy.special import gammaln
 
 LEFT_OUT = -1  # the block of a row that is in none
 _BLOCKS = 400  # with this many, binning costs no measurable power
-_MIN_BLOCKS = 48  # on the smaller side
-_MAX_IMBALANCE = 100  # more rows on the larger side would add under 1% of information
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,8 @@ class BlockLayout:
 
 def block_size(n_first: int, n_second: int) -> int:
     """How many rows or groups go into each block."""
-    return max(min((n_first + n_second) // _BLOCKS, min(n_first, n_second) // _MIN_BLOCKS), 1)
+    min_blocks = 48  # on the smaller side
+    return max(min((n_first + n_second) // _BLOCKS, min(n_first, n_second) // min_blocks), 1)
 
 
 def assign_blocks(
@@ -71,8 +70,9 @@ def assign_blocks(
     counts = group_sizes(first, group)
     only_first, only_second, paired = (rng.permutation(kind) for kind in group_kinds(counts))
     sizes = [max(2 * len(kind) // _BLOCKS, 1) for kind in (only_first, only_second, paired, paired)]
+    max_imbalance = 100  # more rows on the larger side would add under 1% of information
     if exchangeable:
-        most = _MAX_IMBALANCE * min(len(only_first), len(only_second))
+        most = max_imbalance * min(len(only_first), len(only_second))
         only_first, only_second = only_first[:most], only_second[:most]
         sizes[0] = sizes[1] = block_size(len(only_first), len(only_second))
 

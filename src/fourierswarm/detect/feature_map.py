@@ -22,12 +22,6 @@ from fourierswarm.detect.families import joint, marginal
 from fourierswarm.detect.families.base import ALL, FEW, SOME, Family, FeatureGroup, Projection
 from fourierswarm.records import record
 
-_FITTING_ROWS = 4096
-_MAX_RESIDUAL_COLUMNS = 512  # their fit takes the cube of this
-_CHUNK_ROWS = 8192  # enough to hide the cost of the calls
-_CHUNK_CELLS = 2**18  # a wide table's chunks are shorter
-_FEW_BLOCKS = 32  # if a chunk touches no more, a product for each beats one sparse product
-_CHUNKS_AT_ONCE = 64  # bounds the sums that wait to be added
 # Frequencies on single axes, their weight, and the most columns for which they repay their cost.
 _AXES = (
     ((0.3, 0.9), 2.5, math.inf),  # location and spread
@@ -67,8 +61,9 @@ class FeatureMap:
     def fit(cls, rows: Encoded, n_particles: int, rng: np.random.Generator) -> "FeatureMap":
         """Fit to the pooled `rows`, with no knowledge of their sides."""
         families = [marginal.novelties(rows.encoder, np.isnan(rows.cells).any(axis=0))]
+        fitting_rows = 4096
         if rows.width:
-            sample = rows[sample_rows(len(rows), _FITTING_ROWS, rng)]
+            sample = rows[sample_rows(len(rows), fitting_rows, rng)]
             families += _families(sample, n_particles // 3, rng)
         return cls(rows.encoder, tuple(families))
 
@@ -79,7 +74,9 @@ class FeatureMap:
         row_weights = np.ones(len(rows)) if weights is None else weights
         (kept,) = np.nonzero(blocks != LEFT_OUT)
         kept = kept[np.argsort(blocks[kept], kind="stable")]  # a chunk then touches few blocks
-        chunks = chunk_slices(len(kept), min(_CHUNK_CELLS // (rows.width + 1) + 1, _CHUNK_ROWS))
+        chunk_rows = 8192  # enough to hide the cost of the calls
+        chunk_cells = 2**18  # a wide table's chunks are shorter
+        chunks = chunk_slices(len(kept), min(chunk_cells // (rows.width + 1) + 1, chunk_rows))
         particles = self._fused_particles()
 
         def work(own: slice) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -89,8 +86,9 @@ class FeatureMap:
             return touched, self._chunk_sums(rows[chunk], places, own_weights, particles)
 
         totals = [np.zeros((n_blocks, length)) for length in self._lengths()]
-        for start in range(0, len(chunks), _CHUNKS_AT_ONCE):
-            for touched, parts in ordered_map(work, chunks[start : start + _CHUNKS_AT_ONCE]):
+        chunks_at_once = 64  # bounds the sums that wait to be added
+        for start in range(0, len(chunks), chunks_at_once):
+            for touched, parts in ordered_map(work, chunks[start : start + chunks_at_once]):
                 for total, part in zip(totals, parts, strict=True):
                     total[touched] += part
         blocks, weights = blocks[kept], row_weights[kept]
@@ -128,7 +126,8 @@ class FeatureMap:
 
 def _run_sums(z: np.ndarray, edges: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weighted sums of the rows of `z` between each edge and the next."""
-    if len(edges) > _FEW_BLOCKS:
+    few_blocks = 32  # if a chunk touches no more, a product for each beats one sparse product
+    if len(edges) > few_blocks:
         return sparse.csr_array((weights, np.arange(len(z)), edges)) @ z
     return np.array([weights[start:stop] @ z[start:stop] for start, stop in pairwise(edges)])
 
@@ -164,6 +163,7 @@ def _families(sample: Encoded, each: int, rng: np.random.Generator) -> list[Fami
     if (spreads := sample.encoder.spreads) is not None:  # pixels that hardly vary hardly count
         in_own_unit = spreads[:, None] * joint.principal_directions(x * spreads, rng)
         families.append(Family(joint.Bumps.fit(x, in_own_unit), [FeatureGroup(FEW, 8)]))
-    if len(numbers) and width <= _MAX_RESIDUAL_COLUMNS:
+    max_residual_columns = 512  # their fit takes the cube of this
+    if len(numbers) and width <= max_residual_columns:
         families.append(marginal.residuals(sample, numbers, weight))
     return families

@@ -14,9 +14,6 @@ from fourierswarm.detect.families.base import Family
 from fourierswarm.detect.feature_map import BlockSums
 from fourierswarm.detect.null import Null, counts_at_least, pvalue
 
-_TAIL_SHARE = 0.05  # of the resamples, to which an exponential tail is fitted
-_MAX_LEAD = 20  # in units of that tail; no other family could outweigh this
-
 
 class Statistics(NamedTuple):
     """A family's t statistics, of shape (B, M), and the cells that each one is about."""
@@ -73,7 +70,9 @@ def _inverse_ranks(values: np.ndarray) -> np.ndarray:
     its evidence. The rule treats all the resamples alike, so the test stays exact.
     """
     ranks = counts_at_least(values)
-    top = np.sort(values)[::-1][: int(_TAIL_SHARE * len(values)) + 3]
+    tail_share = 0.05  # of the resamples, to which an exponential tail is fitted
+    top = np.sort(values)[::-1][: int(tail_share * len(values)) + 3]
     scale = np.mean(top[1:] - top[-1])
-    lead = min((top[0] - top[1]) / scale, _MAX_LEAD) if scale > 0 else 0
+    max_lead = 20  # in units of that tail; no other family could outweigh this
+    lead = min((top[0] - top[1]) / scale, max_lead) if scale > 0 else 0
     return np.where(ranks == 1, np.exp(lead), 1 / ranks)

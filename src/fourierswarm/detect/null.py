@@ -13,10 +13,6 @@ from fourierswarm.detect.pooling import Pooled
 
 Features = Callable[[Encoded], np.ndarray]
 
-_SPARSE_SHARE = 0.05  # with fewer blocks on one side, a sparse product is the faster
-_REFERENCE_ROWS = 4096  # enough to regress the features on the covariates
-_PSEUDO_ROW = 0.5  # its weight, as a share of the heaviest row's; by trial on skewed weights
-_MIN_RESIDUAL = 0.05  # of a feature's range; well above the error of the fused loop's sines
 _MIN_ERROR = 1e-5  # a feature that varies less is constant, but for rounding
 
 
@@ -61,7 +57,8 @@ class Permutations:
         share = first.mean()
         self.sign = 1 if share <= 0.5 else -1  # sums over the smaller side say the same, for less
         sides = sides if self.sign > 0 else ~sides
-        rare = min(share, 1 - share) < _SPARSE_SHARE
+        sparse_share = 0.05  # with fewer blocks on one side, a sparse product is the faster
+        rare = min(share, 1 - share) < sparse_share
         self.sides = sparse.csr_array(sides, dtype=np.float32) if rare else sides.astype(np.float32)
 
         self.to_means = layout.size / layout.size.max() / np.maximum(weights, 1)
@@ -109,9 +106,11 @@ class SignFlips:
         # The common mean counts each side by its effective number of blocks.
         squares = np.bincount(layout.first, shares**2)
         self.to_mean = squares[::-1][layout.first.astype(int)] / squares.sum() / totals
-        self.pseudo_share = _PSEUDO_ROW * np.abs(pooled.weights / totals[blocks]).max()
+        pseudo_row = 0.5  # its weight, as a share of the heaviest row's; by trial on skewed weights
+        self.pseudo_share = pseudo_row * np.abs(pooled.weights / totals[blocks]).max()
 
-        rows = sample_rows(len(pooled.rows), _REFERENCE_ROWS, rng)
+        reference_rows = 4096  # enough to regress the features on the covariates
+        rows = sample_rows(len(pooled.rows), reference_rows, rng)
         self.reference, self.basis = pooled.rows[rows], pooled.basis[rows]
         root = np.sqrt(np.abs(pooled.weights[rows]))
         self.to_coefficients = np.linalg.pinv(self.basis * root[:, None], 1e-4) * root
@@ -133,9 +132,10 @@ class SignFlips:
         values = features(self.reference).astype(np.float32)
         coefficients = self.to_coefficients.astype(np.float32) @ values
         extremes = np.abs(values - self.basis @ coefficients).max(axis=0)
+        min_residual = 0.05  # of a feature's range; well above the error of the fused loop's sines
         # A feature that follows from the covariates leaves only numerical errors, which are not
         # random, and would look significant beside so small a standard error.
-        extremes = np.maximum(extremes, _MIN_RESIDUAL * np.ptp(values, axis=0))
+        extremes = np.maximum(extremes, min_residual * np.ptp(values, axis=0))
         sums = sums - self.basis_sums @ coefficients
         residuals = self.contrast @ (sums - np.outer(self.weights, self.to_mean @ sums))
         residuals = np.vstack([residuals, self.pseudo_share * extremes])

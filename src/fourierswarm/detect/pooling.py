@@ -10,8 +10,6 @@ import numpy as np
 from fourierswarm.core.arrays import chunk_slices
 from fourierswarm.data.encoder import Encoded
 
-_CHUNK_ROWS = 8192
-
 
 @dataclass(frozen=True)
 class Pooled:
@@ -127,5 +125,6 @@ def _renumbered(labels: np.ndarray) -> np.ndarray:
 def _fingerprints(cells: np.ndarray) -> np.ndarray:
     """A fixed random projection, with every row summed in the same order."""
     factors = 1 + np.random.default_rng(0).random(cells.shape[1])
-    chunks = (cells[rows] for rows in chunk_slices(len(cells), _CHUNK_ROWS))
+    chunk_rows = 8192
+    chunks = (cells[rows] for rows in chunk_slices(len(cells), chunk_rows))
     return np.concatenate([(np.where(np.isnan(c), np.e, c) * factors).sum(axis=1) for c in chunks])

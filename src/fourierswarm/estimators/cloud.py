@@ -17,21 +17,8 @@ from fourierswarm.estimators.readouts import readout
 from fourierswarm.estimators.rows.split import Split
 
 _GROUP = 256  # particles that move in one step
-_AXIS_SHARE = 0.25  # of the particles: on one column each, they model its own effect in detail
-_AXIS_OCTAVES = (-1.5, 3.5)  # their frequencies run from a trend to about a tenth of a deviation
-_FIRST_GAIN = 3.0  # a penalty of about a tenth
-# A noisy target has no fine detail that only a large batch could show, so the middle steps take
-# small ones, at a quarter of the cost. Errors are shares of the outputs' variance.
-_SMALL_BATCH = 256
-_SMALL_BATCHES_FROM = 0.2
-_SMALL_BATCHES_TO = 0.8
-NOISY_ERROR = 0.15
-_UNLEARNED_ERROR = 0.9  # above it, the particles are still searching, which needs large batches
-_CHECK_EVERY = 10  # steps; a check costs as much as a few of them
-_PATIENCE = 4  # checks in a row that must be clearly worse
-_DEPENDENT_PATIENCE = 12  # later rows and new groups often get worse before they get better
+NOISY_ERROR = 0.15  # as a share of the outputs' variance
 _CHECK_ROWS = 1024  # that a check's readout is fitted on
-_ROWS_PER_COLUMN = 60  # with fewer, the particles and their map would overfit
 SCALING_ROWS = 12_000  # bounds the cost of choosing the scale
 
 
@@ -48,11 +35,13 @@ def draw(x: np.ndarray, n_particles: int, base: str, rng: np.random.Generator) -
     """Particles from the `base`, and a share on single axes, over several octaves."""
     particles = bases.fit(base, x, rng).start(n_particles, x.shape[1], rng)
     odds = np.where(two_valued(x[:2000]), 0.1, 1.0)  # one frequency says all of an indicator
-    count = int(_AXIS_SHARE * n_particles)
+    axis_share = 0.25  # of the particles: on one column each, they model its own effect in detail
+    count = int(axis_share * n_particles)
     places = rng.choice(n_particles, count, replace=False)
     axes = rng.choice(len(odds), count, p=odds / odds.sum())
     particles[places] = 0
-    particles[places, axes] = rng.standard_normal(count) * 2 ** rng.uniform(*_AXIS_OCTAVES, count)
+    axis_octaves = (-1.5, 3.5)  # their frequencies run from a trend to about a tenth of a deviation
+    particles[places, axes] = rng.standard_normal(count) * 2 ** rng.uniform(*axis_octaves, count)
     return particles
 
 
@@ -69,30 +58,35 @@ def move(
     """Follow the objective on the learning rows."""
     rows, history = split.learning, []
     groups = np.array_split(particles, max(len(particles) // _GROUP, 1))
-    state = shared.init(groups, _FIRST_GAIN)
+    first_gain = 3.0  # a penalty of about a tenth
+    state = shared.init(groups, first_gain)
     stopping = _EarlyStopping(split, state) if early_stopping and split.n_held >= 10 else None
     values = rows.y - np.average(rows.y, axis=0, weights=rows.weights)
     values /= math.sqrt(np.average(np.sum(values**2, axis=1), weights=rows.weights)) or 1.0
-    freedom = min(len(values) / (_ROWS_PER_COLUMN * rows.x.shape[1]), 1.0) ** 2
-    batch_size = min(
-        batch_size, max(len(values) // 2, _SMALL_BATCH)
-    )  # a step's cost is cubic in it
+    rows_per_column = 60  # with fewer, the particles and their map would overfit
+    freedom = min(len(values) / (rows_per_column * rows.x.shape[1]), 1.0) ** 2
+    # A noisy target has no fine detail that only a large batch could show, so the middle steps take
+    # small ones, at a quarter of the cost.
+    small_batch = 256
+    batch_size = min(batch_size, max(len(values) // 2, small_batch))  # a step's cost is cubic in it
 
     def minibatch(done: int) -> flow.Minibatch:
-        is_midway = _SMALL_BATCHES_FROM <= done / n_steps < _SMALL_BATCHES_TO
-        is_noisy = stopping is not None and NOISY_ERROR < stopping.relative_error < _UNLEARNED_ERROR
-        size = min(batch_size, _SMALL_BATCH) if is_midway and is_noisy else batch_size
+        is_midway = 0.2 <= done / n_steps < 0.8
+        # With an error near 1 the particles are still searching, which needs large batches.
+        is_noisy = stopping is not None and NOISY_ERROR < stopping.relative_error < 0.9
+        size = min(batch_size, small_batch) if is_midway and is_noisy else batch_size
         batch = _weighted_choice(rows.weights, size, rng)
         step_size = flow.cosine_decay(done / n_steps)
         return flow.Minibatch(rows.x[batch], real_targets(values[batch]), step_size)
 
     batches = map(minibatch, range(n_steps if len(values) > 3 else 0))
     records = engine.run(partial(shared.step, freedom=freedom), state, batches, objective)
+    check_every = 10  # steps; a check costs as much as a few of them
     with serial_blas():
         for done, (state, value) in enumerate(records):
             history.append(value)
             report((done + 1) / n_steps)
-            is_due = (done + 1) % _CHECK_EVERY == 0 or done + 1 == n_steps
+            is_due = (done + 1) % check_every == 0 or done + 1 == n_steps
             if stopping and is_due and stopping.should_stop(state):
                 break
     state = stopping.accepted if stopping else state
@@ -138,7 +132,9 @@ class _EarlyStopping:
         else:
             self.accepted, self.refusals = state, 0
             self.best = min(self.best, losses, key=np.sum)
-        return self.refusals >= (_PATIENCE if self.is_independent else _DEPENDENT_PATIENCE)
+        patience = 4  # checks in a row that must be clearly worse
+        dependent_patience = 12  # later rows and new groups often get worse before they get better
+        return self.refusals >= (patience if self.is_independent else dependent_patience)
 
     def _losses(self, state: shared.SharedState, n_steps: int) -> np.ndarray:
         first = -n_steps % len(state.groups)  # always the same group, or its luck would count

@@ -16,8 +16,6 @@ from fourierswarm.io.chunks import ChunkedTable, open_table
 from fourierswarm.io.options import ReadOptions
 from fourierswarm.io.streams import naming
 
-_LISTED = 5  # rows, in a note of one line
-
 
 def prediction_chunks(
     model: ParticleEstimator,
@@ -73,7 +71,8 @@ class _OutsideRows:
 
     def add(self, rows: np.ndarray) -> None:
         self.count += len(rows)
-        self.first.extend(rows[: _LISTED - len(self.first)])
+        most_listed = 5  # rows, in a note of one line
+        self.first.extend(rows[: most_listed - len(self.first)])
 
     def report(self, n_rows: int) -> None:
         if self.count:

@@ -33,10 +33,6 @@ INCEPTION = HubModel(
     {WEIGHTS_FILE: "9c452c63a67fd03a38a78c401ba12d4be0e926df63c93403de3a29f6df20fefb"},
 )
 DEFAULT_ENCODER = DINOV2.name
-_SIDE = 70  # five of DINOv2's patches: more than any input has, at a tenth of the cost of 224
-_INCEPTION_BATCH = 4  # at 299 pixels, larger batches fall out of a CPU's cache
-_IMAGENET_MEAN = (0.485, 0.456, 0.406)  # by channel
-_IMAGENET_STD = (0.229, 0.224, 0.225)
 
 PictureFeatures = tuple[np.ndarray, np.ndarray | None]  # features, and class logits or None
 
@@ -85,8 +81,14 @@ def hub_encoder(name: str, device: str = "cpu") -> PictureEncoder:
         raise ValueError(f"the encoder {name!r} lacks the weights {listed(lacking)}")
     model.eval().to(device)
     config = getattr(model.config, "vision_config", model.config)
+    # Five of DINOv2's patches: more than any input has, at a tenth of the cost of 224.
+    default_side = 70
     # Other transformers insist on the size that they were trained at.
-    side = _SIDE if "dinov2" in config.model_type else getattr(config, "image_size", _SIDE)
+    side = (
+        default_side
+        if "dinov2" in config.model_type
+        else getattr(config, "image_size", default_side)
+    )
     if getattr(config, "mask_ratio", 0):  # a masked auto-encoder hides patches even in eval mode
         config.mask_ratio = 0.0
     mean, std = _normalisation(source)
@@ -118,7 +120,9 @@ def _normalisation(name: str) -> tuple[np.ndarray, np.ndarray]:
         settings = {}
     if not settings.get("do_normalize", True):
         return np.zeros(3), np.ones(3)
-    mean, std = settings.get("image_mean", _IMAGENET_MEAN), settings.get("image_std", _IMAGENET_STD)
+    imagenet_mean = (0.485, 0.456, 0.406)  # by channel
+    imagenet_std = (0.229, 0.224, 0.225)
+    mean, std = settings.get("image_mean", imagenet_mean), settings.get("image_std", imagenet_std)
     return np.array(mean), np.array(std)
 
 
@@ -138,7 +142,8 @@ def inception_encoder(device: str = "cpu") -> PictureEncoder:
     def encode(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         planes = torch.tensor(for_display(images), device=device).permute(0, 3, 1, 2)
         pixels = planes.float() / 127.5 - 1
-        features, logits = zip(*map(model, pixels.split(_INCEPTION_BATCH)), strict=True)
+        inception_batch = 4  # at 299 pixels, larger batches fall out of a CPU's cache
+        features, logits = zip(*map(model, pixels.split(inception_batch)), strict=True)
         return to_numpy(torch.cat(features)).astype(float), to_numpy(torch.cat(logits)).astype(
             float
         )

@@ -22,22 +22,17 @@ from fourierswarm.render import html, plots
 
 Card = tuple[str, str, str]  # a title, a caption and a picture
 
-_COLUMNS = 6  # two rows of plots
-_ROWS = 100  # that each curve averages over
-_POINTS = 24  # on a curve
-_LEVELS = 8  # of a category: more labels would not be legible
-_CLASSES = 4  # in one plot, likewise
-_BIN_ROWS = 30  # a share among fewer rows is mostly noise
 _GREY = "#999999"
 
 
 def page(fit: Fit, model: BaseEstimator, trial: Trial, rng: np.random.Generator) -> str:
     """A whole page."""
     frame = trial.seen.frame
-    rows = frame.iloc[sample_rows(len(frame), _ROWS, rng)]
+    rows = frame.iloc[sample_rows(len(frame), 100, rng)]  # that each curve averages over
+    columns = 6  # two rows of plots
     effects = [
         card
-        for name, share in predictions.leading_columns(fit)[:_COLUMNS]
+        for name, share in predictions.leading_columns(fit)[:columns]
         for card in _effects(model, fit.target, frame[name], rows, f"{share:.0%} of the importance")
     ]
     body = html.fragment(
@@ -70,8 +65,9 @@ def _effects(
         curves = partial_dependence(model, rows, column.name, values)
         return title, caption, _picture(partial(_draw_effect, model, target, places, curves))
 
+    most_levels = 8  # of a category: more labels would not be legible
     if isinstance(encoder, CategoryEncoder):
-        levels = encoder.levels[:_LEVELS]
+        levels = encoder.levels[:most_levels]
         yield card(str(column.name), levels, [level or "(missing)" for level in levels])
     elif isinstance(encoder, NumberEncoder):
         values, numbers = _grid(column, encoder.spec.to_numbers(column))
@@ -100,7 +96,8 @@ def _effects(
 def _grid(column: pd.Series, numbers: np.ndarray) -> tuple[pd.Series, np.ndarray]:
     """The distinct cells at evenly spaced quantiles of its `numbers`, and their numbers."""
     order = numbers.argsort()[: np.count_nonzero(~np.isnan(numbers))]
-    order = order[(np.linspace(0.01, 0.99, _POINTS) * len(order)).astype(int)]
+    points = 24  # on a curve
+    order = order[(np.linspace(0.01, 0.99, points) * len(order)).astype(int)]
     order = order[np.unique(numbers[order], return_index=True)[1]]
     return column.iloc[order], numbers[order]
 
@@ -112,9 +109,10 @@ def _draw_effect(
     at = np.arange(len(places)) if is_labelled else np.array(places)
     style = "o" if is_labelled else ".-"
     means = curves.mean(axis=1)
+    classes = 4  # in one plot, likewise
     if curves.shape[2] > 2:
         # In the classes' own order, so that a few classes keep their colours from plot to plot.
-        for output in np.sort(np.argsort(-np.ptp(means, axis=0))[:_CLASSES]):
+        for output in np.sort(np.argsort(-np.ptp(means, axis=0))[:classes]):
             axes.plot(at, means[:, output], style, label=f" {plots.label(model.classes_[output])}")
         axes.figure.legend(frameon=False, loc="outside upper center", ncols=2)
         axes.set_ylabel("probability")
@@ -164,7 +162,8 @@ def _calibration(trial: Trial, target: str) -> list[Card]:
 
 
 def _bins(values: np.ndarray, most: int) -> list[np.ndarray]:
-    return np.array_split(values.argsort(), np.clip(len(values) // _BIN_ROWS, 1, most))
+    bin_rows = 30  # a share among fewer rows is mostly noise
+    return np.array_split(values.argsort(), np.clip(len(values) // bin_rows, 1, most))
 
 
 def _draw_shares(

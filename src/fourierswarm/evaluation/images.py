@@ -17,10 +17,6 @@ from fourierswarm.render.json import plain
 from fourierswarm.render.text import printable
 
 _MIN_PICTURES = scores.NEIGHBOURS + 1
-_DEFAULT_N = 1000
-_DEFAULT_N_FOR_FID = 2000  # with fewer, the FID's bias is not yet linear in 1/n
-_BATCH = 50  # pictures encoded at once, which bounds the memory
-_COPY_RATIO = 1 / 3  # a copy's distance to the nearest real picture, over that to the next
 _SCORE_NAMES = {
     "frechet": "Fréchet distance (lower is better)",
     "kid": "KID (lower is better)",
@@ -143,8 +139,10 @@ def describe(result: ImageEvaluation) -> str:
 
 def number_to_score(n: int | None, fid: bool) -> int:
     """`n`, or its default."""
+    default_n = 1000
+    default_n_for_fid = 2000  # with fewer, the FID's bias is not yet linear in 1/n
     if n is None:
-        return _DEFAULT_N_FOR_FID if fid else _DEFAULT_N
+        return default_n_for_fid if fid else default_n
     check_count(n, "n", minimum=_MIN_PICTURES)
     return n
 
@@ -224,13 +222,14 @@ def evaluate_images(
             at_n = scores.frechet(*sides)
             extrapolated = scores.extrapolated_frechet(*sides, at_n)
             inception_score = scores.inception_score(logits[rows])
+        copy_ratio = 1 / 3  # a copy's distance to the nearest real picture, over that to the next
         return ImageScores(
             frechet=scores.frechet(these, reference),
             kid=scores.kid(these, reference),
             precision=scores.coverage(these, by=reference),
             recall=scores.coverage(reference, by=these),
             nearest_distance=float(np.median(distances[:, 0])),
-            copies=float(np.mean(distances[:, 0] <= _COPY_RATIO * distances[:, 1])),
+            copies=float(np.mean(distances[:, 0] <= copy_ratio * distances[:, 1])),
             fid=at_n,
             fid_extrapolated=extrapolated,
             inception_score=inception_score,
@@ -270,7 +269,8 @@ def _encode_in_batches(
 ) -> list[encoders.PictureFeatures]:
     """Each network's features, and its logits if it has any."""
     batches = []
-    for rows in chunk_slices(len(images), _BATCH):
+    batch = 50  # pictures encoded at once, which bounds the memory
+    for rows in chunk_slices(len(images), batch):
         batches.append([network.encode(images[rows]) for network in networks])
         if callback is not None:
             callback(min(rows.stop, len(images)), len(images))

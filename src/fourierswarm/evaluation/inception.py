@@ -6,9 +6,6 @@ from torch.nn import functional
 
 from fourierswarm.nn.frozen import FrozenConvolution, Weights, folded
 
-_INPUT_SIDE = 299
-_BATCH_NORM_EPSILON = 1e-3
-
 
 class Inception(nn.Module):
     """From RGB pixels in [−1, 1], of any size, to 2,048 pooled features and 1,000 logits."""
@@ -35,7 +32,8 @@ class Inception(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """The logits have no bias, as in the Inception Score's original code."""
-        pixels = functional.interpolate(pixels, (_INPUT_SIDE, _INPUT_SIDE), mode="bilinear")
+        input_side = 299
+        pixels = functional.interpolate(pixels, (input_side, input_side), mode="bilinear")
         features = self.layers(pixels).mean(dim=(2, 3))
         return features, features @ self.classifier.T
 
@@ -49,7 +47,8 @@ class _Concatenated(nn.ModuleList):
 
 def _unit(weights: Weights, name: str, stride: int = 1, padded: bool = True) -> nn.Module:
     """A convolution, its batch norm and a ReLU. None that has a stride is padded."""
-    weight, bias = folded(weights, f"{name}.conv", f"{name}.bn", _BATCH_NORM_EPSILON)
+    batch_norm_epsilon = 1e-3
+    weight, bias = folded(weights, f"{name}.conv", f"{name}.bn", batch_norm_epsilon)
     convolution = FrozenConvolution(weight, bias, stride, padded and stride == 1)
     return nn.Sequential(convolution, nn.ReLU(inplace=True))
 

@@ -10,7 +10,6 @@ from sklearn.neighbors import NearestNeighbors
 from fourierswarm.core.targets import class_coupling
 
 NEIGHBOURS = 3  # the k of precision and recall, as published
-_CHUNK_ROWS = 1024  # bounds the memory of a matrix of distances
 
 
 def frechet(x: np.ndarray, y: np.ndarray) -> float:
@@ -69,4 +68,5 @@ def inception_score(logits: np.ndarray) -> float:
 
 
 def _chunks(x: np.ndarray) -> Iterator[np.ndarray]:
-    return (x[start : start + _CHUNK_ROWS] for start in range(0, len(x), _CHUNK_ROWS))
+    chunk_rows = 1024  # bounds the memory of a matrix of distances
+    return (x[start : start + chunk_rows] for start in range(0, len(x), chunk_rows))

@@ -25,14 +25,8 @@ Sides = list[Observed]  # one column in a and in b
 
 _MIN_REPEATS = 8  # a number seen less often than this is no finding
 _BEYOND_CHANCE = 12  # size² × rows, which is about a chi-squared statistic
-_DEFAULT_RISE = 3  # a number whose share grows this many times over is a default value
-_APART = 1.5  # in widest gaps; the next value of a grid is just one away
-_BROKEN_JOIN = 0.75  # a dependence that falls to this share of itself is broken
-_SHOWN_RELATION = 0.03  # a measure of dependence that moves less is not quoted
-_CLEAR_CORRELATION = 0.1  # a correlation that moves more is quoted, as it is the better known
 _FEW_VALUES = 8  # the shares of so few numbers say more than their quantiles
 _TAILS = np.array([0.01, 0.03, 0.1, 0.25, 0.75, 0.9, 0.97, 0.99])
-_SECONDS_A_DAY = 86_400
 
 
 def describe(column: Column, own: Sides, is_changed: bool, partner: Sides | None = None) -> str:
@@ -86,8 +80,10 @@ def _relation(own: Sides, other: Sides, is_alone: bool) -> str:
     words = f"its relation to {name}"
     style = ".2f" if measure == "association" else "+.2f"
     figures = f" ({measure} {before:{style}} → {after:{style}})"
-    figures = figures if abs(after - before) > _SHOWN_RELATION else ""
-    if is_alone and before and -_BROKEN_JOIN / 3 < after / before < _BROKEN_JOIN:
+    shown_relation = 0.03  # a measure of dependence that moves less is not quoted
+    figures = figures if abs(after - before) > shown_relation else ""
+    broken_join = 0.75  # a dependence that falls to this share of itself is broken
+    if is_alone and before and -broken_join / 3 < after / before < broken_join:
         return Fault(f"a broken join? Its values are as before, but less tied to {name}{figures}")
     return words + figures
 
@@ -96,9 +92,10 @@ def relation_change(own: list[Observed], other: list[Observed]) -> tuple[str, fl
     """A measure of two columns' dependence, and its value in a and in b."""
     codes = [_pooled_bins(each) for each in (own, other)]
     v_a, v_b = (_cramers_v(x, y, side.weights) for x, y, side in zip(*codes, own, strict=True))
+    clear_correlation = 0.1  # a correlation that moves more is quoted, as it is the better known
     if is_numeric_dtype(own[0].values) and is_numeric_dtype(other[0].values):
         before, after = map(_rank_correlation, own, other)
-        if abs(after - before) > min(abs(v_b - v_a), _CLEAR_CORRELATION):
+        if abs(after - before) > min(abs(v_b - v_a), clear_correlation):
             return "rank correlation", before, after
     return "association", v_a, v_b
 
@@ -150,7 +147,8 @@ def _value_changes(column: Column, a: Observed, b: Observed) -> list[Candidate]:
     label, change = _shown(column, common[best]), _shares(before[best], after[best])
     chi_squared = _cohens_h(before[best], after[best]) ** 2 / (1 / a.size + 1 / b.size)
     is_clear = chi_squared > _BEYOND_CHANCE + 2 * np.log(len(common))  # it is the best of many
-    has_risen = after[best] > _DEFAULT_RISE * before[best] and is_clear
+    default_rise = 3  # a number whose share grows this many times over is a default value
+    has_risen = after[best] > default_rise * before[best] and is_clear
     if not sizes[best]:
         return []
     if is_number and has_risen and _replaced_others(common[best], a, b):
@@ -174,7 +172,8 @@ def _replaced_others(value: float, a: Observed, b: Observed) -> bool:
 def _stands_apart(value: float, others: np.ndarray) -> bool:
     """Whether it lies beyond these sorted, distinct numbers by more than any gap between them."""
     distance = max(others[0] - value, value - others[-1])
-    return len(others) > _FEW_VALUES and distance > _APART * np.diff(others).max()
+    apart = 1.5  # in widest gaps; the next value of a grid is just one away
+    return len(others) > _FEW_VALUES and distance > apart * np.diff(others).max()
 
 
 def _moves(column: Column, a: Observed, b: Observed) -> list[Candidate]:
@@ -187,9 +186,10 @@ def _moves(column: Column, a: Observed, b: Observed) -> list[Candidate]:
     if not (widths.any() and np.isfinite(widths.sum())):
         return []
     moved, widened = from_to(*medians), from_to(*widths)
+    seconds_a_day = 86_400
     if column.spec.kind in ("date", "time"):
         moved = " → ".join(_shown(column, median) for median in medians)
-        unit, seconds = ("days", _SECONDS_A_DAY) if column.spec.kind == "date" else ("hours", 3600)
+        unit, seconds = ("days", seconds_a_day) if column.spec.kind == "date" else ("hours", 3600)
         widened = f"{from_to(*widths / seconds)} {unit}"
     location, spread = 5 * np.ptp(medians) / widths.sum(), 3 * np.ptp(widths) / widths.sum()
     if 3 * location > spread:  # a skewed column widens as it rises, and its median says more

@@ -15,8 +15,6 @@ from fourierswarm.detect.fixed import Statistics, evidence
 from fourierswarm.detect.null import pvalue, pvalues
 
 NO_PARTNER = -1
-_DECISIVE = 0.01  # the p-value at which other evidence settles which column of a pair changed
-_RIVAL_SHARE = 0.85  # a column with this share of the best one's evidence cannot be told from it
 
 
 @dataclass(frozen=True)
@@ -83,11 +81,12 @@ def attribute(owners: np.ndarray, statistics: Sequence[Statistics], level: float
     adjusted = pvalues(scores, largest)
     others = own[:, np.isfinite(own[0]) & (adjusted > level)]
     is_diffuse = others.shape[1] > 1 and pvalue(others.sum(axis=1)) <= level / 5
+    rival_share = 0.85  # a column with this share of the best one's evidence cannot be told from it
     if residuals and not culprits and not is_diffuse:
         conditional = _column_evidence(owners, residuals, n_resamples)
         best = int(conditional[0].argmax())
         if (p := pvalue(conditional.max(axis=1))) <= level / 5:
-            (rivals,) = np.nonzero(conditional[0] >= _RIVAL_SHARE * conditional[0, best])
+            (rivals,) = np.nonzero(conditional[0] >= rival_share * conditional[0, best])
             culprits[best] = [int(column) for column in rivals if column != best]
             adjusted[rivals], scores[rivals] = p, conditional[0, rivals]
     return Attribution(scores, adjusted, changed, partners, culprits, bool(is_diffuse))
@@ -106,7 +105,8 @@ def _blamed(pair: list[int], pairs: np.ndarray, t: np.ndarray, own: np.ndarray) 
         )
         supports.append((min(map(pvalue, evidences), default=1), -z, column))
     (p, z, likelier), (other_p, other_z, other) = sorted(supports)
-    is_decided = p <= max(_DECISIVE, 2 / len(own)) and (other_p > _DECISIVE or z < 2 * other_z)
+    decisive = 0.01  # the p-value at which other evidence settles which column of a pair changed
+    is_decided = p <= max(decisive, 2 / len(own)) and (other_p > decisive or z < 2 * other_z)
     return [likelier] if is_decided else [likelier, other]
 
 

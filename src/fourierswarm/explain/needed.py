@@ -4,8 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-_MAX_CELLS = 64  # each column costs a pass over the rows
-
 
 def needed_columns(
     feature: Callable[[np.ndarray], float],
@@ -17,7 +15,8 @@ def needed_columns(
 
     A column is taken away by giving both sides the same random values in it.
     """
-    if len(owners) > _MAX_CELLS:
+    max_cells = 64  # each column costs a pass over the rows
+    if len(owners) > max_cells:
         return []
     n_rows = min(max(*map(len, sides), 1000), 2000)
     sides = [np.resize(cells, (n_rows, len(owners))) for cells in sides]

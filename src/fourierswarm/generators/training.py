@@ -16,7 +16,6 @@ from fourierswarm.nn import parallel
 from fourierswarm.records import record
 
 CHECKPOINT_SECONDS = 20.0  # the most work that a crash loses
-_RECORDS = 400  # points on the curves, however long the run
 
 
 Data_contra = TypeVar("Data_contra", contravariant=True)
@@ -93,6 +92,7 @@ def train(
     saved_at = monotonic()
     began = saved_at - progress.seconds
     recent: list[dict[str, float]] = []
+    records = 400  # points on the curves, however long the run
     with _deferred_interrupt() as interrupted:
         while progress.fraction < 1 and not any(parallel.everyones(interrupted.is_set())):
             before = progress.fraction
@@ -102,7 +102,7 @@ def train(
             progress.step += 1
             progress.seconds = parallel.as_the_leader(monotonic() - began)
             recent = [earlier for earlier in recent if earlier.keys() == losses.keys()] + [losses]
-            if int(progress.fraction * _RECORDS) > int(before * _RECORDS):
+            if int(progress.fraction * records) > int(before * records):
                 means = {name: float(np.mean([each[name] for each in recent])) for name in losses}
                 progress.history.append(
                     {"step": progress.step, "seconds": progress.seconds} | means

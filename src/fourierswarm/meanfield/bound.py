@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 from fourierswarm.core.arrays import check_count, check_positive
 
-_LARGEST_MMD2 = 4.0  # |χ_P − χ_Q|² can be no more
-
 
 @dataclass(frozen=True)
 class Bound:
@@ -31,7 +29,8 @@ class Bound:
     @property
     def vacuous(self) -> bool:
         """Whether it says nothing, since no squared MMD is above 4."""
-        return self.total >= _LARGEST_MMD2
+        largest_mmd2 = 4.0  # |χ_P − χ_Q|² can be no more
+        return self.total >= largest_mmd2
 
 
 def consistency_bound(

@@ -12,8 +12,6 @@ from fourierswarm.core.kernel import ParticleKernel
 Characteristic = Callable[[np.ndarray], np.ndarray]
 Distribution = Characteristic | ArrayLike  # a characteristic function, or a sample
 
-_CHUNK_POINTS = 4096  # frequencies embedded at once, which bounds the loop's buffers
-
 
 def normal(mean: ArrayLike = 0.0, variance: ArrayLike = 1.0) -> Characteristic:
     """The characteristic function of a normal distribution, in any dimension.
@@ -70,6 +68,7 @@ def _empirical(sample: np.ndarray) -> Characteristic:
         cosines, sines = ParticleKernel(points).embed(sample).reshape(2, -1)
         return (cosines + 1j * sines) * math.sqrt(len(points))
 
+    chunk_points = 4096  # frequencies embedded at once, which bounds the loop's buffers
     return lambda points: np.concatenate(
-        [at(points[chunk]) for chunk in chunk_slices(len(points), _CHUNK_POINTS)]
+        [at(points[chunk]) for chunk in chunk_slices(len(points), chunk_points)]
     )

@@ -14,8 +14,6 @@ from fourierswarm.core.arrays import as_rows, check_positive, chunk_slices, to_n
 from fourierswarm.meanfield.characteristic import Distribution, as_characteristic
 from fourierswarm.meanfield.grid import Grid, mesh
 
-_CHUNK_PAIRS = 2**16  # pairs of points evaluated at once, which bounds the memory
-
 
 def potential(
     char_p: Distribution,
@@ -102,7 +100,8 @@ class Field:
         """The integral in V, by summing over every point and its mirror image."""
         sources = np.concatenate([self.points, -self.points])
         weights, parts = np.tile(masses.ravel(), 2), []
-        for chunk in chunk_slices(len(at), max(_CHUNK_PAIRS // len(sources), 1)):
+        chunk_pairs = 2**16  # pairs of points evaluated at once, which bounds the memory
+        for chunk in chunk_slices(len(at), max(chunk_pairs // len(sources), 1)):
             pairs = (at[chunk, None] + sources).reshape(-1, at.shape[1])
             parts.append(self.repulsion_at(pairs).reshape(-1, len(sources)) @ weights)
         return np.concatenate(parts)

@@ -7,9 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-_MIN_POINTS = 3  # a cell's slope needs a neighbour on each side
-_SLACK = 1e-3  # of a spacing: a float32 linspace is even enough
-
 
 class Grid:
     """The centres of equal cells: one axis, or a sequence of axes."""
@@ -45,15 +42,17 @@ def mesh(axes: Sequence[np.ndarray]) -> np.ndarray:
 
 def _even_axis(axis: ArrayLike) -> np.ndarray:
     axis = np.asarray(axis, np.float64)
-    if axis.ndim != 1 or len(axis) < _MIN_POINTS:
+    min_points = 3  # a cell's slope needs a neighbour on each side
+    if axis.ndim != 1 or len(axis) < min_points:
         raise ValueError(
-            f"grid must be an axis of at least {_MIN_POINTS} points, or a pair of such axes; "
+            f"grid must be an axis of at least {min_points} points, or a pair of such axes; "
             f"this one has shape {axis.shape}"
         )
     gaps = np.diff(axis)
     if not (np.isfinite(axis).all() and gaps.min() > 0):
         raise ValueError("grid must be finite and increasing")
-    if np.ptp(gaps) > _SLACK * gaps.mean():
+    slack = 1e-3  # of a spacing: a float32 linspace is even enough
+    if np.ptp(gaps) > slack * gaps.mean():
         raise ValueError(
             f"grid is uneven: its spacing runs from {gaps.min():g} to {gaps.max():g}; "
             "make it with numpy.linspace"

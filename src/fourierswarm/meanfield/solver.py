@@ -19,11 +19,6 @@ from fourierswarm.meanfield.characteristic import Distribution
 from fourierswarm.meanfield.energy import GridField
 from fourierswarm.meanfield.grid import Grid
 
-_EDGE_MASS = 1e-4  # more mass than this in the outermost cells can visibly change the solution
-_SAFETY = 0.8  # of the CFL limit, so that Heun's second stage seldom has to be redone
-_MAX_STEPS = 10**7  # about an hour's work: more is refused
-_MAX_RENEWED = 0.05  # of the mass, in a time step; the splitting's error grows with its square
-
 
 class EdgeWarning(UserWarning):
     """Mass reached the edge of the grid, which holds it in where the true flow might not.
@@ -135,21 +130,25 @@ def solve(
 
     field = GridField(char_p, char_q, alpha, cells)
     rate = renewal / step_size  # time is counted in units of 1/η
-    longest = min(_longest_step(field), _MAX_RENEWED / rate if rate else math.inf)
+    max_renewed = 0.05  # of the mass, in a time step; the splitting's error grows with its square
+    longest = min(_longest_step(field), max_renewed / rate if rate else math.inf)
     states, now, n_steps, edge_mass = [], 0.0, 0, _on_edge(masses)
+    max_steps = 10**7  # about an hour's work: more is refused
     for until in step_size * times:  # η only rescales time
         while now < until:
             masses, taken = _split_step(field, masses, start, rate, min(longest, until - now))
             now, n_steps = min(now + taken, until), n_steps + 1
             edge_mass = max(edge_mass, _on_edge(masses))
-            if n_steps == 1 and now < until and step_size * times[-1] > _MAX_STEPS * taken:
+            if n_steps == 1 and now < until and step_size * times[-1] > max_steps * taken:
                 raise ValueError(
                     f"this would take about {step_size * times[-1] / taken:.0e} time steps: "
                     "use a coarser grid, a shorter time, a smaller step_size or renewal, "
                     "or a larger alpha"
                 )
         states.append(masses)
-    if edge_mass > _EDGE_MASS:
+    # More mass than this in the outermost cells can visibly change the solution.
+    most_edge_mass = 1e-4
+    if edge_mass > most_edge_mass:
         message = f"{edge_mass:.2%} of the mass reached the edge of the grid: make the grid wider"
         warnings.warn(message, EdgeWarning, stacklevel=2)
     axes = cells.axes[0] if len(cells.axes) == 1 else cells.axes
@@ -170,7 +169,8 @@ def _split_step(
         return masses - math.expm1(-rate * duration) * (start - masses)
 
     change, allowed = _rate_of_change(field, masses)
-    duration = min(longest, _SAFETY * allowed)
+    safety = 0.8  # of the CFL limit, so that Heun's second stage seldom has to be redone
+    duration = min(longest, safety * allowed)
     while True:
         before = renewed(masses, duration / 2)
         if rate:

@@ -22,7 +22,6 @@ from fourierswarm.monitoring.reference import BatchFormat, Reference
 from fourierswarm.monitoring.rows import HeldRows
 
 KEPT_ROWS = 2048  # of a batch: the particles see these, and the pool sees them all
-_MAX_PERIODS = 400  # of one batch, each of which is a check
 
 
 @dataclass(frozen=True)
@@ -76,10 +75,11 @@ def by_period(table: ChunkedTable, reference: Reference) -> list[tuple[str | Non
     labels = period.in_order(found)
     if len(labels) < 2 or found.hasnans:
         return [(labels[0] if len(labels) == 1 else None, table)]
-    if len(labels) > _MAX_PERIODS:
+    max_periods = 400  # of one batch, each of which is a check
+    if len(labels) > max_periods:
         raise ValueError(
             f"the batch spans {len(labels):,} periods of {period.name!r}, and the limit is "
-            f"{_MAX_PERIODS}: give it in parts"
+            f"{max_periods}: give it in parts"
         )
     return [
         (label, replace(table, read=partial(_only, table.read, labels_of, label), frame=None))

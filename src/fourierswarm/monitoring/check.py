@@ -13,8 +13,6 @@ from fourierswarm.records import record
 from fourierswarm.render.json import plain
 from fourierswarm.render.text import for_console, printable
 
-_LISTED_COLUMNS = 8
-
 
 @record("finding")
 @dataclass(frozen=True)
@@ -190,12 +188,13 @@ def verdict(check: Check) -> str:
 def describe(check: Check) -> str:
     """The verdict, then a line for each culprit and for each other change of schema."""
     lines = [f"{title(check)}: {verdict(check)}"]
-    for finding in check._findings[:_LISTED_COLUMNS]:
+    listed_columns = 8
+    for finding in check._findings[:listed_columns]:
         name = check._names[finding.place]
         impact = "" if finding.impact is None else f" (impact {finding.impact:.2f})"
         lines.append(f"  {name}: {finding.change}{impact}")
-    if len(check.culprits) > _LISTED_COLUMNS:
-        lines.append(f"  and {len(check.culprits) - _LISTED_COLUMNS:,} more")
+    if len(check.culprits) > listed_columns:
+        lines.append(f"  and {len(check.culprits) - listed_columns:,} more")
     described = [check._names[finding.place] for finding in check._findings]
     others = [f"{name!r} {how}" for name, how in check.schema.items() if name not in described]
     if others:

@@ -20,12 +20,6 @@ from fourierswarm.monitoring.impact import impact
 from fourierswarm.monitoring.reference import Reference
 from fourierswarm.monitoring.rows import HeldRows
 
-_DESCRIBED = 20  # culprits
-_PLOTTED = 4  # culprits
-_DESCRIBED_SEGMENTS = 3
-_PLOTTED_ROWS = 400
-_OWN_CHANGE_LEVEL = 0.01  # among the few columns that a feature needs
-
 
 class Diagnosis(NamedTuple):
     """The culprits, worst first; the check at which the change began; and its whole impact."""
@@ -77,7 +71,8 @@ def diagnose(
     suspects = {
         k: Suspect(k, whole, latest, True) for k, c in enumerate(columns) if c.name in broken
     }
-    scopes = [in_full(each, reference) for each in evidence[:-1][:_DESCRIBED_SEGMENTS]]
+    described_segments = 3
+    scopes = [in_full(each, reference) for each in evidence[:-1][:described_segments]]
     for scope in [*scopes, *([whole] if score(whole.by_window()) else [])]:
         is_explained = bool(broken) or (scope is whole and bool(suspects))
         for suspect in find_suspects(reference, stream, scope, rng):
@@ -87,6 +82,8 @@ def diagnose(
     earlier = {finding.place: finding for finding in previous._findings} if previous else {}
 
     findings: list[Finding] = []
+    described = 20  # culprits
+    plotted = 4  # culprits
     for k in sorted(suspects, key=lambda k: -scores[k]):
         rows, before = suspects[k].rows(stream), earlier.get(k)
         if columns[k].name in broken:
@@ -94,8 +91,8 @@ def diagnose(
             findings.append(Finding(k, broken[columns[k].name], impact, is_fault=True))
         elif before and previous and _still_holds(before, rows, drift[k], scores[k], previous):
             findings.append(replace(before, plotted=()))
-        elif len(findings) < _DESCRIBED:
-            finding = _finding(reference, rows, suspects[k], len(findings) < _PLOTTED, rng)
+        elif len(findings) < described:
+            finding = _finding(reference, rows, suspects[k], len(findings) < plotted, rng)
             findings.append(replace(finding, n_rows=len(rows), drift=float(drift[k])))
         else:
             findings.append(Finding(k, "changed"))
@@ -143,7 +140,7 @@ def find_suspects(
     )
     sides = [usual[::-1], _window_rows(stream, evidence, window).cells[::-1]]
     needed = needed_columns(_feature(reference, stream, feature), sides, pool.encoder.owners, rng)
-    level = _OWN_CHANGE_LEVEL / max(len(needed), 1)
+    level = 0.01 / max(len(needed), 1)  # among the few columns that a feature needs
     if changed := [k for k in needed if _own_pvalue(pool, evidence.logs[window], k) < level]:
         return [
             Suspect(k, evidence, window, True) for k in changed
@@ -202,7 +199,8 @@ def _finding(
     place, partner = suspect.place, None if suspect.is_changed else suspect.partner
     related = None if partner is None else sides(partner)
     words = describe(columns[place], sides(place), suspect.is_changed, related)
-    shown = rows[rng.permutation(len(rows))[:_PLOTTED_ROWS]]
+    plotted_rows = 400
+    shown = rows[rng.permutation(len(rows))[:plotted_rows]]
     plotted = [shown.values[k] for k in (place, partner) if k is not None and is_plotted]
     before, after = (side.values.nunique() for side in sides(place))
     is_stuck = after == 1 and before > 10 and len(rows) >= 20

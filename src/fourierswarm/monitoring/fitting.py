@@ -39,12 +39,6 @@ from fourierswarm.monitoring.reference import BatchFormat, Reference, Roles
 from fourierswarm.monitoring.rows import HeldRows
 from fourierswarm.stats.trees import Trees
 
-_MIN_ROWS = 20
-_FITTING_ROWS = 2048
-_HELD_ROWS = 8192
-_HELD_CELLS = 2**22  # 16 MB, so a wide table holds fewer rows
-_SHOWN_ROWS = 2000  # enough to describe a change
-
 
 @dataclass(frozen=True)
 class FitOptions:
@@ -83,8 +77,9 @@ def summarise(
     """The summary, and how its rows were found to depend on each other."""
     (sample,) = draw_samples([table], False, rng)
     frame = sample.rows
-    if len(frame) < _MIN_ROWS:
-        raise ValueError(f"the reference has {len(frame)} rows, and needs at least {_MIN_ROWS}")
+    min_rows = 20
+    if len(frame) < min_rows:
+        raise ValueError(f"the reference has {len(frame)} rows, and needs at least {min_rows}")
     options = options.named_as_in(frame)
     periods = _declared_periods(options.period, sample)
     alignment, design, people = _alignment(table, sample, options, periods)
@@ -98,12 +93,15 @@ def summarise(
     order = rng.permutation(np.flatnonzero(numbers >= 0))
     if units.max() + 1 < len(units):  # a unit's rows must not be among both kinds
         order = order[np.argsort(rng.permutation(units.max() + 1)[units[order]], kind="stable")]
-    fitting, others = np.split(order, [min(len(order) // 4, _FITTING_ROWS)])
+    fitting_rows = 2048
+    fitting, others = np.split(order, [min(len(order) // 4, fitting_rows)])
     columns = [_as_kept(column, table, frame, fitting, people) for column in alignment.columns]
     pool = Pool.fit(columns, frame.iloc[fitting], rng)
     encoder = pool.encoder
 
-    kept = others[: min(_HELD_ROWS, _HELD_CELLS // len(encoder.scales))]
+    held_rows = 8192
+    held_cells = 2**22  # 16 MB, so a wide table holds fewer rows
+    kept = others[: min(held_rows, held_cells // len(encoder.scales))]
     # The particles must be ranked among periods, or units, that they have not learned against.
     parts = numbers[kept] if has_periods else pd.factorize(units[kept])[0]
     kept = kept[np.argsort(parts % 2, kind="stable")]
@@ -123,7 +121,7 @@ def summarise(
         by_row = numbers[others] if has_periods else None
         segments = Segments.fit(column, pool, every, codes[others], by_row, rows_per_unit)
 
-    shown = order[:_SHOWN_ROWS]
+    shown = order[:2000]  # enough to describe a change
     read = [column.read(frame[column.name].iloc[shown]) for column in columns]
     known = [list(filter(None, column.levels)) for column in columns]
     modelled = np.append(fitting, kept) if options.target is not None else kept[:1]

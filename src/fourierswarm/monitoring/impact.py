@@ -14,15 +14,14 @@ from fourierswarm.core.targets import look_real
 from fourierswarm.data.encoder import Encoded
 from fourierswarm.stats.trees import Trees
 
-_MIN_ROWS = 20  # for two leaves
-
 
 def fit_model(rows: Encoded, target: pd.Series, rng: np.random.Generator) -> Trees:
     """Least squares, on the target's numbers or on an indicator for each class, less their mean."""
     is_known = target.notna().to_numpy()
-    if is_known.sum() < _MIN_ROWS or target.nunique() < 2 or not rows.width:
+    min_rows = 20  # for two leaves
+    if is_known.sum() < min_rows or target.nunique() < 2 or not rows.width:
         raise ValueError(
-            f"the target {target.name!r} cannot be modelled: it needs at least {_MIN_ROWS} "
+            f"the target {target.name!r} cannot be modelled: it needs at least {min_rows} "
             "values that are not all the same, and another column that varies"
         )
     x, residuals = rows[is_known].matrix, _outputs(target[is_known])
@@ -32,7 +31,7 @@ def fit_model(rows: Encoded, target: pd.Series, rng: np.random.Generator) -> Tre
         regressor = DecisionTreeRegressor(
             max_depth=5,
             # Small leaves, and splits with a t statistic under 4, give irrelevant columns impact.
-            min_samples_leaf=int(np.clip(len(x) // 40, _MIN_ROWS // 2, 30)),
+            min_samples_leaf=int(np.clip(len(x) // 40, min_rows // 2, 30)),
             min_impurity_decrease=4**2 * np.mean(residuals**2) / len(x),
             max_features=min(x.shape[1], 24),  # more would be slow
             random_state=seed,

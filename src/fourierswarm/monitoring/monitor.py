@@ -29,7 +29,6 @@ from fourierswarm.monitoring.judging import Settings
 from fourierswarm.monitoring.reference import Reference
 from fourierswarm.monitoring.state import MonitorState
 
-_MIN_RUN_LENGTH = 10  # the harmonic mean of p-values is accurate only in its tail
 _SETTINGS = ("run_length", "min_impact", "history_size", "read_options", "notes", "dependence")
 
 
@@ -83,9 +82,10 @@ class Monitor:
         random_state: Seed = None,
     ) -> None:
         check_positive(run_length, "run_length")
-        if run_length < _MIN_RUN_LENGTH:
+        min_run_length = 10  # the harmonic mean of p-values is accurate only in its tail
+        if run_length < min_run_length:
             raise ValueError(
-                f"run_length must be at least {_MIN_RUN_LENGTH} checks, not {run_length!r}"
+                f"run_length must be at least {min_run_length} checks, not {run_length!r}"
             )
         if min_impact is not None:
             check_positive(min_impact, "min_impact", or_zero=True)

@@ -17,7 +17,6 @@ from fourierswarm.records import record
 
 MIN_PERIODS = 4  # fewer say next to nothing about their variance
 _MAX_PERIODS = 1000  # their sums are held in memory
-_DAY = 86_400  # seconds
 
 
 @record("period_column")
@@ -33,7 +32,8 @@ class PeriodColumn(NamedTuple):
         if self.spec.kind != "date":
             return as_labels(frame[self.name])
         seconds = self.spec.to_numbers(frame[self.name])
-        codes, moments = pd.factorize(seconds // _DAY * _DAY if self.by_day else seconds)
+        day = 86_400  # seconds
+        codes, moments = pd.factorize(seconds // day * day if self.by_day else seconds)
         texts = [str(each).removesuffix("T00:00:00") for each in moments.astype("M8[s]")]
         return pd.Series(np.array([*texts, None], object)[codes], frame.index, object)
 

@@ -19,11 +19,8 @@ from fourierswarm.render import html, plots
 
 _WIDTH = 9.0  # inches
 _MAPPED_COLUMNS = 30
-_SHOWN_EPISODES = 20
-_PLOTS_PER_EPISODE = 6
 _LISTED_CHECKS = 50
 _ALARM_COLOUR = "#c0392b"
-_LINEAR_SCORES = 10  # the score's axis is logarithmic above this
 
 
 class Episode(NamedTuple):
@@ -40,6 +37,7 @@ def page(
     """A whole page."""
     runs = groupby(checks, lambda check: (check.since, check.muted))
     changes = [list(run) for (since, _), run in runs if since is not None]
+    shown_episodes = 20
     body = html.fragment(
         Path(__file__).with_suffix(".html"),
         name=name,
@@ -53,8 +51,8 @@ def page(
         segments=_segments(checks),
         columns=_column_map(reference, checks) if checks else None,
         n_unmapped=len(reference.pool.names) - _MAPPED_COLUMNS,
-        episodes=[_episode(reference, run) for run in changes[::-1][:_SHOWN_EPISODES]],
-        n_unshown=len(changes) - _SHOWN_EPISODES,
+        episodes=[_episode(reference, run) for run in changes[::-1][:shown_episodes]],
+        n_unshown=len(changes) - shown_episodes,
         listed=checks[::-1][:_LISTED_CHECKS],
         title=title,
         verdict=verdict,
@@ -66,7 +64,8 @@ def _episode(reference: Reference, checks: list[Check]) -> Episode:
     """Each culprit has its latest plot, beside the words that came with it."""
     plotted = {each.place: each for check in checks for each in check._findings if each.plotted}
     ranked = dict.fromkeys(each.place for check in checks[::-1] for each in check._findings)
-    findings = [plotted[place] for place in ranked if place in plotted][:_PLOTS_PER_EPISODE]
+    plots_per_episode = 6
+    findings = [plotted[place] for place in ranked if place in plotted][:plots_per_episode]
     return Episode(checks[0], checks[-1], [_card(reference, finding) for finding in findings])
 
 
@@ -123,6 +122,7 @@ def _segments(checks: Sequence[Check]) -> list[tuple[str, list[Check]]]:
 def _score_plot(checks: Sequence[Check]) -> str:
     numbers = np.array([check.number for check in checks])
     scores = np.array([check.score for check in checks])
+    linear_scores = 10  # the score's axis is logarithmic above this
     with plots.styled():
         figure = Figure(figsize=(_WIDTH, 2.8), layout="constrained")
         axes = figure.subplots()
@@ -142,8 +142,8 @@ def _score_plot(checks: Sequence[Check]) -> str:
             in_height = axes.get_xaxis_transform()
             axes.vlines(marks, 0, 1, "#2a7d46", ":", label="a new normal", transform=in_height)
         top = max(1.5 * scores.max(), 2 * max(thresholds))
-        if top > 2 * _LINEAR_SCORES:
-            axes.set_yscale("symlog", linthresh=_LINEAR_SCORES, linscale=2)
+        if top > 2 * linear_scores:
+            axes.set_yscale("symlog", linthresh=linear_scores, linscale=2)
             axes.yaxis.set_major_formatter(ScalarFormatter())
         axes.set(ylim=(-0.3, top), ylabel="score")
         _mark_checks(axes, numbers)

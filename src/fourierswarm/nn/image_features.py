@@ -11,7 +11,6 @@ from torch.nn import functional
 from fourierswarm.nn import resnet
 from fourierswarm.nn.features import at_positions, some_positions
 
-_MIN_NETWORK_SIDE = 64  # the smallest at which the last stage still has more than one position
 PATCH_SIDE = 5  # pixels: enough for an edge or a texture
 _THUMBNAIL_SIDE = 8  # pixels: enough for a picture's layout and colours
 # Of a side, whose length is 2. Without shifts, a generator can exploit the network's strides.
@@ -38,7 +37,8 @@ def network_input(
     transforms[:, 0, 0] = np.where(flipped, -1, 1)
     if rng is not None:
         transforms[:, :, 2] = rng.choice(_SHIFTS, (len(rgb), 2))
-    side = max(_MIN_NETWORK_SIDE, *rgb.shape[2:])
+    min_network_side = 64  # the smallest at which the last stage still has more than one position
+    side = max(min_network_side, *rgb.shape[2:])
     shape = [len(rgb), 3, side + side % 2, side + side % 2]
     with torch.autocast(rgb.device.type, enabled=False):  # half precision cannot address pixels
         grid = functional.affine_grid(rgb.new_tensor(transforms), shape, align_corners=False)

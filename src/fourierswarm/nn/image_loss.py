@@ -44,8 +44,6 @@ _TERMS = (
     *(_Term(width, 0.4, is_local=False) for width in GLOBAL_WIDTHS),
 )
 _GENERATED_POSITIONS = 64  # of each map
-_REAL_POSITIONS = 32  # more pictures steady the real side better than more positions do
-_PIXEL_LIMIT = 2.0  # real pixels may overshoot [−1, 1]; beyond this they have another scale
 MEMORY_SIZE = 4096  # pictures: 130 MB
 WHITENING_SIZE = 1024  # pictures; the last stage then has eight rows for each channel
 
@@ -173,7 +171,8 @@ class ImageMMDLoss(nn.Module):
         if not self.spreads.any():
             self.spreads.copy_(self._network().spreads(network_input(as_rgb(real.float(), rng))))
             parallel.follow_the_leader([self.spreads] if self.distributed else [])
-        memory.add(self._encode(real, rng, _REAL_POSITIONS).features)
+        real_positions = 32  # more pictures steady the real side better than more positions do
+        memory.add(self._encode(real, rng, real_positions).features)
 
     def _encode(
         self, pixels: Tensor, rng: np.random.Generator, n_positions: int = _GENERATED_POSITIONS
@@ -220,7 +219,8 @@ def _check_pictures(generated: Tensor, real: Tensor) -> None:
             f"the generated pictures have shape {tuple(generated.shape[1:])}, "
             f"and the real ones {tuple(real.shape[1:])}: they must match"
         )
-    if not (real.is_floating_point() and real.abs().max() <= _PIXEL_LIMIT):
+    pixel_limit = 2.0  # real pixels may overshoot [−1, 1]; beyond this they have another scale
+    if not (real.is_floating_point() and real.abs().max() <= pixel_limit):
         raise ValueError(
             f"real pixels must be floats in [-1, 1], and these are {real.dtype} from "
             f"{real.min().item():g} to {real.max().item():g}"

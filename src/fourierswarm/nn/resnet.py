@@ -21,10 +21,7 @@ MODEL = HubModel(
 )
 CHANNELS = (64, 128, 256, 512)  # of the four stages
 RELU_CHANNELS = (CHANNELS[0], *(width for width in CHANNELS for _ in range(4)))  # in order of use
-_IMAGENET_MEAN = (0.485, 0.456, 0.406)
-_IMAGENET_STD = (0.229, 0.224, 0.225)
 _BATCH_NORM_EPSILON = 1e-5
-_GATE_WIDTH = 0.2  # in standard deviations of a channel; at 1, gradients grow from layer to layer
 
 Activation = Callable[[Tensor], Tensor]
 
@@ -37,7 +34,9 @@ class ResNet18(nn.Module):
 
     def __init__(self, weights: Weights) -> None:
         super().__init__()
-        mean, std = torch.tensor([_IMAGENET_MEAN, _IMAGENET_STD]).float().view(2, 3, 1, 1)
+        imagenet_mean = (0.485, 0.456, 0.406)
+        imagenet_std = (0.229, 0.224, 0.225)
+        mean, std = torch.tensor([imagenet_mean, imagenet_std]).float().view(2, 3, 1, 1)
         self.register_buffer("mean", 2 * mean - 1)
         self.register_buffer("std", 2 * std)
         # The 7 × 7 filter of stride 2 runs as a 4 × 4 one on 2 × 2 blocks of pixels, since the
@@ -82,7 +81,9 @@ def surrogate_relu(spreads: Tensor) -> Activation:
     The exact gradient of a deep ReLU network changes abruptly with the input, and is blind to a
     unit just below its threshold.
     """
-    slopes = iter((1 / (_GATE_WIDTH * spreads + 1e-4)).view(-1, 1, 1).split(RELU_CHANNELS))
+    # In standard deviations of a channel; at 1, gradients grow from layer to layer.
+    gate_width = 0.2
+    slopes = iter((1 / (gate_width * spreads + 1e-4)).view(-1, 1, 1).split(RELU_CHANNELS))
     return lambda x: _GatedBackward.apply(x, next(slopes).to(x))
 
 

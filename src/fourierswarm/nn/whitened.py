@@ -13,13 +13,6 @@ Distance = MMDLoss | GaussianMMDLoss
 
 # The widest Gaussian, in units of a whitened feature vector's root mean square length.
 _BANDWIDTHS = {"learned": 2.0, "gaussian": 2.0, "mixture": 4.0}
-_RENEWAL = 0.05  # a particle lives for 20 steps on average
-_LOCAL_STEP_SIZE = 0.03  # in that life it can move about its own length
-_GLOBAL_STEP_SIZE = 0.01  # with one row a picture, faster particles all gather on one difference
-_MIN_VARIANCE = 1e-8  # a smaller one is rounding error
-_WHITENING_POWER = 0.4  # 0.5 would whiten fully, and amplify the directions that are only noise
-_WHITENING_RIDGE = 0.01  # of the mean eigenvalue
-_TINY = 1e-30  # keeps the direction of a zero gradient finite
 
 
 class WhitenedMMD(nn.Module):
@@ -46,15 +39,19 @@ class WhitenedMMD(nn.Module):
         self.distributed = distributed
         widest = (bandwidth or _BANDWIDTHS[kernel]) * math.sqrt(width)
         self.mmd2: Distance
+        renewal = 0.05  # a particle lives for 20 steps on average
+        local_step_size = 0.03  # in that life it can move about its own length
+        # With one row a picture, faster particles all gather on one difference.
+        global_step_size = 0.01
         if kernel == "learned":
             self.mmd2 = MMDLoss(
                 n_particles,
                 base="multiscale",
                 bandwidth=widest,
                 radius=None,
-                renewal=_RENEWAL,
+                renewal=renewal,
                 selection=0.0,
-                step_size=_LOCAL_STEP_SIZE if is_local else _GLOBAL_STEP_SIZE,
+                step_size=local_step_size if is_local else global_step_size,
                 local=True,
                 distributed=distributed,
                 random_state=seed,
@@ -74,8 +71,12 @@ class WhitenedMMD(nn.Module):
         self.mean.copy_(rows.mean(dim=0))
         covariance = torch.atleast_2d(torch.cov(rows.T))
         variances, axes = torch.linalg.eigh(covariance.cpu().double())
-        variances = variances.clamp(min=_MIN_VARIANCE)
-        gains = (variances + _WHITENING_RIDGE * variances.mean()) ** -_WHITENING_POWER
+        min_variance = 1e-8  # a smaller one is rounding error
+        variances = variances.clamp(min=min_variance)
+        # 0.5 would whiten fully, and amplify the directions that are only noise.
+        whitening_power = 0.4
+        whitening_ridge = 0.01  # of the mean eigenvalue
+        gains = (variances + whitening_ridge * variances.mean()) ** -whitening_power
         self.matrix.copy_((axes * gains) @ axes.T / (gains**2 * variances).mean().sqrt())
         parallel.follow_the_leader([self.mean, self.matrix] if self.distributed else [])
 
@@ -95,6 +96,7 @@ class WhitenedMMD(nn.Module):
         squared_length = gradient.square().sum(dim=2).mean()[None]
         if self.distributed:
             squared_length, _ = parallel.pooled_mean(squared_length, len(gradient))
-        direction = gradient / (squared_length + _TINY).sqrt()
+        tiny = 1e-30  # keeps the direction of a zero gradient finite
+        direction = gradient / (squared_length + tiny).sqrt()
         linear = ((generated - generated.detach()) * direction).sum(dim=2).mean()
         return value.detach() + linear

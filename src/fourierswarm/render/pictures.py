@@ -11,23 +11,23 @@ from fourierswarm._files import replacing
 from fourierswarm.io.pictures.pixels import Layout, conform, for_display
 
 GRID_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
-_CELL = 56  # small pictures are enlarged to about this many pixels
-_GAP = 2  # pixels between pictures
-_GREY = 128  # of the gaps, which then show beside both black and white
 
 
 def grid(images: np.ndarray, columns: int | None = None) -> Image.Image:
     """The pictures side by side, row by row; by default about square."""
     images = for_display(images)
-    zoom = math.ceil(_CELL / max(images.shape[1:3]))
+    cell = 56  # small pictures are enlarged to about this many pixels
+    zoom = math.ceil(cell / max(images.shape[1:3]))
     columns = columns or math.ceil(math.sqrt(len(images)))
-    height, width = (side * zoom + _GAP for side in images.shape[1:3])
-    size = columns * width + _GAP, math.ceil(len(images) / columns) * height + _GAP
-    sheet = Image.new("RGB", size, (_GREY,) * 3)
+    gap = 2  # pixels between pictures
+    height, width = (side * zoom + gap for side in images.shape[1:3])
+    size = columns * width + gap, math.ceil(len(images) / columns) * height + gap
+    grey = 128  # of the gaps, which then show beside both black and white
+    sheet = Image.new("RGB", size, (grey,) * 3)
     for index, picture in enumerate(images):
         row, column = divmod(index, columns)
         enlarged = Image.fromarray(picture.repeat(zoom, axis=0).repeat(zoom, axis=1))
-        sheet.paste(enlarged, (column * width + _GAP, row * height + _GAP))
+        sheet.paste(enlarged, (column * width + gap, row * height + gap))
     return sheet
 
 

@@ -22,9 +22,6 @@ from fourierswarm.render.text import printable
 COLOURS = ("#0072b2", "#e69f00")
 SIZE = (4.2, 2.6)  # of one plot, in inches
 _BARS = 8  # a column with no more values than this is drawn as categories
-_POINTS = 400  # of each side in a scatter plot; more hide each other
-_GRID_SLACK = 0.05  # of a step, since a grid's values may have been rounded
-_LABEL = 24  # characters
 # The browser draws the text, in any script, and "$" starts no formula.
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -98,7 +95,8 @@ def label(value: object) -> str:
     if pd.isna(value) is True:
         return "(missing)"
     text = printable(f"{value:.10g}" if isinstance(value, float) else value)
-    return text if len(text) <= _LABEL else text[: _LABEL - 1] + "…"
+    longest_label = 24  # characters
+    return text if len(text) <= longest_label else text[: longest_label - 1] + "…"
 
 
 def _span(sides: Sequence[pd.Series]) -> tuple[float, float]:
@@ -113,9 +111,10 @@ def _grid_unit(sides: Sequence[pd.Series], low: float, high: float) -> float | N
     """The spacing of the values between `low` and `high`, if they lie on a grid."""
     values = np.unique(np.concatenate([side.to_numpy(np.float64) for side in sides]))
     values = values[(low <= values) & (values <= high)]
+    grid_slack = 0.05  # of a step, since a grid's values may have been rounded
     if len(values) > _BARS:
         steps = np.diff(values) / np.median(np.diff(values))
-        if np.allclose(steps, np.maximum(steps.round(), 1), atol=_GRID_SLACK):
+        if np.allclose(steps, np.maximum(steps.round(), 1), atol=grid_slack):
             return float(np.ptp(values) / steps.round().sum())
     return None if (values % 1).any() else 1.0
 
@@ -196,5 +195,6 @@ def _scatter(axes: Axes, sides: Sequence[pd.Series], partners: Sequence[pd.Serie
         low, high = _span(columns)
         limit(low - (high - low) / 10, high + (high - low) / 10)
         places.append([side.to_numpy(np.float64) for side in columns])
+    points = 400  # of each side in a scatter plot; more hide each other
     for x, y, colour in zip(*places, COLOURS, strict=True):
-        axes.plot(x[:_POINTS], y[:_POINTS], ".", color=colour, markersize=3, alpha=0.6)
+        axes.plot(x[:points], y[:points], ".", color=colour, markersize=3, alpha=0.6)

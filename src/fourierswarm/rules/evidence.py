@@ -11,12 +11,7 @@ from fourierswarm.rules.types import Rule
 # about once in 70,000 tables.
 MIN_EVIDENCE = 25.0
 MAX_EXCEPTIONS = 0.02  # of the rows: errors of entry are commonly this frequent
-_MAX_OF_CHANCE = 0.05  # exceptions, as a share of those that independent columns would have
-_SHUFFLED_ROWS = 5000  # enough to estimate the chance of an exception
-_ROWS_PER_PARTNER = 10  # with fewer rows for each partner seen, unseen partners are still likely
-_STRAY_PAIRS = 0.005  # a pair seen this share as often as expected is taken for errors of entry
 MAX_LEVELS = 1500  # in all the columns whose pairs are searched: the matrix is their square
-_CHUNK_ROWS = 4096  # bounds the memory of the one-hot rows
 
 
 class IndependenceTest:
@@ -24,7 +19,8 @@ class IndependenceTest:
 
     def __init__(self, table: RuleTable, rng: np.random.Generator) -> None:
         self.table = table
-        rows = rng.integers(table.n_rows, size=(len(table.values), _SHUFFLED_ROWS))
+        shuffled_rows = 5000  # enough to estimate the chance of an exception
+        rows = rng.integers(table.n_rows, size=(len(table.values), shuffled_rows))
         shuffled = [values[own] for values, own in zip(table.values, rows, strict=True)]
         self.shuffled = table._replace(values=shuffled)
 
@@ -47,7 +43,8 @@ class IndependenceTest:
         if failed > most * (n := n - n_fitted) or n <= 0:
             return False
         chance = self.chance(rule)
-        allowed = _MAX_OF_CHANCE * chance * n * most / MAX_EXCEPTIONS if most else 0
+        max_of_chance = 0.05  # exceptions, as a share of those that independent columns would have
+        allowed = max_of_chance * chance * n * most / MAX_EXCEPTIONS if most else 0
         return bool(failed <= allowed and binom.logcdf(failed, n, chance) < -MIN_EVIDENCE)
 
 
@@ -58,15 +55,18 @@ def excluded_pairs(codes: np.ndarray, sizes: list[int]) -> np.ndarray:
     chance. `codes` has shape (rows, columns), and the result is symmetric.
     """
     starts, together = np.cumsum([0, *sizes])[:-1], np.zeros((sum(sizes), sum(sizes)))
-    for first in range(0, len(codes), _CHUNK_ROWS):
-        chunk = codes[first : first + _CHUNK_ROWS]
+    chunk_rows = 4096  # bounds the memory of the one-hot rows
+    for first in range(0, len(codes), chunk_rows):
+        chunk = codes[first : first + chunk_rows]
         one_hot = np.zeros((len(chunk), sum(sizes)), np.float32)
         np.put_along_axis(one_hot, chunk + starts, 1, axis=1)
         together += one_hot.T @ one_hot
     counts = together.diagonal()[:, None]
-    seen = together > _STRAY_PAIRS * counts * counts.T / len(codes)
+    stray_pairs = 0.005  # a pair seen this share as often as expected is taken for errors of entry
+    seen = together > stray_pairs * counts * counts.T / len(codes)
     same_column = block_diag(*(np.ones((size, size)) for size in sizes))
     n_partners, their_share = seen @ same_column, (seen * counts.T / len(codes)) @ same_column
     evidence = -(counts - n_partners) * np.log(their_share.clip(min=1e-9))
-    excludes = (evidence > MIN_EVIDENCE) & (counts >= _ROWS_PER_PARTNER * n_partners)
+    rows_per_partner = 10  # with fewer rows for each partner seen, unseen partners are still likely
+    excludes = (evidence > MIN_EVIDENCE) & (counts >= rows_per_partner * n_partners)
     return ~seen & (excludes | excludes.T)

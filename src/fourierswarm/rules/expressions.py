@@ -33,7 +33,6 @@ _CALENDAR_PARTS: dict[str, Callable[[pd.DatetimeIndex], pd.Index]] = {
     "date": lambda dates: dates.asi8 // DAY,
 }
 CALENDAR_PARTS = tuple(_CALENDAR_PARTS)
-_ROUNDING = 1e-14  # relative; what float64 arithmetic on a few cells can lose
 
 
 class RuleTable(NamedTuple):
@@ -67,7 +66,8 @@ def calendar_part(part: str, seconds: np.ndarray) -> np.ndarray:
 def _equal(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     if object in (left.dtype, right.dtype):
         return left == right
-    return np.isclose(left, right, rtol=_ROUNDING, atol=0)
+    rounding = 1e-14  # relative; what float64 arithmetic on a few cells can lose
+    return np.isclose(left, right, rtol=rounding, atol=0)
 
 
 def _in_unit(unit: float, seconds: np.ndarray) -> np.ndarray:

@@ -11,12 +11,6 @@ from fourierswarm.rules.expressions import Expression, RuleTable, evaluate, plac
 from fourierswarm.rules.screens import candidates, magnitude
 from fourierswarm.rules.types import Formula
 
-_USUAL_EXCEPTIONS = 0.5  # a sum that holds in half of the rows is still worth learning from
-_USUAL_CHANCE = 0.9  # so long as independent columns would nearly always break it
-_TIGHTER = 0.25  # of a tolerance; errors of rounding often exceed this much of it
-_FLOAT64_ERROR = 1e-14  # relative to the largest value, after a few operations
-_FLOAT32_ERROR = 2e-7  # the same, where the table was once held in float32
-
 
 def find_formulas(
     test: IndependenceTest, sample: RuleTable, places: Sequence[int], known: Sequence[Formula]
@@ -54,10 +48,12 @@ def fitted_formula(table: RuleTable, target: int, expression: Expression, most: 
     largest = 10 ** np.ceil(np.log10(np.abs(values).max(initial=1e-290)))
     decimals = decimal_places(values)
     steps = [0.5] if decimals == 0 else [] if decimals is None else [0.5, 1, 2]
-    tolerances = [_FLOAT64_ERROR * largest]
+    float64_error = 1e-14  # relative to the largest value, after a few operations
+    tolerances = [float64_error * largest]
     tolerances += [tolerances[0] + step / 10 ** (decimals or 0) for step in steps]
+    float32_error = 2e-7  # the same, where the table was once held in float32
     if decimals != 0 and table.kinds[target] == "number":
-        tolerances.append(_FLOAT32_ERROR * largest)
+        tolerances.append(float32_error * largest)
     failed = {tolerance: (errors > tolerance).sum() for tolerance in sorted(tolerances)}
     fewest = min(failed.values())
     fitting = [each for each, n in failed.items() if n <= min(2 * fewest, most * len(errors))]
@@ -70,16 +66,18 @@ def _tested(
 ) -> tuple[Formula, int] | None:
     """The formula and the number of its exceptions, if it is a rule or a usual sum."""
     draft = fitted_formula(sample, target, expression, 2 * MAX_EXCEPTIONS)
-    if draft.broken(sample).sum() > _USUAL_EXCEPTIONS * draft.applies(sample).sum():
+    usual_exceptions = 0.5  # a sum that holds in half of the rows is still worth learning from
+    if draft.broken(sample).sum() > usual_exceptions * draft.applies(sample).sum():
         return None
     formula = fitted_formula(test.table, target, expression, MAX_EXCEPTIONS)
     failed, n = test.exceptions(formula)
     if test.accepts(formula, n_fitted=len(formula.places)):
         return formula, failed
     is_sum = expression[0] in "+-" and "constant" not in str(expression)
-    if is_sum and test.chance(formula) > _USUAL_CHANCE:
+    usual_chance = 0.9  # so long as independent columns would nearly always break it
+    if is_sum and test.chance(formula) > usual_chance:
         usual = replace(formula, text=f"{formula.text} in {1 - failed / n:.0%} of rows")
-        if test.accepts(usual, len(formula.places), _USUAL_EXCEPTIONS):
+        if test.accepts(usual, len(formula.places), usual_exceptions):
             return replace(usual, binding=False), failed
     return None
 
@@ -93,7 +91,8 @@ def _preference(sample: RuleTable, formula: Formula, n_exceptions: int) -> tuple
     values = sample.values[formula.target]
     decimals = decimal_places(values)
     slack = 0 if decimals is None else round(formula.tolerance * 10**decimals, 1)
-    tighter = replace(formula, tolerance=_TIGHTER * formula.tolerance)
+    tighter_by = 0.25  # of a tolerance; errors of rounding often exceed this much of it
+    tighter = replace(formula, tolerance=tighter_by * formula.tolerance)
     is_loose = bool(slack) and tighter.broken(sample).mean() <= 2 * MAX_EXCEPTIONS
     subtracts = " - " in formula.text
     simplicity = subtracts, -magnitude(values), formula.tolerance, len(formula.text)

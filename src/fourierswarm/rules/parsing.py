@@ -24,7 +24,6 @@ from fourierswarm.rules.expressions import (
 from fourierswarm.rules.formulas import ancestors, fitted_formula
 from fourierswarm.rules.types import Condition, Formula, Rule
 
-_MAX_LENGTH = 500  # characters; it bounds the depth of a rule's tree
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _COMPARISONS = {ast.Eq: "=", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<="}
 _MIRRORED = {ast.Gt: "<", ast.GtE: "<="}
@@ -72,8 +71,9 @@ class _Parser:
         self.names: dict[str, str] = {}  # by the identifier that stands in for each
 
     def rule(self, text: str) -> Expression:
-        if not isinstance(text, str) or len(text) > _MAX_LENGTH:
-            raise ValueError(f"give text of at most {_MAX_LENGTH} characters, {_EXAMPLES}")
+        max_length = 500  # characters; it bounds the depth of a rule's tree
+        if not isinstance(text, str) or len(text) > max_length:
+            raise ValueError(f"give text of at most {max_length} characters, {_EXAMPLES}")
         source = self._as_python(text.strip())
         if parts := re.fullmatch(r"if\b(.+?)\bthen\b(.+)", source):
             source = f"not ({parts[1]}) or ({parts[2]})"

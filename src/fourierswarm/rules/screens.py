@@ -18,19 +18,6 @@ from fourierswarm.rules.expressions import (
 
 Candidate = tuple[int, Expression]  # a target, and what it may equal
 
-_MAX_ROUNDING = 1.5  # of a duration, in its unit: it may be rounded up, and count both ends
-_MIN_RHO = 0.3  # Spearman's, between a duration and the time between two dates
-_SCREENED_ROWS = 24  # for triples, whose number grows as the cube of the columns
-_LOG_SPREAD = 0.01  # a product's rounding, relative to it, in the median row
-_CLOSE_SHARE = 0.6  # of the screened rows, in which a triple must add up
-_MAX_CANDIDATES = 500  # of one screen; more come only from many copies of one column
-_COMPLETE_SHARE = 0.3  # of the rows; a column whose gaps would leave fewer is in no regression
-_SPARE_ROWS = 10  # beyond a regression's coefficients
-_MIN_R2 = 0.9  # of a column on the others, for a sum to be sought
-_MIN_MAP_R2 = 0.99  # the same, for a linear map with any coefficients
-_TRIMMED = 0.04  # of the rows, left out of a regression so that the exceptions do not tilt it
-_MIN_T = 6.0  # a coefficient's t statistic, for its column to be a term
-
 
 def candidates(sample: RuleTable, places: Sequence[int]) -> Iterator[Candidate]:
     """Times between dates, sums, means, products, ratios and linear maps, among these `places`."""
@@ -61,8 +48,10 @@ def _possible_units(numbers: np.ndarray, seconds: np.ndarray) -> list[str]:
     if not known.any() or not np.ptp(numbers) or not np.ptp(seconds):
         return []
     lengths = np.array(list(SECONDS_IN.values()))[:, None]
-    is_close = np.median(np.abs(numbers - seconds / lengths), axis=1) <= _MAX_ROUNDING
-    if is_close.any() and np.corrcoef(rankdata(numbers), rankdata(seconds))[0, 1] > _MIN_RHO:
+    max_rounding = 1.5  # of a duration, in its unit: it may be rounded up, and count both ends
+    is_close = np.median(np.abs(numbers - seconds / lengths), axis=1) <= max_rounding
+    min_rho = 0.3  # Spearman's, between a duration and the time between two dates
+    if is_close.any() and np.corrcoef(rankdata(numbers), rankdata(seconds))[0, 1] > min_rho:
         return list(compress(SECONDS_IN, is_close))
     return []
 
@@ -71,13 +60,15 @@ def _triples(sample: RuleTable, numbers: list[int]) -> Iterator[Candidate]:
     """``c = a + b``, and ``c = k · a · b`` solved for each of its columns."""
     if len(numbers) < 3:
         return
-    values = np.array([sample.values[place][:_SCREENED_ROWS] for place in numbers])
+    screened_rows = 24  # for triples, whose number grows as the cube of the columns
+    values = np.array([sample.values[place][:screened_rows] for place in numbers])
     fewer = values[:, :-1]
+    log_spread = 0.01  # a product's rounding, relative to it, in the median row
     with np.errstate(all="ignore"):
         changes = np.diff(np.log(np.abs(values)))  # from row to row, so that k cancels
         changes[~np.isfinite(changes)] = np.nan
-        sums = _additive(fewer, np.abs(fewer) * _LOG_SPREAD)
-        products = _additive(changes, np.where(changes == 0, np.nan, _LOG_SPREAD))
+        sums = _additive(fewer, np.abs(fewer) * log_spread)
+        products = _additive(changes, np.where(changes == 0, np.nan, log_spread))
     for c, a, b in np.take(numbers, sums).tolist():
         yield c, ["+", column(min(a, b)), column(max(a, b))]
     for c, a, b in np.take(numbers, products).tolist():
@@ -96,27 +87,32 @@ def _triples(sample: RuleTable, numbers: list[int]) -> Iterator[Candidate]:
 def _additive(values: np.ndarray, tolerances: np.ndarray) -> np.ndarray:
     """The triples (c, a, b) of rows of `values` with ``c ≈ a + b`` in most known places."""
     found = []
+    close_share = 0.6  # of the screened rows, in which a triple must add up
     for c, (own, tolerance) in enumerate(zip(values, tolerances, strict=True)):
         excess = np.abs(values[:, None] + values - own) - tolerance
         known = np.isfinite(excess).sum(axis=2)
-        close = np.triu(((excess <= 0).sum(axis=2) >= _CLOSE_SHARE * known) & (known >= 3), 1)
+        close = np.triu(((excess <= 0).sum(axis=2) >= close_share * known) & (known >= 3), 1)
         found += [(c, a, b) for a, b in np.argwhere(close) if c not in (a, b)]
-    return np.array(found[:_MAX_CANDIDATES], int).reshape(-1, 3)
+    max_candidates = 500  # of one screen; more come only from many copies of one column
+    return np.array(found[:max_candidates], int).reshape(-1, 3)
 
 
 def _regressions(sample: RuleTable, numbers: list[int]) -> Iterator[Candidate]:
     """Longer sums, means and linear maps. Each column is regressed on those of less magnitude."""
     complete, basis = np.ones(sample.n_rows, bool), list[int]()
     usable = []
+    complete_share = 0.3  # of the rows; a column whose gaps would leave fewer is in no regression
     for place in sorted(numbers, key=lambda place: np.isnan(sample.values[place]).sum()):
-        if (rows := complete & np.isfinite(sample.values[place])).mean() >= _COMPLETE_SHARE:
+        if (rows := complete & np.isfinite(sample.values[place])).mean() >= complete_share:
             complete = rows
             usable.append(place)
     values = {place: sample.values[place][complete] for place in usable}
+    spare_rows = 10  # beyond a regression's coefficients
+    min_r2 = 0.9  # of a column on the others, for a sum to be sought
     for target in (place for place in numbers if place in values and np.ptp(values[place])):
-        if basis and complete.sum() > len(basis) + _SPARE_ROWS:
+        if basis and complete.sum() > len(basis) + spare_rows:
             weights, r2 = _robust_fit(values, target, basis)
-            if r2 > _MIN_R2 and weights:
+            if r2 > min_r2 and weights:
                 yield from _linear_maps(values, [*weights, target])
                 yield from _means(weights | {target: -1.0})
                 if terms := _unit_sum(values, target, weights):
@@ -136,13 +132,15 @@ def _robust_fit(
     both = (both - np.median(both, axis=0)) / scales
     x, y = np.column_stack([both[:, :-1], np.ones(len(both))]), both[:, -1]
     errors = np.abs(both).max(axis=1)  # so the first fit leaves out the most outlying rows
+    trimmed = 0.04  # of the rows, left out of a regression so that the exceptions do not tilt it
     for _ in range(4):
-        kept = errors <= np.quantile(errors, 1 - _TRIMMED)
+        kept = errors <= np.quantile(errors, 1 - trimmed)
         inverse = np.linalg.inv(x[kept].T @ x[kept] + 1e-10 * np.eye(x.shape[1]))
         weights = inverse @ (x[kept].T @ y[kept])
         errors = np.abs(y - x @ weights)
     variance = np.mean(errors[kept] ** 2)
-    is_clear = np.abs(weights) > _MIN_T * np.sqrt(np.abs(inverse.diagonal()) * variance) + 1e-7
+    min_t = 6.0  # a coefficient's t statistic, for its column to be a term
+    is_clear = np.abs(weights) > min_t * np.sqrt(np.abs(inverse.diagonal()) * variance) + 1e-7
     clear = {
         place: float(weights[k] * scales[-1] / scales[k])
         for k, place in enumerate(inputs)
@@ -153,9 +151,10 @@ def _robust_fit(
 
 def _linear_maps(values: dict[int, np.ndarray], members: list[int]) -> Iterator[Candidate]:
     """Any member may be the one that was computed and rounded, so each is tried as the target."""
+    min_map_r2 = 0.99  # the same, for a linear map with any coefficients
     for target in members if len(members) <= 4 else members[-1:]:
         weights, r2 = _robust_fit(values, target, [place for place in members if place != target])
-        for digits in (2, 3, 5, 9) if r2 > _MIN_MAP_R2 and weights else ():
+        for digits in (2, 3, 5, 9) if r2 > min_map_r2 and weights else ():
             terms = {place: float(f"{weight:.{digits}g}") for place, weight in weights.items()}
             yield target, _linear(terms, 0.0)
             yield target, _linear(terms, _offset(values, target, terms))

@@ -42,13 +42,7 @@ from fourierswarm.rules.types import (
 
 _MAX_NUMBERS = 100  # columns of numbers and times that are searched, from the left
 _SAMPLE_ROWS = 2000  # for the screens
-_MAX_LABELS = 100  # of one column in an exclusion
 _FEW_VALUES = 20  # of a column that each day could decide, such as a season
-_FEW_CODES = 12  # numbers with no more values, such as months, are searched as labels too
-_EXPECTED_MEETINGS = 20  # by chance, for the absence of one pair of labels to be a rule
-_MAX_CALENDAR_VALUES = 366  # the days of a year
-_LOOSE_ORDER = 0.25  # an order with exceptions must fail this often by chance, or it is only a tail
-_EXPECTED_TIES = 5  # by chance, for their absence to make an order strict
 
 
 def rules_of(table: RuleTable, given: Sequence[str], searched: RuleTable | None) -> list[Rule]:
@@ -95,6 +89,9 @@ def _orders(
     """Orders between two columns, less those that other orders or a sum imply."""
     places = [place for place in places if _n_finite(sample.values[place]) > 2]
     found: dict[tuple[int, int], Condition] = {}
+    # An order with exceptions must fail this often by chance, or it is only a tail.
+    loose_order = 0.25
+    expected_ties = 5  # by chance, for their absence to make an order strict
     for low, high in permutations(places, 2):
         lows, highs = sample.values[low], sample.values[high]
         if sample.kinds[low] != sample.kinds[high] or np.mean(lows > highs) > 2 * MAX_EXCEPTIONS:
@@ -103,10 +100,10 @@ def _orders(
             np.mean(table.values[low] == table.values[high])
             for table in (test.table, test.shuffled)
         )
-        sign = "<" if not ties and chance_ties * test.table.n_rows > _EXPECTED_TIES else "<="
+        sign = "<" if not ties and chance_ties * test.table.n_rows > expected_ties else "<="
         text = f"{sample.names[low]} {sign} {sample.names[high]}"
         rule = Condition(text, [sign, column(low), column(high)])
-        if test.accepts(rule, most=MAX_EXCEPTIONS * (test.chance(rule) > _LOOSE_ORDER)):
+        if test.accepts(rule, most=MAX_EXCEPTIONS * (test.chance(rule) > loose_order)):
             found[low, high] = rule
     formulas = {rule.target: rule.places[1:] for rule in known if isinstance(rule, Formula)}
     stated = [set(rule.places) for rule in known if isinstance(rule, Condition)]
@@ -128,11 +125,12 @@ def _calendar_rules(test: IndependenceTest, sample: RuleTable) -> Iterator[Calen
         for date in sample.of_kind("date")[:_MAX_NUMBERS]
         for part in CALENDAR_PARTS
     }
+    max_calendar_values = 366  # the days of a year
     for target in sample.of_kind("number", "category", "boolean") if parts else ():
         n_values = pd.Series(sample.values[target]).nunique()
         costs: list[tuple[int, CalendarRule]] = []
         for (date, part), keys in parts.items():
-            if not 1 < n_values <= (_FEW_VALUES if part == "date" else _MAX_CALENDAR_VALUES):
+            if not 1 < n_values <= (_FEW_VALUES if part == "date" else max_calendar_values):
                 continue
             if _commonest(keys, sample.values[target])[1] < 1 - 2 * MAX_EXCEPTIONS:
                 continue
@@ -213,8 +211,10 @@ def _closed_days(table: RuleTable) -> Iterator[Condition]:
 def _exclusions(table: RuleTable) -> Iterator[Exclusion]:
     codes: dict[int, np.ndarray] = {}
     levels: dict[int, list[object]] = {}
+    max_labels = 100  # of one column in an exclusion
+    few_codes = 12  # numbers with no more values, such as months, are searched as labels too
     for place in table.of_kind("category", "boolean", "number"):
-        most = _FEW_CODES if table.kinds[place] == "number" else _MAX_LABELS
+        most = few_codes if table.kinds[place] == "number" else max_labels
         own, distinct = factorize(table.values[place])
         if 1 < len(distinct) <= min(most, MAX_LEVELS - sum(map(len, levels.values()))):
             codes[place], levels[place] = own, distinct
@@ -224,11 +224,12 @@ def _exclusions(table: RuleTable) -> Iterator[Exclusion]:
     excluded = excluded_pairs(np.column_stack(list(codes.values())), sizes)
     ends = np.cumsum(sizes)
     blocks = {at: slice(end - size, end) for at, end, size in zip(levels, ends, sizes, strict=True)}
+    expected_meetings = 20  # by chance, for the absence of one pair of labels to be a rule
     for first, second in combinations(levels, 2):
         block = excluded[blocks[first], blocks[second]]
         if not _deciding_axes(block):  # otherwise each pair must be missed for itself
             expected = np.outer(*(np.bincount(codes[at]) for at in (first, second))) / table.n_rows
-            block = block & (expected >= _EXPECTED_MEETINGS)
+            block = block & (expected >= expected_meetings)
         if block.any():
             pairs = [[levels[first][a], levels[second][b]] for a, b in np.argwhere(block)]
             text = _exclusion_text(str(table.names[first]), str(table.names[second]), block, pairs)

@@ -5,8 +5,6 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
-_MIN_GROUPS = 10  # with fewer on a side, the variance cannot be estimated
-
 
 def auc_interval(
     scores: np.ndarray,
@@ -26,7 +24,8 @@ def auc_interval(
     beaten = np.where(first, _below(masses[1])[rank], 1 - _below(masses[0])[rank])
     variance = np.sum(np.bincount(group, shares * (beaten - area)) ** 2)
     size = float(min(np.count_nonzero(np.bincount(group[side])) for side in (first, ~first)))
-    if variance > 1e-18 and size >= _MIN_GROUPS and 0 < area < 1:
+    min_groups = 10  # with fewer on a side, the variance cannot be estimated
+    if variance > 1e-18 and size >= min_groups and 0 < area < 1:
         size = area * (1 - area) / variance
     pull = float(ndtri((1 + confidence) / 2)) ** 2 / size
     middle, reach = area + pull / 2, math.sqrt(pull * area * (1 - area) + pull**2 / 4)

@@ -12,11 +12,7 @@ import numpy as np
 from scipy import fft
 from scipy.special import ndtri
 
-_WARNING_SIGNIFICANCE = 1e-3  # a warning on independent rows should be rare
-_MEMORY_SIGNIFICANCE = 0.1  # missing a long memory is worse than imagining one
 _MIN_CORRELATION = 0.15  # less does little harm to a test
-_MIN_BATCHES = 16  # fewer say nothing about their correlation
-_PERIOD_ROWS = 4096  # searched for a cycle
 
 
 class Dependence(NamedTuple):
@@ -29,7 +25,8 @@ class Dependence(NamedTuple):
 
 def find_dependence(series: np.ndarray) -> Dependence | None:
     """Clear dependence in `series`, of shape (n, d), at the shortest length that shows any."""
-    found = _dependences([series], _WARNING_SIGNIFICANCE)
+    warning_significance = 1e-3  # a warning on independent rows should be rare
+    found = _dependences([series], warning_significance)
     return next((each for each in found if each.correlation > _MIN_CORRELATION), None)
 
 
@@ -41,18 +38,21 @@ def autocorrelation_time(stretches: Sequence[np.ndarray]) -> float:
     counts, so it errs on the long side.
     """
     both = [np.hstack([x, np.abs(x - x.mean(axis=0))]) for x in stretches]
-    found = _dependences(both, _MEMORY_SIGNIFICANCE)
+    memory_significance = 0.1  # missing a long memory is worse than imagining one
+    found = _dependences(both, memory_significance)
     return 1 + max((2 * length * rho / (1 - rho) for _, rho, length in found), default=0)
 
 
 def _dependences(stretches: Sequence[np.ndarray], significance: float) -> Iterator[Dependence]:
     """At each batch length, the column with the largest significant correlation."""
     stretches = [x - x.mean(axis=0, dtype=np.float64).astype(x.dtype) for x in stretches]
-    n_tests = stretches[0].shape[1] * np.log2(sum(map(len, stretches)) / _MIN_BATCHES + 2)
+    min_batches = 16  # fewer say nothing about their correlation
+    n_tests = stretches[0].shape[1] * np.log2(sum(map(len, stretches)) / min_batches + 2)
     critical = -ndtri(significance / n_tests)
-    for length in sorted({1, _period(stretches[0][:_PERIOD_ROWS])}):
+    period_rows = 4096  # searched for a cycle
+    for length in sorted({1, _period(stretches[0][:period_rows])}):
         means = [_batch_means(x, length) for x in stretches]
-        while (count := sum(map(len, means))) >= _MIN_BATCHES:
+        while (count := sum(map(len, means))) >= min_batches:
             products = np.vstack([x[1:] * x[:-1] for x in means])
             squares = sum(np.sum(x**2, axis=0) for x in means) + 1e-9
             correlations = np.minimum(products.sum(axis=0) / squares, 1 - 1 / count)

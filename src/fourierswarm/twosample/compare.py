@@ -20,9 +20,7 @@ from fourierswarm.twosample.steps import run_steps
 from fourierswarm.twosample.study import prepare
 from fourierswarm.twosample.witness import moved_share, moved_test, needed_by_witness
 
-_MAX_DEFAULT_PERMUTATIONS = 20_000  # more take many seconds, which the user should choose
 _MARGIN = 10  # resamples beyond the critical value; with fewer, a verdict is partly chance
-_MAX_SUSPECTS = 16  # whose raw values the effect's trees are given
 
 
 @reported()
@@ -111,6 +109,7 @@ def compare(
     n_permutations = _checked(level, min_effect, n_permutations, max_particles)
     check_count(examples, "examples", minimum=0)
     rng = np.random.default_rng(random_state)
+    max_suspects = 16  # whose raw values the effect's trees are given
     with serial_blas():
         study = prepare(
             a,
@@ -147,7 +146,7 @@ def compare(
         effect = Effect(0.5, (0.0, 1.0), np.empty(0))
         if moved:
             named = [each for each in alignment.columns if each.name in told.culprits]
-            values = map(alignment.read, named[:_MAX_SUSPECTS])
+            values = map(alignment.read, named[:max_suspects])
             suspects = [each[:, 0] for each in values if each.shape[1] == 1] if differ else None
             effect = overall_effect(pooled, moved, suspects)
     held_out = moved.held_out if moved else pooled.take(np.empty(0, int))
@@ -216,7 +215,8 @@ def _checked(
     if min_effect is not None and not 0.5 <= min_effect <= 1:
         raise ValueError(f"min_effect is an AUC, from 0.5 (no difference) to 1, not {min_effect!r}")
     check_count(max_particles, "max_particles", minimum=16)
+    max_default_permutations = 20_000  # more take many seconds, which the user should choose
     if n_permutations is None:
-        return min(max(1000, math.ceil(_MARGIN / level)), _MAX_DEFAULT_PERMUTATIONS) - 1
+        return min(max(1000, math.ceil(_MARGIN / level)), max_default_permutations) - 1
     check_count(n_permutations, "n_permutations")
     return n_permutations

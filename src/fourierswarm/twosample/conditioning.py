@@ -15,16 +15,6 @@ from scipy.special import ndtri
 from fourierswarm.detect.pooling import Pooled
 from fourierswarm.stats.bins import bins
 
-_MAX_ROWS = 10_000  # on each side; a change that takes more rows to see stays a culprit
-_MAX_CONDITIONS = 5  # the regression's cost grows with the square of this
-_BINS = 8
-_COMMON_SHARE = 0.01  # a value that has this share of the rows gets an indicator
-_MIN_OVERLAP = 0.2  # of the side's variance; with less left, nothing could be significant
-_MIN_T = 3  # a difference must be clear before it can be seen to shrink
-_MAX_LEFT = 0.5  # of a column's clearest difference, once it is explained
-_NEGLIGIBLE = 0.15  # of its largest difference: the regression's own error can leave this much
-_SIGNIFICANCE = 0.01
-
 
 class Explanation(NamedTuple):
     """The culprits that account for a column; and, if there is one, whether the reverse holds."""
@@ -41,7 +31,8 @@ def explanations(
     ranked = [k for k in ranked if np.count_nonzero(owners == k) == 1]  # no texts or vectors
     if len(ranked) < 2:
         return {}
-    pooled = pooled.thinned(_MAX_ROWS, rng)
+    max_rows = 10_000  # on each side; a change that takes more rows to see stays a culprit
+    pooled = pooled.thinned(max_rows, rng)
     features = {k: _features(pooled, k) for k in ranked}
     baseline = _Conditioning(pooled, [])
 
@@ -50,8 +41,9 @@ def explanations(
 
     conditions: list[int] = []
     found: dict[int, Explanation] = {}
+    max_conditions = 5  # the regression's cost grows with the square of this
     for place, culprit in enumerate(ranked[:-1]):
-        if culprit in found or len(conditions) == _MAX_CONDITIONS:
+        if culprit in found or len(conditions) == max_conditions:
             continue
         alone = given(culprit)
         together = given(*conditions, culprit) if conditions else alone
@@ -85,7 +77,8 @@ class _Conditioning:
 
     def overlaps(self, baseline: "_Conditioning") -> bool:
         """Whether rows that are alike in the conditions still occur on both sides."""
-        return self.side_variance > _MIN_OVERLAP * baseline.side_variance > 0
+        min_overlap = 0.2  # of the side's variance; with less left, nothing could be significant
+        return self.side_variance > min_overlap * baseline.side_variance > 0
 
     def explains(self, features: np.ndarray, baseline: "_Conditioning") -> bool:
         """Whether the features differ under the `baseline`, and no longer do here."""
@@ -93,9 +86,14 @@ class _Conditioning:
             return False
         (before, t_before), (after, t_after) = (r.differences(features) for r in (baseline, self))
         clearest = t_before.argmax()
-        is_significant = t_after > -ndtri(_SIGNIFICANCE / 2 / len(t_after))
-        remains = is_significant & (after > _NEGLIGIBLE * before.max())
-        has_shrunk = t_before[clearest] > _MIN_T and after[clearest] < _MAX_LEFT * before[clearest]
+        significance = 0.01
+        is_significant = t_after > -ndtri(significance / 2 / len(t_after))
+        # Of its largest difference: the regression's own error can leave this much.
+        negligible = 0.15
+        remains = is_significant & (after > negligible * before.max())
+        min_t = 3  # a difference must be clear before it can be seen to shrink
+        max_left = 0.5  # of a column's clearest difference, once it is explained
+        has_shrunk = t_before[clearest] > min_t and after[clearest] < max_left * before[clearest]
         return bool(has_shrunk and not remains.any())
 
     def differences(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -113,7 +111,9 @@ def _features(pooled: Pooled, column: int) -> np.ndarray:
     """Standardised indicators of bins; for a number, also two moments and how often it repeats."""
     encoder = pooled.rows.encoder
     values = pooled.rows.cells[:, np.argmax(encoder.owners == column)]
-    bin_ = bins(values, _BINS, max(_COMMON_SHARE * len(values), 5))
+    common_share = 0.01  # a value that has this share of the rows gets an indicator
+    n_bins = 8
+    bin_ = bins(values, n_bins, max(common_share * len(values), 5))
     features = (bin_[:, None] == np.unique(bin_)).astype(np.float64)
     if not encoder.columns[column].is_category:
         _, rank, counts = np.unique(values, return_inverse=True, return_counts=True)

@@ -12,12 +12,7 @@ from fourierswarm.detect.blocks import group_kinds, group_sizes
 from fourierswarm.detect.pooling import Pooled
 from fourierswarm.stats import serial
 
-_MEMORIES_PER_BLOCK = 5  # neighbouring blocks then share about a twentieth of their variance
-_MIN_BLOCKS = 5  # on each side: 126 splits, enough to reach p = 0.01
-_GAP = 0.3  # the share of a block that is skipped where blocks are too short to be independent
 _MAX_SERIES_CELLS = 2**24  # to estimate a side's memory from
-_MAX_COLUMNS = 200
-_NOTED_LOSS = 0.25  # of the rows, left out to make groups comparable
 
 
 def comparable_groups(pooled: Pooled, rng: np.random.Generator) -> Pooled:
@@ -46,7 +41,8 @@ def comparable_groups(pooled: Pooled, rng: np.random.Generator) -> Pooled:
     sides, group = (~pooled.first[shuffled]).astype(int), pooled.group[shuffled]
     place = pd.Series(sides).groupby(2 * group + sides).cumcount().to_numpy()
     kept = np.sort(shuffled[place < limits[sides, group]])
-    if len(kept) < (1 - _NOTED_LOSS) * len(pooled):
+    noted_loss = 0.25  # of the rows, left out to make groups comparable
+    if len(kept) < (1 - noted_loss) * len(pooled):
         text = (
             f"to set groups against others of their size, a random {len(kept):,} of "
             f"{len(pooled):,} rows are tested; every group has a part"
@@ -59,8 +55,10 @@ def time_blocks(pooled: Pooled, times: np.ndarray) -> Pooled:
     """Group each side's rows into stretches of time that are longer than the series' memory."""
     order = np.lexsort((pooled.order, times[pooled.order], ~pooled.first))
     sides = np.split(order, [pooled.first.sum()])
-    wanted = _MEMORIES_PER_BLOCK * _memory(pooled.rows, sides) if pooled.rows.width else 1
-    allowed = max(min(map(len, sides)) / _MIN_BLOCKS, 1)
+    memories_per_block = 5  # neighbouring blocks then share about a twentieth of their variance
+    wanted = memories_per_block * _memory(pooled.rows, sides) if pooled.rows.width else 1
+    min_blocks = 5  # on each side: 126 splits, enough to reach p = 0.01
+    allowed = max(min(map(len, sides)) / min_blocks, 1)
     if wanted > 2 * allowed:
         text = (
             "the series drift too slowly for their length: only a large change can show, "
@@ -72,7 +70,8 @@ def time_blocks(pooled: Pooled, times: np.ndarray) -> Pooled:
         n_blocks = max(round(len(rows) / min(wanted, allowed)), 1)
         position[rows] = count + np.arange(len(rows)) * n_blocks / len(rows)
         count += n_blocks
-    gap = _GAP if wanted > allowed > _MEMORIES_PER_BLOCK else 0
+    # The share of a block that is skipped where blocks are too short to be independent.
+    gap = 0.3 if wanted > allowed > memories_per_block else 0
     return replace(pooled, group=position.astype(int)).take(np.flatnonzero(position % 1 < 1 - gap))
 
 
@@ -85,4 +84,5 @@ def _memory(rows: Encoded, sides: list[np.ndarray]) -> float:
 def _series(rows: Encoded) -> np.ndarray:
     """Evenly spaced columns of the rows' matrix."""
     matrix = rows[: _MAX_SERIES_CELLS // max(rows.width, 1)].matrix
-    return matrix[:, :: rows.width // _MAX_COLUMNS + 1]
+    max_columns = 200
+    return matrix[:, :: rows.width // max_columns + 1]

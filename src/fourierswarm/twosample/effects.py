@@ -12,13 +12,6 @@ from fourierswarm.stats.auc import auc, auc_interval
 from fourierswarm.stats.bins import bins
 from fourierswarm.twosample.witness import MovedTest, axis_statistics, split
 
-_SETTLED_AUC = 0.99  # trees could add nothing
-_TREE_COLUMNS = 64  # past this, the trees get the most suspect ones
-_MIN_TREE_ROWS = 20  # on each side
-_COLUMN_ROWS = 10_000  # on each side: enough for two decimals
-_MAX_BINS = 16
-_MIN_REPEATS = 5  # from this many rows, a value may have a bin of its own
-
 
 class Effect(NamedTuple):
     """The AUC of the held-out rows' `scores`, which are larger on the first side."""
@@ -44,11 +37,9 @@ def overall_effect(
         return Effect(*found, scores)
 
     best = effect_of(moved.witness(held_out.rows)[:, 0])
-    if (
-        suspects is None
-        or best.auc > _SETTLED_AUC
-        or min(map(len, moved.training)) < _MIN_TREE_ROWS
-    ):
+    settled_auc = 0.99  # trees could add nothing
+    min_tree_rows = 20  # on each side
+    if suspects is None or best.auc > settled_auc or min(map(len, moved.training)) < min_tree_rows:
         return best
     by_trees = _tree_scores(pooled, moved, suspects)
     blend = (rankdata(best.scores.round(5)) + rankdata(by_trees)) / (2 * len(by_trees))
@@ -59,16 +50,19 @@ def column_effects(
     pooled: Pooled, columns: Sequence[int], partners: dict[int, int], rng: np.random.Generator
 ) -> np.ndarray:
     """Each of these columns' AUC, alone or with its partner, by two-fold cross-validation."""
-    pooled = pooled.thinned(_COLUMN_ROWS, rng)
+    column_rows = 10_000  # on each side: enough for two decimals
+    pooled = pooled.thinned(column_rows, rng)
     owners, fold = pooled.rows.encoder.owners, split(pooled, rng)
-    n_bins = int(np.clip(min(pooled.first.sum(), (~pooled.first).sum()) ** 0.5 / 3, 2, _MAX_BINS))
+    max_bins = 16
+    n_bins = int(np.clip(min(pooled.first.sum(), (~pooled.first).sum()) ** 0.5 / 3, 2, max_bins))
     effects: list[float] = []
+    min_repeats = 5  # from this many rows, a value may have a bin of its own
     for column in columns:
         cells = pooled.rows.cells[:, owners == column]
         if cells.shape[1] > 1:
             effects.append(sum(_vector_auc(pooled, cells, half) for half in (fold, ~fold)) / 2)
             continue
-        binnings = [bins(cells[:, 0], n_bins), bins(cells[:, 0], n_bins, _MIN_REPEATS)]
+        binnings = [bins(cells[:, 0], n_bins), bins(cells[:, 0], n_bins, min_repeats)]
         if column in partners:
             other = bins(pooled.rows.cells[:, np.argmax(owners == partners[column])], n_bins)
             binnings.append(binnings[0] * (other.max() + 1) + other)
@@ -107,9 +101,10 @@ def _tree_scores(pooled: Pooled, moved: MovedTest, suspects: Sequence[np.ndarray
 
     training = pooled.take(np.concatenate(moved.training))
     matrix, columns = training.rows.matrix, np.arange(pooled.rows.width)
-    if len(columns) > _TREE_COLUMNS:
+    tree_columns = 64  # past this, the trees get the most suspect ones
+    if len(columns) > tree_columns:
         t = axis_statistics(matrix[training.first], matrix[~training.first])
-        columns = np.argsort(-t)[:_TREE_COLUMNS]
+        columns = np.argsort(-t)[:tree_columns]
     # A suspect's own values, and how many rows of both sides share each: that shows rounding.
     extras = []
     for values in suspects:

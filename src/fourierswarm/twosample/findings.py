@@ -19,11 +19,7 @@ from fourierswarm.twosample.effects import column_effects
 from fourierswarm.twosample.study import Study
 
 _DESCRIBED_COLUMNS = 20
-_DESCRIBED_ROWS = 100_000  # on each side
-_NOTABLE_RELATION = 0.3  # a column's own change can move its correlations by less than this
-_PLOTTED_COLUMNS = 6
 _PLOTTED_ROWS = 5000
-_MIN_SCORES = 20  # on each side, for a histogram
 
 Sides = Callable[[int], list[Observed]]  # a column in a and in b, by its number
 
@@ -49,7 +45,8 @@ def column_findings(
     study: Study, pooled: Pooled, found: Attribution, level: float, rng: np.random.Generator
 ) -> Findings:
     """Rank the columns, culprits first by their effect, and put the changes in words."""
-    columns, pooled = study.alignment.columns, pooled.thinned(_DESCRIBED_ROWS, rng)
+    described_rows = 100_000  # on each side
+    columns, pooled = study.alignment.columns, pooled.thinned(described_rows, rng)
     names = [column.name for column in columns]
     sides: Sides = cache(lambda k: _observed(study, columns[k], pooled))
     partners = _notable_partners(found, sides)
@@ -111,7 +108,8 @@ def score_panels(pooled: Pooled, scores: np.ndarray, rng: np.random.Generator) -
     """A panel of the rows' `scores`, turned so that they are larger for b; or none for few rows."""
     towards_b = -scores if pooled.a_is_first else scores
     drawn = [pooled.representative(s, _PLOTTED_ROWS, rng) for s in (pooled.in_a, ~pooled.in_a)]
-    if min(map(len, drawn)) <= _MIN_SCORES:
+    min_scores = 20  # on each side, for a histogram
+    if min(map(len, drawn)) <= min_scores:
         return []
     caption = "a model's score for each row; the less overlap, the larger the difference"
     return [Panel("All columns together", caption, [pd.Series(towards_b[rows]) for rows in drawn])]
@@ -131,12 +129,13 @@ def _notable_partners(found: Attribution, sides: Sides) -> dict[int, int]:
     """A column's own change disturbs its pairs, so then only a much changed relation counts."""
     paired = [k for k in np.argsort(-found.scores) if found.partners[k] != NO_PARTNER]
     notable = [k for k in paired if not found.changed[k]]
+    notable_relation = 0.3  # a column's own change can move its correlations by less than this
     for k in [k for k in paired if found.changed[k]][:_DESCRIBED_COLUMNS]:
         own, other = sides(k), sides(found.partners[k])
         if any(side.values.nunique(dropna=False) == 1 for side in (*own, *other)):
             continue  # a constant has no relations, so there is none to compare
         _, before, after = relation_change(own, other)
-        notable += [k] if abs(after - before) > _NOTABLE_RELATION else []
+        notable += [k] if abs(after - before) > notable_relation else []
     return {int(k): int(found.partners[k]) for k in notable}
 
 
@@ -159,7 +158,8 @@ def _panels(
         return [drawable(columns[k], own) for own in values]
 
     panels: dict[frozenset[int], Panel] = {}
-    for k, words in list(changes.items())[:_PLOTTED_COLUMNS]:
+    plotted_columns = 6
+    for k, words in list(changes.items())[:plotted_columns]:
         against = plotted(partners[k]) if k in partners else None
         is_length = columns[k].use == "words" or columns[k].spec.kind == "vector"
         title = f"{columns[k].name} (its length is drawn)" if is_length else columns[k].name

@@ -14,11 +14,6 @@ from fourierswarm.render.text import printable
 from fourierswarm.twosample.outcome import Outcome
 from fourierswarm.twosample.summary import column_pvalue, verdict
 
-_LISTED_COLUMNS = 30  # more would bury the typical rows below them
-_SHOWN_COLUMNS = 8  # of a typical row: what fits across a page
-_PANELS_ACROSS = 3
-_CAPTION_WIDTH = 55  # the characters that fit over one panel
-
 
 def page(result: Outcome, names: tuple[str, str]) -> str:
     """A whole page."""
@@ -28,10 +23,12 @@ def page(result: Outcome, names: tuple[str, str]) -> str:
 def fragment(result: Outcome, names: tuple[str, str] = ("a", "b")) -> str:
     """The page's body, for a notebook."""
     differ = result._differs_as_a_whole
-    shown = [name for name in result.columns.index if name in result.typical_a][:_SHOWN_COLUMNS]
+    shown_columns = 8  # of a typical row: what fits across a page
+    shown = [name for name in result.columns.index if name in result.typical_a][:shown_columns]
+    listed_columns = 30  # more would bury the typical rows below them
     columns = [
         (name, pvalue <= result.level, column_pvalue(result, pvalue), effect, change)
-        for name, pvalue, _, _, change, effect in result.columns[:_LISTED_COLUMNS].itertuples()
+        for name, pvalue, _, _, change, effect in result.columns[:listed_columns].itertuples()
     ]
     return html.fragment(
         Path(__file__).with_suffix(".html"),
@@ -42,7 +39,7 @@ def fragment(result: Outcome, names: tuple[str, str] = ("a", "b")) -> str:
         cards=cards(result) if differ else [],
         columns=columns,
         shown=shown,
-        segments=list(result.segments[:_LISTED_COLUMNS].itertuples(name=None)),
+        segments=list(result.segments[:listed_columns].itertuples(name=None)),
         typical=[
             [(label, *map(_cell, cells)) for label, *cells in rows[shown].itertuples(name=None)]
             for rows in (result.typical_a, result.typical_b)
@@ -58,8 +55,10 @@ def cards(result: Outcome) -> list[tuple[Hashable, str, str]]:
 def figure(result: Outcome, names: tuple[str, str]) -> Figure:
     """The report's plots under its headline."""
     panels = result._panels
-    across = min(max(len(panels), 1), _PANELS_ACROSS)
+    panels_across = 3
+    across = min(max(len(panels), 1), panels_across)
     down = math.ceil(len(panels) / across)
+    caption_width = 55  # the characters that fit over one panel
     with plots.styled():
         size = plots.SIZE[0] * across, (plots.SIZE[1] + 0.6) * down + 1
         made = Figure(figsize=size, layout="constrained")
@@ -68,7 +67,7 @@ def figure(result: Outcome, names: tuple[str, str]) -> Figure:
         for place, (title, caption, sides, partners) in enumerate(panels):
             panel = made.add_subfigure(grid[place])
             plots.draw(panel.subplots(), sides, partners)
-            lines = textwrap.wrap(printable(f"{title}: {caption}"), _CAPTION_WIDTH, max_lines=3)
+            lines = textwrap.wrap(printable(f"{title}: {caption}"), caption_width, max_lines=3)
             panel.suptitle("\n".join(lines), fontsize=9)
         keys = [Patch(color=colour) for colour in plots.COLOURS]
         made.legend(keys, map(printable, names), loc="outside lower center", ncols=2, frameon=False)

@@ -24,8 +24,6 @@ from fourierswarm.twosample.effects import column_effects
 from fourierswarm.twosample.findings import column_findings
 from fourierswarm.twosample.study import Study
 
-_DESCRIBED = 20  # segments
-
 
 def compare_segments(
     study: Study, by: Hashable | None, n_permutations: int, level: float, rng: np.random.Generator
@@ -63,9 +61,10 @@ def compare_segments(
 
     labels, rows = list(found), []
     order = np.argsort(-statistics[:, 0], kind="stable")
+    described = 20  # segments
     for rank, k in enumerate(order):
         part, own = parts[labels[k]], found[labels[k]]
-        if adjusted[k] <= level and rank < _DESCRIBED:
+        if adjusted[k] <= level and rank < described:
             told = column_findings(study, part, own, level, rng)
             worst = told.columns.iloc[0]
             rows.append((adjusted[k], worst["effect"], list(told.culprits), worst["change"]))

@@ -14,8 +14,6 @@ from fourierswarm.stats.weights import effective_rows
 from fourierswarm.twosample.streaming import add_remainder
 from fourierswarm.twosample.study import Study
 
-_MIN_PARTICLES = 768  # fewer lose power even on small tables
-
 
 def run_steps(
     study: Study,
@@ -32,7 +30,8 @@ def run_steps(
     if has_groups and (n_left := len(np.unique(pooled.group[blocks == LEFT_OUT]))):
         text = f"{n_left:,} random groups are left out, as the other side has far fewer to match"
         notify(text)
-    n_particles = min(max(_MIN_PARTICLES, round(8 * math.sqrt(sum(study.n_rows)))), max_particles)
+    min_particles = 768  # fewer lose power even on small tables
+    n_particles = min(max(min_particles, round(8 * math.sqrt(sum(study.n_rows)))), max_particles)
     _check_memory(n_permutations, len(layout), pooled.rows.width, n_particles)
 
     feature_map = FeatureMap.fit(pooled.rows, n_particles, rng)

@@ -19,9 +19,6 @@ from fourierswarm.detect.blocks import LEFT_OUT, BlockLayout, block_size
 from fourierswarm.detect.feature_map import BlockSums, FeatureMap
 from fourierswarm.io.chunks import ChunkedTable
 
-_MIN_ROWS = 2000  # on each side; fewer add little, and could leave a block empty
-_MAX_IMBALANCE = 10  # more rows on the larger side would add little, at a great cost
-
 
 class Side(NamedTuple):
     """A table, its sample, what its columns are called in the comparison, and its weights."""
@@ -40,9 +37,11 @@ def add_remainder(
 ) -> tuple[BlockSums, BlockLayout]:
     """Add blocks for the rows outside the samples."""
     fewest = min((side.sample.n_remaining for side in sides), default=0)
-    if fewest < _MIN_ROWS:
+    min_rows = 2000  # on each side; fewer add little, and could leave a block empty
+    if fewest < min_rows:
         return sums, layout
-    used = [min(side.sample.n_remaining, _MAX_IMBALANCE * fewest) for side in sides]
+    max_imbalance = 10  # more rows on the larger side would add little, at a great cost
+    used = [min(side.sample.n_remaining, max_imbalance * fewest) for side in sides]
     size = block_size(*used)
     counts = [n_used // size for n_used in used]
     for (table, sample, names, weights), count in zip(sides, counts, strict=True):

@@ -8,7 +8,6 @@ from fourierswarm.twosample.outcome import Outcome
 
 _LISTED_COLUMNS = 8
 _NAMED_COLUMNS = 3  # in one sentence
-_NAME_WIDTH = 30
 _CAUTION = (
     "That does not show that they are the same: a small difference can hide in this many rows."
 )
@@ -34,9 +33,10 @@ def describe(result: Outcome, names: tuple[str, str] = ("a", "b"), notes: bool =
     """The verdict, then the columns that changed."""
     lines = verdict(result, names)
     changed = result.columns[result.columns["pvalue"] <= result.level]
+    name_width = 30
     if result._differs_as_a_whole and len(changed):
         rows = {printable(name): row for name, row in changed.head(_LISTED_COLUMNS).iterrows()}
-        width = min(max(len("column"), *map(len, rows)), _NAME_WIDTH)
+        width = min(max(len("column"), *map(len, rows)), name_width)
         lines += ["", f"  {'column':{width}}  adjusted p  effect  what changed"]
         for name, row in rows.items():
             pvalue = column_pvalue(result, row["pvalue"])

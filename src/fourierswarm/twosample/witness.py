@@ -24,17 +24,8 @@ from fourierswarm.detect.pooling import Pooled
 from fourierswarm.explain.needed import needed_columns
 from fourierswarm.stats.weights import effective_rows
 
-_PARTICLES = 128
-_MAX_TRAINING_ROWS = 10_000  # on each side
-_MAX_SCORED_ROWS = 50_000  # on each side: enough for an AUC or an MMD
-_ROWS_PER_COLUMN = 5  # with fewer, particles can fit noise
-_RIDGE = 0.03  # as a share of the features' total variance; by trial on the benchmarks
-_RIDGE_ROWS = 2000  # past this many rows, the ridge shrinks in proportion
 _CHUNK_ROWS = 2048
 _AXIS_FREQUENCIES = (0.3, 1.0, 2.5)
-_MAX_AXES = 16
-_SCREENED_ROWS = 2000  # a change that takes more rows to see adds nothing to an AUC
-_MAX_TWINS = 4  # more equal rows than this are a common value, and not one row repeated
 
 
 @dataclass(frozen=True)
@@ -49,12 +40,14 @@ class Witness:
     def fit(cls, p: np.ndarray, q: np.ndarray, rng: np.random.Generator) -> "Witness":
         axes, fewest = _changed_axes(p, q), min(len(p), len(q))
         moving = p, q
-        if 8 <= fewest < _ROWS_PER_COLUMN * p.shape[1]:  # only other rows expose fitted noise
+        rows_per_column = 5  # with fewer, particles can fit noise
+        if 8 <= fewest < rows_per_column * p.shape[1]:  # only other rows expose fitted noise
             moving, (p, q) = (p[::2], q[::2]), (p[1::2], q[1::2])
+        particles = 128
         kernel = learn_kernel(
             np.concatenate(moving),
             np.repeat([0, 1], list(map(len, moving))),
-            _PARTICLES,
+            particles,
             objective="alignment",
             n_steps=int(np.clip(fewest // 25, 10, 80)),
             batch_size=1024,
@@ -63,8 +56,10 @@ class Witness:
         )
         z_p, z_q = _features(kernel, axes, p), _features(kernel, axes, q)
         covariance = (np.cov(z_p, rowvar=False) + np.cov(z_q, rowvar=False)) / 2
-        variance = np.diag(covariance)[: 2 * _PARTICLES].sum()
-        ridge = _RIDGE * min(1, _RIDGE_ROWS / fewest) * variance + 1e-4
+        variance = np.diag(covariance)[: 2 * particles].sum()
+        ridge_rows = 2000  # past this many rows, the ridge shrinks in proportion
+        # As a share of the features' total variance; by trial on the benchmarks.
+        ridge = 0.03 * min(1, ridge_rows / fewest) * variance + 1e-4
         covariance += ridge * np.eye(len(covariance))
         weights = solve(covariance, z_p.mean(axis=0) - z_q.mean(axis=0), assume_a="pos")
         return cls(kernel, axes, weights.astype(np.float32))
@@ -93,7 +88,8 @@ class MovedTest(NamedTuple):
 def moved_test(pooled: Pooled, n_permutations: int, rng: np.random.Generator) -> MovedTest | None:
     """Learn on half of the groups of rows and test on the others. None if there are too few."""
     learning, sides = split(pooled, rng), (pooled.first, ~pooled.first)
-    training = [pooled.representative(learning & side, _MAX_TRAINING_ROWS, rng) for side in sides]
+    max_training_rows = 10_000  # on each side
+    training = [pooled.representative(learning & side, max_training_rows, rng) for side in sides]
     tested = [pooled.row_weights[~learning & side] for side in sides]
     sizes = [effective_rows(max(own.sum(), 0), own @ own) for own in tested]
     if min(*map(len, training), *sizes) < 2 or not pooled.rows.width:
@@ -110,7 +106,8 @@ def moved_test(pooled: Pooled, n_permutations: int, rng: np.random.Generator) ->
         null = null_distribution(held_out, blocks, layout, totals, n_permutations, rng)
         t = null.statistics(sums[:, None], witness)[:, 0]
         one_sided = max(pvalue(t), null.min_pvalue)  # the witness has said which way it points
-    held_out = held_out.thinned(_MAX_SCORED_ROWS, rng)
+    max_scored_rows = 50_000  # on each side: enough for an AUC or an MMD
+    held_out = held_out.thinned(max_scored_rows, rng)
     return MovedTest(one_sided, _mmd2(witness.kernel, held_out), witness, training, held_out)
 
 
@@ -149,9 +146,10 @@ def split(pooled: Pooled, rng: np.random.Generator) -> np.ndarray:
     Otherwise a row that is in both files would teach the witness the opposite of its twin.
     """
     group = pooled.group
+    max_twins = 4  # more equal rows than this are a common value, and not one row repeated
     if group.max() + 1 == len(group):
         _, twins, counts = np.unique(pooled.fingerprints, return_inverse=True, return_counts=True)
-        group = np.where(counts[twins] <= _MAX_TWINS, twins, len(counts) + group)
+        group = np.where(counts[twins] <= max_twins, twins, len(counts) + group)
     rank = np.cumsum(np.bincount(group) > 0) - 1
     return (rng.permutation(rank[-1] + 1) % 2 == 0)[rank[group]]
 
@@ -164,12 +162,14 @@ def _features(kernel: ParticleKernel, axes: np.ndarray, x: np.ndarray) -> np.nda
 def _changed_axes(p: np.ndarray, q: np.ndarray) -> np.ndarray:
     """The few columns that differ on their own. The particles all move to the strongest change."""
     t = axis_statistics(p, q)
-    best = np.argsort(-t)[:_MAX_AXES]
+    max_axes = 16
+    best = np.argsort(-t)[:max_axes]
     return best[t[best] > -ndtri(0.005 / len(t))]
 
 
 def axis_statistics(p: np.ndarray, q: np.ndarray) -> np.ndarray:
     """For each column, how many standard errors apart its location or its spread are."""
-    z_p, z_q = (waves(side[:_SCREENED_ROWS], _AXIS_FREQUENCIES[:2]) for side in (p, q))
+    screened_rows = 2000  # a change that takes more rows to see adds nothing to an AUC
+    z_p, z_q = (waves(side[:screened_rows], _AXIS_FREQUENCIES[:2]) for side in (p, q))
     error = np.sqrt((z_p.var(axis=0) + z_q.var(axis=0)) / 2 * (1 / len(z_p) + 1 / len(z_q))) + 1e-4
     return np.abs((z_p.mean(axis=0) - z_q.mean(axis=0)) / error).reshape(-1, p.shape[1]).max(axis=0)

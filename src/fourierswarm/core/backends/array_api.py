@@ -7,8 +7,6 @@ from array_api_compat import array_namespace
 from fourierswarm.core.arrays import Array, chunk_slices, like
 from fourierswarm.core.ball import Ball
 
-_CHUNK_ROWS = 1024  # bounds the features that `embed` holds at once
-
 
 def features(x: Array, frequencies: Array, origin: Array = 0.0) -> Array:
     xp = array_namespace(x)
@@ -20,7 +18,8 @@ def features(x: Array, frequencies: Array, origin: Array = 0.0) -> Array:
 
 def embed(x: Array, frequencies: Array, origin: Array = 0.0) -> Array:
     xp = array_namespace(x)
-    chunks = (x[rows] for rows in chunk_slices(len(x), _CHUNK_ROWS))
+    chunk_rows = 1024  # bounds the features that `embed` holds at once
+    chunks = (x[rows] for rows in chunk_slices(len(x), chunk_rows))
     return sum(xp.sum(features(chunk, frequencies, origin), axis=0) for chunk in chunks) / len(x)
 
 

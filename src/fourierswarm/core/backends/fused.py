@@ -13,9 +13,7 @@ from fourierswarm.core.ball import Ball
 from fourierswarm.core.threads import ordered_map, serial_blas
 
 _CHUNK_ROWS = 2048  # the rows that are converted and centred at one time
-_MAX_TASKS = 64  # bounds the results that wait to be summed, whatever the number of rows
 _MAX_SINGLE_TURNS = 64.0  # float32 resolves angles of this size to 5e-5 radians
-_MIN_SINGLE_STEP = 1e-5  # a smaller η/N could round away when added to a displacement
 
 
 def features(x: np.ndarray, frequencies: Array, origin: Array = 0.0) -> np.ndarray:
@@ -78,7 +76,8 @@ def pair_steps(
     """It runs on one thread: each step needs the one before, and ends before another could wake."""
     anchor, radius, scale = ball or Ball(frequencies, math.inf)
     longest = np.linalg.norm(differences * np.abs(frequencies).max(axis=0), axis=1).max() / math.tau
-    single = longest <= _MAX_SINGLE_TURNS and step_size / len(frequencies) >= _MIN_SINGLE_STEP
+    min_single_step = 1e-5  # a smaller η/N could round away when added to a displacement
+    single = longest <= _MAX_SINGLE_TURNS and step_size / len(frequencies) >= min_single_step
     dtype, series = (np.float32, loops.SINGLE) if single else (np.float64, loops.DOUBLE)
     waves = _dense(np.hstack([anchor, frequencies - anchor]).T, dtype)
     width = frequencies.shape[1]
@@ -128,5 +127,6 @@ def _dense(array: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
 def _sum_over_chunks(work: Callable[[slice], Array], n_rows: int) -> Array:
     """Sum ``work(rows)`` over chunks of rows, in an order that depends on `n_rows` alone."""
     chunks = chunk_slices(n_rows, _CHUNK_ROWS)
-    tasks = chunk_slices(len(chunks), math.ceil(len(chunks) / _MAX_TASKS))
+    max_tasks = 64  # bounds the results that wait to be summed, whatever the number of rows
+    tasks = chunk_slices(len(chunks), math.ceil(len(chunks) / max_tasks))
     return sum(ordered_map(lambda task: sum(map(work, chunks[task])), tasks))

@@ -5,16 +5,15 @@ import pandas as pd
 
 from fourierswarm.data.dependence.view import View, spread_over
 
-_MIN_SHARE = 0.03  # of the rows; fewer copies do no harm
-_MIN_SETS = 10  # of equal rows; with fewer, a table is merely coarse
-
 
 def find_copies(view: View, sampled_share: float = 1.0) -> np.ndarray | None:
     """Each row's set of equal rows within its own table, if such sets are more than chance.
 
     The view holds a `sampled_share` of the rows, and so of each row's copies.
     """
-    fewest = max(_MIN_SHARE * sampled_share * len(view), 2 * _MIN_SETS)
+    min_share = 0.03  # of the rows; fewer copies do no harm
+    min_sets = 10  # of equal rows; with fewer, a table is merely coarse
+    fewest = max(min_share * sampled_share * len(view), 2 * min_sets)
     names, rows, keys = view.measured, np.arange(len(view)), view.side.astype(np.uint64)
     for name in sorted(names, key=view.is_label):  # most tables are cleared by their first number
         keys = _mixed(keys, view.values(name)[rows])
@@ -26,7 +25,7 @@ def find_copies(view: View, sampled_share: float = 1.0) -> np.ndarray | None:
     sets[rows] = pd.factorize(keys)[0]
     sets = pd.factorize(sets)[0]
     counts = np.bincount(sets)
-    if np.count_nonzero(counts > 1) < _MIN_SETS or len(counts) < 3 * _MIN_SETS:
+    if np.count_nonzero(counts > 1) < min_sets or len(counts) < 3 * min_sets:
         return None
     return sets if _is_too_regular(counts) or _lacks_near_copies(view, sets) else None
 

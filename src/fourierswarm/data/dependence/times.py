@@ -15,7 +15,6 @@ from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.data.dependence.view import View, spread_over
 from fourierswarm.stats.serial import find_dependence
 
-_CHECKED_ROWS = 12_000  # in a run that is searched for dependence
 _STEP_NAME = re.compile(r"t|time|step|period|hour|day|date|week|month|quarter|year", re.IGNORECASE)
 _BIRTH_NAME = re.compile(r"birth|born|(^|[\W_])dob($|[\W_])", re.IGNORECASE)
 
@@ -120,9 +119,10 @@ def _are_dependent(view: View, names: list[Hashable], times: np.ndarray, in_orde
     """The first rows in time show a short memory, and a stride through all of them a slow drift."""
     if not names:
         return False
-    runs = [np.arange(0, len(times), len(times) // _CHECKED_ROWS + 1)]
-    if len(times) > _CHECKED_ROWS:
-        runs.append(np.argpartition(times, _CHECKED_ROWS)[:_CHECKED_ROWS])
+    checked_rows = 12_000  # in a run that is searched for dependence
+    runs = [np.arange(0, len(times), len(times) // checked_rows + 1)]
+    if len(times) > checked_rows:
+        runs.append(np.argpartition(times, checked_rows)[:checked_rows])
     for run in runs:
         rows = np.random.default_rng(0).permutation(run)  # so that ties are in no order
         rows = rows[np.argsort(times[rows], kind="stable")]

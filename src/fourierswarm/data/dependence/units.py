@@ -16,7 +16,6 @@ from fourierswarm.columns.roles import is_id_name
 from fourierswarm.data.dependence.view import View, spread_over
 
 _MIN_UNITS = 10  # fewer values are categories
-_FEW_ROWS = 20  # a value with more can be learned as a category
 _PERSON = re.compile(
     r"(^|[\W_])(patient|customer|user|client|subject|person|member|employee|student|participant"
     r"|respondent|donor|household|account|visitor)[\W_]*(id|no|nr|number|name|code|key)?$"
@@ -74,15 +73,16 @@ def _unit_column(view: View, name: Hashable) -> UnitColumn | None:
         return None
 
     labels = _some_labels(view, name, values) if view.is_label(name) else pd.Series([""])
-    has_few_rows = np.median(np.repeat(counts, counts)) <= _FEW_ROWS
+    few_rows = 20  # a value with more can be learned as a category
+    has_few_rows = np.median(np.repeat(counts, counts)) <= few_rows
     is_named = _PERSON.search(str(name)) or _mostly_match(labels, _CONTACT)
     is_hinted = has_few_rows and (
-        is_id_name(name) or (len(counts) > _FEW_ROWS and _mostly_match(labels, _NAME_OR_SERIAL))
+        is_id_name(name) or (len(counts) > few_rows and _mostly_match(labels, _NAME_OR_SERIAL))
     )
     is_one_sided = _is_one_sided(values, view.side)
     # A category's counts are far more uneven than a unit's.
     size = counts.mean()
-    is_regular = len(counts) > _FEW_ROWS and size >= 2 and counts.var() < size * (1 + size / 2)
+    is_regular = len(counts) > few_rows and size >= 2 and counts.var() < size * (1 + size / 2)
     if not (is_named or is_hinted or is_one_sided or (has_few_rows and is_regular)):
         return None
     others = spread_over([other for other in view.measured if other != name])

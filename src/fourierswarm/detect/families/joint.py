@@ -15,12 +15,6 @@ from fourierswarm.detect.families.base import ALL, SOME, Family, FeatureGroup, F
 from fourierswarm.records import record
 
 FEW_COLUMNS = 4  # up to here, particles can cover the space of frequencies evenly
-_PROBE_ROWS = 300  # enough to see the typical distances
-_COMPONENTS = 40
-_BUMPS = 192  # with each over 2% of the rows, nearly every row is under one
-_BUMP_SHARE = 0.02
-_BUMP_REACH = 5.5  # in squared radii; further out, a bump would underflow, which is slow
-_BUMP_DIMENSIONS = 12  # in more, all distances are alike
 
 
 @record("cloud")
@@ -120,10 +114,13 @@ class Bumps(Features):
 
     @classmethod
     def fit(cls, sample: np.ndarray, directions: np.ndarray) -> "Bumps":
-        leading = directions[:, :_BUMP_DIMENSIONS]
-        centres = sample[:_BUMPS] @ leading
+        bump_dimensions = 12  # in more, all distances are alike
+        leading = directions[:, :bump_dimensions]
+        bumps = 192  # with each over 2% of the rows, nearly every row is under one
+        centres = sample[:bumps] @ leading
         distances = cdist(sample[:1000] @ leading, centres, "sqeuclidean")
-        squared_radii = np.quantile(distances, _BUMP_SHARE, axis=0).astype(np.float32) + 1e-3
+        bump_share = 0.02
+        squared_radii = np.quantile(distances, bump_share, axis=0).astype(np.float32) + 1e-3
         return cls(leading, centres, squared_radii)
 
     def __call__(self, rows: Encoded) -> np.ndarray:
@@ -132,20 +129,23 @@ class Bumps(Features):
         left = np.column_stack([x, np.sum(x**2, axis=1), np.ones(len(x), np.float32)])
         right = np.vstack([-2 * centres.T, np.ones(len(centres)), np.sum(centres**2, axis=1)])
         z = left @ (right / self.squared_radii).astype(np.float32)
-        np.square(np.clip(z, 0, _BUMP_REACH, out=z), out=z)
+        bump_reach = 5.5  # in squared radii; further out, a bump would underflow, which is slow
+        np.square(np.clip(z, 0, bump_reach, out=z), out=z)
         return np.exp(np.negative(z, out=z), out=z)
 
 
 def principal_directions(sample: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The leading principal directions, as columns."""
-    centred, count = sample - sample.mean(axis=0), min(_COMPONENTS, *sample.shape)
+    components = 40
+    centred, count = sample - sample.mean(axis=0), min(components, *sample.shape)
     _, sizes, rows = randomized_svd(centred, count, n_iter=2, random_state=rng.integers(2**32))
     return rows[sizes > 1e-2 * sizes[0]].T
 
 
 def _frequency_at(sample: np.ndarray, similarity: float) -> float:
     """1/σ for the Gaussian kernel whose mean over distinct rows is `similarity`."""
-    squares = pdist(sample[:_PROBE_ROWS], "sqeuclidean")
+    probe_rows = 300  # enough to see the typical distances
+    squares = pdist(sample[:probe_rows], "sqeuclidean")
     squares = squares[squares > 1e-12] if (squares > 1e-12).any() else np.ones(1)
     squares = squares[:: len(squares) // 5000 + 1]
 

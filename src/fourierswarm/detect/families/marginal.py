@@ -9,11 +9,8 @@ from fourierswarm.data.encoder import Encoded, Encoder
 from fourierswarm.detect.families.base import FEW, Family, FeatureGroup, Features, Projection, waves
 from fourierswarm.records import record
 
-_MAX_PAIRS = 1500  # about as many features as the joint families have
 _PAIR_FREQUENCY = 0.7  # low enough that a sine rises over most of a standardised column
 _RESIDUAL_FREQUENCIES = (0.4, 1.3)  # for location and spread
-_ATOMS_PER_COLUMN = 4
-_MIN_ATOM_ROWS = 8  # a rarer value could not reach significance
 
 
 @record("axis_waves")
@@ -52,10 +49,12 @@ class Atoms(Features):
 def atoms(sample: Encoded, numbers: np.ndarray, indicators: np.ndarray) -> Family:
     """A change in how often one value comes: a category, a missing cell, a repeated number."""
     columns, values = list(indicators), list(sample.matrix[:, indicators].max(axis=0))
+    atoms_per_column = 4
+    min_atom_rows = 8  # a rarer value could not reach significance
     for column in numbers:
         distinct, counts = np.unique(sample.matrix[:, column], return_counts=True)
-        common = np.argsort(-counts, kind="stable")[:_ATOMS_PER_COLUMN]
-        common = common[counts[common] >= _MIN_ATOM_ROWS]
+        common = np.argsort(-counts, kind="stable")[:atoms_per_column]
+        common = common[counts[common] >= min_atom_rows]
         columns += [column] * len(common)
         values += list(distinct[common])
     features = Atoms(np.array(columns, int), np.array(values, np.float32))
@@ -107,14 +106,15 @@ def pairs(sample: Encoded) -> Family:
     centred, it ignores a change in one of two independent columns. Where there are too many
     pairs, the most dependent ones are kept.
     """
-    cells = np.tile(sample.encoder.sources, 2 if 4 * sample.width**2 <= _MAX_PAIRS else 1)
+    max_pairs = 1500  # about as many features as the joint families have
+    cells = np.tile(sample.encoder.sources, 2 if 4 * sample.width**2 <= max_pairs else 1)
     factors = waves(sample.matrix, (_PAIR_FREQUENCY,))[:, -len(cells) :]
     centre = factors.mean(axis=0)
     first, second = np.nonzero(cells[:, None] < cells)
-    if len(first) > _MAX_PAIRS:
+    if len(first) > max_pairs:
         centred = factors[:1000] - centre
         dependence = _correlations(centred) ** 2 + _correlations(centred**2) ** 2
-        kept = np.argpartition(-dependence[first, second], _MAX_PAIRS)[:_MAX_PAIRS]
+        kept = np.argpartition(-dependence[first, second], max_pairs)[:max_pairs]
         first, second = first[kept], second[kept]
     both = np.stack([cells[first], cells[second]], axis=1)
     return Family(PairProducts(centre, first, second), [FeatureGroup(FEW, 1.0)], both)

@@ -9,8 +9,6 @@ from sklearn.utils.validation import column_or_1d
 
 from fourierswarm.core.targets import check_not_row_ids
 
-MAX_CLASSES = 2000  # the one-hot targets and the readout grow with them
-
 
 class ClassTotals(NamedTuple):
     """The classes in order, and each one's total weight."""
@@ -32,10 +30,11 @@ class ClassTotals(NamedTuple):
     @classmethod
     def summed(cls, y: np.ndarray, weights: np.ndarray) -> Self:
         names, codes = np.unique(y, return_inverse=True)
-        if len(names) > MAX_CLASSES:
+        max_classes = 2000  # the one-hot targets and the readout grow with them
+        if len(names) > max_classes:
             check_not_row_ids(codes)
             raise ValueError(
-                f"the target has {len(names):,} classes, and the limit is {MAX_CLASSES:,}: "
+                f"the target has {len(names):,} classes, and the limit is {max_classes:,}: "
                 "merge the rare ones, or predict it as a number"
             )
         return cls(names, np.bincount(codes, weights))

@@ -23,7 +23,6 @@ from fourierswarm.records import record
 
 _SOFT_LIMIT = 5.0  # standard deviations, towards which outliers are squeezed
 _ONE_HOT_LEVELS = 32  # beyond these, a hashed code is narrower than indicators
-_HASH_BITS = 32  # two random codes of this length are nearly orthogonal
 
 
 @record("number encoder")
@@ -165,12 +164,13 @@ class CategoryEncoder:
     def _table(self) -> np.ndarray:
         """A row for each level, and a last one for unknown levels."""
         own, rest = min(len(self.levels), _ONE_HOT_LEVELS), self.levels[_ONE_HOT_LEVELS:]
-        table = np.zeros((len(self.levels) + 1, own + _HASH_BITS * self.is_hashed))
+        hash_bits = 32  # two random codes of this length are nearly orthogonal
+        table = np.zeros((len(self.levels) + 1, own + hash_bits * self.is_hashed))
         table[:own, :own], table[-1] = np.eye(own), np.nan
         for row, level in zip(table[own:], rest, strict=False):
             digest = hashlib.sha256(str(level).encode(errors="replace")).digest()
-            bits = np.unpackbits(np.frombuffer(digest, np.uint8))[:_HASH_BITS]
-            row[own:] = (2.0 * bits - 1) / math.sqrt(_HASH_BITS)
+            bits = np.unpackbits(np.frombuffer(digest, np.uint8))[:hash_bits]
+            row[own:] = (2.0 * bits - 1) / math.sqrt(hash_bits)
         return table
 
 

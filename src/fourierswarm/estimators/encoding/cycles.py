@@ -9,8 +9,6 @@ from fourierswarm.columns.spec import ColumnSpec
 _DAY = 86_400  # seconds
 _PERIODS = {"day": _DAY, "week": 7 * _DAY, "year": 365.2425 * _DAY}
 WIDTHS = {"day": 2, "week": 3, "year": 2}  # a cosine and a sine; a week also marks its weekend
-_THURSDAY = 3  # 1 January 1970, counted from Monday
-_SATURDAY = 5
 
 
 def cycles_in(spec: ColumnSpec, seconds: np.ndarray) -> tuple[str, ...]:
@@ -28,11 +26,13 @@ def cycles_in(spec: ColumnSpec, seconds: np.ndarray) -> tuple[str, ...]:
 def encode(seconds: np.ndarray, cycles: tuple[str, ...]) -> list[np.ndarray]:
     """The coordinates in each of the `cycles`; NaN where `seconds` is."""
     found = []
+    thursday = 3  # 1 January 1970, counted from Monday
+    saturday = 5
     for cycle in cycles:
         if cycle == "week":
-            weekdays = (np.floor(seconds / _DAY) + _THURSDAY) % 7
+            weekdays = (np.floor(seconds / _DAY) + thursday) % 7
             phases = weekdays / 7
-            found.append(math.sqrt(2) * (weekdays >= _SATURDAY))
+            found.append(math.sqrt(2) * (weekdays >= saturday))
         else:
             phases = seconds % _PERIODS[cycle] / _PERIODS[cycle]
         found += [np.cos(math.tau * phases), np.sin(math.tau * phases)]

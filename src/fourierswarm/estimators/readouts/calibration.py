@@ -16,7 +16,6 @@ _UNCALIBRATED = np.array([0.0, 1.0, 0.0])  # the mix that takes the scores as pr
 _MIX_PENALTY = np.array([0.01, 0.5, 0.5])  # on leaving it, in rows
 _USUAL_BLEND = np.array([0.15, 0.85])  # the logistic readout is usually the better
 _BLEND_PENALTY = np.array([50.0, 50.0])  # high: the held-out rows tuned the ridge, and flatter it
-_SOFTNESS = 0.05  # the width of the bend that keeps a score positive
 
 
 def log_probabilities(scores: np.ndarray, priors: np.ndarray, mix: np.ndarray) -> np.ndarray:
@@ -59,7 +58,8 @@ def _least_log_loss(
 
 def _terms(scores: np.ndarray, priors: np.ndarray) -> np.ndarray:
     priors = np.maximum(priors, 1e-12)
-    softness = np.minimum(_SOFTNESS, priors / 2)  # a rare class's scores are all small
+    # The width of the bend that keeps a score positive. A rare class's scores are all small.
+    softness = np.minimum(0.05, priors / 2)
     positive = (scores + np.hypot(scores, softness)) / 2 + 1e-12
     return np.stack(np.broadcast_arrays(scores, np.log(positive), np.log(priors)), axis=-1)
 

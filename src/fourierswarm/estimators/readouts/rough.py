@@ -14,8 +14,6 @@ from fourierswarm.estimators.readouts.rough_kernel import RoughFeatures, RoughRe
 from fourierswarm.estimators.rows.split import Batch
 from fourierswarm.estimators.training import Trained
 
-_MAX_ROWS = 10_240  # their features take 140 MB, and their Gram matrix about a second
-
 
 class RoughFit(NamedTuple):
     """A readout, and what it predicts for the sample's first rows when they are left out."""
@@ -61,7 +59,8 @@ def _features(
 
     The additive part has this `variance`, beside the Laplace kernel's 1.
     """
-    split, first = trained.split, slice(_MAX_ROWS)
+    max_rows = 10_240  # their features take 140 MB, and their Gram matrix about a second
+    split, first = trained.split, slice(max_rows)
     sample, learning = split.sample.take(first), split.learning.take(first)
     levels = Levels.fit(learning.x, learning.y, trained.model.kernel.encoder.large_categories)
     shares = trained.column_shares(floor=0.005)  # room for an effect that the ridge has missed

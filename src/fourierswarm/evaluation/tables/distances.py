@@ -6,10 +6,6 @@ import numpy as np
 import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
-_MAX_TRAINING_ROWS = 200_000  # the search for the nearest is by brute force
-_MAX_INDICATORS = 32  # labels of a column with an indicator each; the rest get random directions
-_FAR = 100.0  # standard deviations; an infinity lies this far out
-_KEY_SHARE = 0.9  # of record numbers are distinct, even if they were drawn with replacement
 _DISTINCT_SHARE = 0.9  # of the rows, for a column or a table to single rows out
 
 
@@ -31,7 +27,8 @@ def identifying_columns(
 
 def _could_be_key(column: pd.Series) -> bool:
     present = column.dropna()
-    is_distinct = present.nunique() > max(_KEY_SHARE * len(present), len(column) / 2)
+    key_share = 0.9  # of record numbers are distinct, even if they were drawn with replacement
+    is_distinct = present.nunique() > max(key_share * len(present), len(column) / 2)
     return bool(is_distinct and (present % 1 == 0).all())
 
 
@@ -61,7 +58,7 @@ class RowDistances:
     """Euclidean distances, with numbers standardised and two labels about one unit apart."""
 
     def __init__(self, training: pd.DataFrame) -> None:
-        self.training = training[:_MAX_TRAINING_ROWS]
+        self.training = training[:200_000]  # the search for the nearest is by brute force
         parts = [self._encode_column(name, self.training) for name in training]
         self._owners = np.repeat(range(len(parts)), [part.shape[1] for part in parts])
         self.known = np.hstack(parts)
@@ -105,12 +102,15 @@ class RowDistances:
 
     def _encode_column(self, name: Hashable, rows: pd.DataFrame) -> np.ndarray:
         known, cells = self.training[name], rows[name]
+        far = 100.0  # standard deviations; an infinity lies this far out
         if known.dtype.kind == "f":
             scaled = (cells - known[np.isfinite(known)].mean()) / self.scale(name)
-            parts = [scaled.clip(-_FAR, _FAR).fillna(0), *[cells.isna()] * known.hasnans]
+            parts = [scaled.clip(-far, far).fillna(0), *[cells.isna()] * known.hasnans]
             return np.column_stack(parts).astype(float)
         levels = known.fillna("\x1f").value_counts().index
-        width = min(len(levels), _MAX_INDICATORS)
+        # Labels of a column with an indicator each; the rest get random directions.
+        max_indicators = 32
+        width = min(len(levels), max_indicators)
         signs = np.random.default_rng(0).choice([-1, 1], (len(levels) - width, width)) / width**0.5
         table = np.vstack([np.eye(width), signs, np.zeros(width)]) / 2**0.5
         return table[levels.get_indexer(cells.fillna("\x1f"))]

@@ -10,8 +10,6 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from fourierswarm.core.targets import look_real
 
-_MAX_CATEGORIES = 250  # the trees take no more
-
 
 def detector(
     real: pd.DataFrame, generated: pd.DataFrame, seed: int, units: Sequence[np.ndarray] = ()
@@ -72,10 +70,11 @@ def _folds(units: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _for_trees(*frames: pd.DataFrame) -> pd.DataFrame:
     pooled, columns = pd.concat(frames, ignore_index=True), {"constant": 0.0}
+    max_categories = 250  # the trees take no more
     for place, (_, column) in enumerate(pooled.items()):
         if column.dtype.kind in "iuf" and column.count():
             columns[str(place)] = column.rank(method="dense")  # finite, and all that trees see
         elif column.count():
-            common = column.value_counts().index[:_MAX_CATEGORIES]
+            common = column.value_counts().index[:max_categories]
             columns[str(place)] = column.where(column.isin(common)).astype("category")
     return pd.DataFrame(columns, pooled.index)

@@ -10,8 +10,6 @@ from fourierswarm.render import html, plots
 from fourierswarm.twosample.report import cards
 from fourierswarm.twosample.summary import verdict
 
-_PLOTTED_COLUMNS = 60  # each plot takes a tenth of a second
-
 
 def page(result: TableOutcome) -> str:
     """A whole page."""
@@ -23,6 +21,7 @@ def fragment(result: TableOutcome) -> str:
     comparison, (real, made) = result.comparison, result._samples
     caption = "Generated rows should lie no nearer than other real rows do."
     distances = plots.plot(list(map(pd.Series, result._distances)))
+    plotted_columns = 60  # each plot takes a tenth of a second
     return html.fragment(
         Path(__file__).with_suffix(".html"),
         result=result,
@@ -36,7 +35,7 @@ def fragment(result: TableOutcome) -> str:
         nearness=[("Distance to the nearest training row", caption, distances)],
         columns=[
             (name, "", plots.plot([real[name], made[name]]))
-            for name in real.columns[:_PLOTTED_COLUMNS]
+            for name in real.columns[:plotted_columns]
         ],
-        unshown=max(real.shape[1] - _PLOTTED_COLUMNS, 0),
+        unshown=max(real.shape[1] - plotted_columns, 0),
     )

@@ -9,8 +9,6 @@ NAMES = ("real rows", "generated rows")
 CAUTION = (
     "None of this is a guarantee of privacy: rows that are not copies can still give facts away."
 )
-_LISTED_RULES = 8  # of those that are broken; the report and the JSON have them all
-_LABEL_WIDTH = 44  # characters, which leaves room for two figures in 80 columns
 
 
 def verdict_lines(result: TableOutcome) -> list[str]:
@@ -78,10 +76,12 @@ def score_rows(result: TableOutcome) -> list[tuple[str, str, str]]:
 def describe(result: TableOutcome, notes: bool = True) -> str:
     """The verdict, the scores beside the floor, the rules that are broken, and what differs."""
     rows = [(f"{result.n:,} rows a side", "generated", "real rows"), *score_rows(result)]
-    width = max(_LABEL_WIDTH, *(len(label) + 1 for label, _, _ in rows))
+    label_width = 44  # characters, which leaves room for two figures in 80 columns
+    width = max(label_width, *(len(label) + 1 for label, _, _ in rows))
     lines = [*verdict_lines(result), ""]
     lines += [f"{label:{width}}{made:>10}{floor:>11}" for label, made, floor in rows]
-    broken = result.rules[result.rules["generated"] > result.rules["real"]][:_LISTED_RULES]
+    listed_rules = 8  # of those that are broken; the report and the JSON have them all
+    broken = result.rules[result.rules["generated"] > result.rules["real"]][:listed_rules]
     lines += ["", "Rules that more generated rows break than real ones:"] if len(broken) else []
     lines += [f"{made:8.2%}  {rule}" for rule, made, _ in broken.itertuples(name=None)]
     lines = [*map(printable, lines), "", summary.describe(result.comparison, NAMES, notes=False)]

@@ -4,13 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_GOOD_DETECTOR = 0.65  # the best published generators score from 0.55 to about this
-_FAIR_DETECTOR = 0.8  # a Gaussian copula is nearly always above this
-_MAX_BROKEN = 0.01  # rows that break a rule, beyond the real rows' share
-_GOOD_SKILL = 0.9  # of what real rows gain over a constant guess
-_FAIR_SKILL = 0.7
-_MIN_SKILL = 0.02  # a target that real rows predict no better says nothing of usefulness
-
 
 @dataclass(frozen=True)
 class Verdict:
@@ -46,12 +39,18 @@ def verdict_on(
     detector: float, extra_broken: float, skills: tuple[float, float] | None, leaks: bool
 ) -> Verdict:
     """`skills` are the generated and the real rows' gains over a constant guess."""
+    good_detector = 0.65  # the best published generators score from 0.55 to about this
+    fair_detector = 0.8  # a Gaussian copula is nearly always above this
     fidelity = (
-        "good" if detector <= _GOOD_DETECTOR else "fair" if detector <= _FAIR_DETECTOR else "poor"
+        "good" if detector <= good_detector else "fair" if detector <= fair_detector else "poor"
     )
-    fidelity = "poor" if extra_broken > _MAX_BROKEN else fidelity
+    max_broken = 0.01  # rows that break a rule, beyond the real rows' share
+    fidelity = "poor" if extra_broken > max_broken else fidelity
     usefulness = None
-    if skills is not None and skills[1] > _MIN_SKILL:
+    good_skill = 0.9  # of what real rows gain over a constant guess
+    fair_skill = 0.7
+    min_skill = 0.02  # a target that real rows predict no better says nothing of usefulness
+    if skills is not None and skills[1] > min_skill:
         kept = np.nan_to_num(skills[0] / skills[1])
-        usefulness = "good" if kept >= _GOOD_SKILL else "fair" if kept >= _FAIR_SKILL else "poor"
+        usefulness = "good" if kept >= good_skill else "fair" if kept >= fair_skill else "poor"
     return Verdict(fidelity, usefulness, leaks, not leaks and "poor" not in (fidelity, usefulness))

@@ -9,14 +9,7 @@ from torch.nn import functional
 from fourierswarm.generators.images.networks import Shape
 
 _MARGIN = 2  # pixels drawn beyond each edge and then cut, so that zero padding leaves no frame
-_NOISE_CHANNELS = 4
-# A low-pass filter that is flat at low frequencies and zero at a period of two pixels. It removes
-# the grid that a pixel shuffle leaves.
-_NOTCH = (-1 / 16, 4 / 16, 10 / 16, 4 / 16, -1 / 16)
-# These keep the draft the loudest input at the start.
-_DRAFT_GAIN = 2.0
-_NOISE_GAIN = 0.3
-CODE_GAIN = 0.3
+CODE_GAIN = 0.3  # keeps the draft the loudest input at the start
 
 
 class PixelBlocks(nn.Module):
@@ -29,15 +22,18 @@ class PixelBlocks(nn.Module):
         super().__init__()
         channels, *sides = shape
         self.grid = [math.ceil(side / 2) + _MARGIN for side in sides]
-        self.noise_shape = (_NOISE_CHANNELS, *self.grid)
-        self.n_inputs, self.n_outputs = 4 * channels + _NOISE_CHANNELS, 4 * channels
+        noise_channels = 4
+        self.noise_shape = (noise_channels, *self.grid)
+        self.n_inputs, self.n_outputs = 4 * channels + noise_channels, 4 * channels
         self.padding = [_MARGIN, _MARGIN + sides[1] % 2, _MARGIN, _MARGIN + sides[0] % 2]
         for name, side in zip(("row_filter", "column_filter"), sides, strict=True):
             self.register_buffer(name, _notch_matrix(side), persistent=False)
 
     def forward(self, draft: Tensor, noise: Tensor) -> Tensor:
         blocks = functional.pixel_unshuffle(functional.pad(draft, self.padding, "replicate"), 2)
-        inputs = torch.cat([_DRAFT_GAIN * blocks, _NOISE_GAIN * noise], dim=1)
+        # These keep the draft the loudest input at the start.
+        draft_gain, noise_gain = 2.0, 0.3
+        inputs = torch.cat([draft_gain * blocks, noise_gain * noise], dim=1)
         return inputs.contiguous(memory_format=torch.channels_last)
 
     def to_pixels(self, blocks: Tensor) -> Tensor:
@@ -56,4 +52,7 @@ def activate(maps: Tensor) -> Tensor:
 def _notch_matrix(side: int) -> Tensor:
     """Filters a line of pixels with its margins, and keeps the `side` pixels between them."""
     identity = torch.eye(side + side % 2 + 2 * _MARGIN)
-    return torch.stack([tap * identity[k : k + side] for k, tap in enumerate(_NOTCH)]).sum(dim=0)
+    # A low-pass filter that is flat at low frequencies and zero at a period of two pixels. It
+    # removes the grid that a pixel shuffle leaves.
+    notch = (-1 / 16, 4 / 16, 10 / 16, 4 / 16, -1 / 16)
+    return torch.stack([tap * identity[k : k + side] for k, tap in enumerate(notch)]).sum(dim=0)

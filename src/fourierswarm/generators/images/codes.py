@@ -21,8 +21,6 @@ from fourierswarm.nn import resnet
 from fourierswarm.nn.image_features import resized
 
 _CONTENT_SIDE = 4  # the grid on which a code records where an object's parts are
-_PIXEL_WEIGHT = 0.5  # in k-means, beside 1 for the content: modes are kinds of object first
-_FIT_PICTURES = 4096  # enough for the principal components
 _TINY = 1e-4  # a smaller standard deviation or activation is rounding error
 
 
@@ -95,7 +93,8 @@ class Coder(nn.Module):
 
     def metric(self) -> np.ndarray:
         """The weight of each number of a code, in the distance by which codes are clustered."""
-        pixels = _PIXEL_WEIGHT * self.pixels.relative_deviations()
+        pixel_weight = 0.5  # in k-means, beside 1 for the content: modes are kinds of object first
+        pixels = pixel_weight * self.pixels.relative_deviations()
         return to_numpy(torch.cat([pixels, self.contents.relative_deviations()]))
 
     def content_distances(self, maps: Sequence[Tensor], codes: Tensor) -> Tensor:
@@ -116,7 +115,8 @@ class CodeCollector:
     def add(self, pixels: Tensor, maps: Sequence[Tensor]) -> None:
         self._waiting.append((self.coder.thumbnails(pixels), self.coder.descriptors(maps)))
         self.n_pictures += len(pixels)
-        if self.n_pictures >= _FIT_PICTURES:
+        fit_pictures = 4096  # enough for the principal components
+        if self.n_pictures >= fit_pictures:
             self._encode_waiting()
 
     def codes(self) -> Tensor:

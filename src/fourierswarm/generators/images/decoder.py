@@ -10,8 +10,6 @@ from torch.nn import functional
 from fourierswarm.generators.images.blocks import CODE_GAIN, PixelBlocks, activate, convolution
 from fourierswarm.generators.images.networks import Shape
 
-_COARSEST_SIDE = 5  # a 3 × 3 convolution there spans most of the picture
-
 
 class Decoder(nn.Module):
     """A U-Net whose every level is modulated by the code. At first it returns the draft."""
@@ -19,7 +17,8 @@ class Decoder(nn.Module):
     def __init__(self, shape: Shape, code_size: int, width: int) -> None:
         super().__init__()
         self.blocks = PixelBlocks(shape)
-        n_halvings = max(math.ceil(math.log2(max(self.blocks.grid) / _COARSEST_SIDE)), 1)
+        coarsest_side = 5  # a 3 × 3 convolution there spans most of the picture
+        n_halvings = max(math.ceil(math.log2(max(self.blocks.grid) / coarsest_side)), 1)
         self.coarsest = [math.ceil(side / 2**n_halvings) for side in self.blocks.grid]
         # From fine to coarse. Finer levels are narrower, so that each costs about the same.
         down = [math.ceil(2 * width / 2 ** min(level, 3)) for level in range(n_halvings, -1, -1)]

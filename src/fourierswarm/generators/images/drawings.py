@@ -31,14 +31,6 @@ from fourierswarm.nn.whitened import Distance, WhitenedMMD
 
 AUTOENCODER_SHARE = 0.7  # of the budget
 _AUTOENCODER_BATCH = 64
-_AUTOENCODER_RATE = 3e-3
-_JITTER = 0.05  # keeps the decoder smooth between the codes of real pictures
-_MAX_CODES = 30_000  # bounds the time that encoding and k-means take
-_CODES_PER_NUMBER = 3  # a mode needs this many codes for each number in a code
-_FINE_TUNING_RATE = 0.1  # of the recipe's: the MMD starts from a good model
-_WHITENING_PICTURES = 2000
-_N_PATCHES = 8  # of each picture
-_THUMBNAIL_SIDE = 14  # pixels: enough to read a digit
 
 
 class DrawingTrainer(nn.Module):
@@ -94,7 +86,8 @@ class DrawingTrainer(nn.Module):
             real = self._features(pictures.draw(size, rng), rng)
         mmd2 = torch.stack(list(map(WhitenedMMD.__call__, self.terms, generated, real))).mean()
         own_fraction = max(fraction - AUTOENCODER_SHARE, 0) / (1 - AUTOENCODER_SHARE)
-        rate = _FINE_TUNING_RATE * self.recipe.rate(own_fraction)
+        fine_tuning_rate = 0.1  # of the recipe's: the MMD starts from a good model
+        rate = fine_tuning_rate * self.recipe.rate(own_fraction)
         descend_together({self.optimisers[name]: rate for name in ("generator", "decoder")}, mmd2)
         self.n_updates += 1
         update_ema(self.ema, self.generator, int(self.n_updates))
@@ -112,11 +105,13 @@ class DrawingTrainer(nn.Module):
         """One step; returns the mean error of a pixel, from 0 to 1."""
         pixels = pictures.draw(_AUTOENCODER_BATCH, rng)
         jitter = parallel.shard(self._noise(_AUTOENCODER_BATCH, self.recipe.latent_size, rng))
-        raw = self.decoder(self.encoder(pixels) + _JITTER * jitter)
+        jitter_size = 0.05  # keeps the decoder smooth between the codes of real pictures
+        raw = self.decoder(self.encoder(pixels) + jitter_size * jitter)
         # The absolute error keeps strokes sharp; the cross-entropy frees a saturated pixel.
         error = functional.l1_loss(raw.tanh(), pixels) / 2
         entropy = functional.binary_cross_entropy_with_logits(2 * raw, (pixels + 1) / 2)
-        rate = _AUTOENCODER_RATE * schedule(fraction)
+        autoencoder_rate = 3e-3
+        rate = autoencoder_rate * schedule(fraction)
         descend(self.optimisers["encoder"], error + 0.1 * entropy, rate)
         self.n_seen += _AUTOENCODER_BATCH
         return error.item()
@@ -126,15 +121,18 @@ class DrawingTrainer(nn.Module):
         parallel.follow_the_leader(list(self.encoder.buffers()))
         # No more pictures than the auto-encoder saw, so that encoding them fits any budget.
         count = max(int(self.n_seen), _AUTOENCODER_BATCH, pictures.n_to_cover_classes)
-        chosen = pictures.order[: min(count, _MAX_CODES)]
+        max_codes = 30_000  # bounds the time that encoding and k-means take
+        chosen = pictures.order[: min(count, max_codes)]
         parts = (pictures.pixels(chosen[rows]) for rows in chunk_slices(len(chosen), 256))
         codes = to_numpy(torch.cat([self.encoder(part) for part in parts]))
-        self.generator.fit(codes, pictures.classes[chosen], _CODES_PER_NUMBER * codes.shape[1], rng)
+        codes_per_number = 3  # a mode needs this many codes for each number in a code
+        self.generator.fit(codes, pictures.classes[chosen], codes_per_number * codes.shape[1], rng)
         parallel.follow_the_leader(list(self.generator.buffers()))
 
     @torch.no_grad()
     def _whiten(self, pictures: Pictures, rng: np.random.Generator) -> None:
-        chosen = pictures.order[:_WHITENING_PICTURES]
+        whitening_pictures = 2000
+        chosen = pictures.order[:whitening_pictures]
         parts = [
             self._features(pictures.pixels(chosen[rows]), rng)
             for rows in chunk_slices(len(chosen), 256)
@@ -146,10 +144,11 @@ class DrawingTrainer(nn.Module):
     def _features(self, pixels: Tensor, rng: np.random.Generator) -> list[Tensor]:
         """Whole pictures, as codes and as thumbnails, and their patches."""
         thumbnails = resized(pixels, _thumbnail_size(pixels.shape[2:])).flatten(1)
+        n_patches = 8  # of each picture
         return [
             self.encoder(pixels)[:, None],
             thumbnails[:, None],
-            patches(pixels, _N_PATCHES, rng),
+            patches(pixels, n_patches, rng),
         ]
 
     def _noise(self, n: int, width: int, rng: np.random.Generator) -> Tensor:
@@ -172,4 +171,5 @@ def kernels_for(shape: networks.Shape, recipe: ImageRecipe, seed: int) -> Sequen
 
 
 def _thumbnail_size(sides: Sequence[int]) -> list[int]:
-    return [min(side, _THUMBNAIL_SIDE) for side in sides]
+    thumbnail_side = 14  # pixels: enough to read a digit
+    return [min(side, thumbnail_side) for side in sides]

@@ -33,9 +33,6 @@ from fourierswarm.io.pictures.pixels import Layout, as_images
 from fourierswarm.nn import parallel
 from fourierswarm.records import record
 
-_DEFAULT_MINUTES = 5.0  # enough for sharp digits on two cores
-_SAMPLE_BATCH = 256  # pictures made at once, which bounds the memory
-
 _Trainer = DrawingTrainer | PaperTrainer | PhotographTrainer
 
 
@@ -184,13 +181,14 @@ class ImageGenerator(BaseGenerator[_Trainer]):
         digest = hashlib.sha256(np.ascontiguousarray(images).data).hexdigest()
         pictures = Pictures(planes, classes, self.device)
         parallel.join(self.device)
+        default_minutes = 5.0  # enough for sharp digits on two cores
         if resume and checkpoint is not None:
             self._resume(checkpoint, digest)
             self._check_resumed_labels(checkpoint, _labels_digest(names, classes))
         else:
             check_sizes(names, pictures.counts)
             recipe = self._plan(planes, labelled=bool(names))
-            self._begin(digest, Progress(_DEFAULT_MINUTES, None))
+            self._begin(digest, Progress(default_minutes, None))
             description = PictureDescription(layout, names, _labels_digest(names, classes))
             self._trainer = self._builder(recipe, description)()
         if isinstance(self._trainer, PhotographTrainer):
@@ -215,8 +213,9 @@ class ImageGenerator(BaseGenerator[_Trainer]):
         rng, layout = self._rng(random_state), self._description.layout
         check_memory(2 * n * math.prod(layout.shape), f"{n:,} pictures", "ask for fewer")
         pictures = np.empty((n, *layout.shape), np.uint8)
-        for start in range(0, n, _SAMPLE_BATCH):
-            part = pictures[start : start + _SAMPLE_BATCH]
+        sample_batch = 256  # pictures made at once, which bounds the memory
+        for start in range(0, n, sample_batch):
+            part = pictures[start : start + sample_batch]
             part[:] = to_numpy(trainer.sample(len(part), rng, of_class))
         return layout.from_channels_first(pictures)
 

@@ -16,8 +16,6 @@ from fourierswarm.data.privacy import FEWEST_PEOPLE
 from fourierswarm.generators.images.networks import to_pixels
 from fourierswarm.nn import parallel
 
-MAX_LABELS = 1000  # each needs a mode of its own in the mixture
-
 Label = str | int | float | bool
 
 
@@ -101,8 +99,9 @@ def number_labels(labels: ArrayLike | None, n_pictures: int) -> tuple[list[Label
     distinct, classes = np.unique(
         labels if labels.dtype.kind in "biuf" else labels.astype(str), return_inverse=True
     )
-    if len(distinct) > MAX_LABELS:
-        raise ValueError(f"there are {len(distinct):,} labels, and the limit is {MAX_LABELS:,}")
+    max_labels = 1000  # each needs a mode of its own in the mixture
+    if len(distinct) > max_labels:
+        raise ValueError(f"there are {len(distinct):,} labels, and the limit is {max_labels:,}")
     check_not_row_ids(classes)
     return distinct.tolist(), classes
 

@@ -7,13 +7,6 @@ from torch import Tensor, nn
 
 from fourierswarm.data.privacy import FEWEST_PEOPLE
 
-_PRIOR_CODES = 2  # the pooled covariance counts as this many codes, so a small class still varies
-_RIDGE = 1e-3  # keeps a covariance positive definite
-_CODES_PER_FACTOR = 2.5  # with more factors, a mode would span its own pictures
-_SMALLEST_SHARE = 0.4  # of the mean cluster's size; a smaller cluster would come near to copying
-_SPLITTING_ROUNDS = 12  # of k-means; it then goes on until no cluster is too small
-_SPLIT_GAP = 0.02  # in standard deviations, between the two halves of a centre that is split
-
 
 class GaussianMixture(nn.Module):
     """Maps standard normal noise to codes of `size` numbers.
@@ -91,23 +84,26 @@ def balanced_k_means(rows: np.ndarray, n_clusters: int, rng: np.random.Generator
     Plain k-means gives an unusual picture a cluster of its own. Here the centre of a small cluster
     moves to split a large one, and in the last rounds it is dropped.
     """
-    smallest = max(_SMALLEST_SHARE * len(rows) / n_clusters, min(FEWEST_PEOPLE, len(rows)))
+    smallest_share = 0.4  # of the mean cluster's size; a smaller cluster would come near to copying
+    smallest = max(smallest_share * len(rows) / n_clusters, min(FEWEST_PEOPLE, len(rows)))
     n_clusters = min(n_clusters, int(len(rows) / smallest))
     centres = rows[rng.choice(len(rows), n_clusters, replace=False)]
     n_rounds = 0
+    splitting_rounds = 12  # of k-means; it then goes on until no cluster is too small
+    split_gap = 0.02  # in standard deviations, between the two halves of a centre that is split
     while True:
         clusters = pairwise_distances_argmin(rows, centres)
         counts = np.bincount(clusters, minlength=len(centres))
         small = np.flatnonzero(counts < smallest)
         n_rounds += 1
-        if n_rounds > _SPLITTING_ROUNDS and len(small) == 0:
+        if n_rounds > splitting_rounds and len(small) == 0:
             return np.asarray(clusters)
         sums = torch.zeros(centres.shape, dtype=torch.from_numpy(rows).dtype)
         sums.index_add_(0, torch.from_numpy(clusters), torch.from_numpy(rows))
         centres = sums.numpy() / np.maximum(counts, 1)[:, None].astype(rows.dtype)
-        if n_rounds < _SPLITTING_ROUNDS:
+        if n_rounds < splitting_rounds:
             large = np.argsort(-counts)[: len(small)]
-            gaps = _SPLIT_GAP * rows.std(axis=0) * rng.standard_normal((len(small), rows.shape[1]))
+            gaps = split_gap * rows.std(axis=0) * rng.standard_normal((len(small), rows.shape[1]))
             centres[small] = centres[large] + gaps
         else:
             centres = np.delete(centres, small, axis=0)
@@ -122,9 +118,11 @@ def _cholesky_roots(deviations: list[np.ndarray]) -> list[np.ndarray]:
     """Of each cluster's covariance, shrunk towards the pooled one."""
     scatters = [each.T @ each for each in deviations]
     pooled = sum(scatters) / sum(map(len, deviations))
-    ridge = _RIDGE * np.eye(deviations[0].shape[1])
+    ridge = 1e-3 * np.eye(deviations[0].shape[1])  # keeps a covariance positive definite
+    # The pooled covariance counts as this many codes, so a small class still varies.
+    prior_codes = 2
     return [
-        np.linalg.cholesky((scatter + _PRIOR_CODES * pooled) / (len(each) + _PRIOR_CODES) + ridge)
+        np.linalg.cholesky((scatter + prior_codes * pooled) / (len(each) + prior_codes) + ridge)
         for scatter, each in zip(scatters, deviations, strict=True)
     ]
 
@@ -135,6 +133,7 @@ def _principal_factors(
     """A cluster's leading axes in the `weights`' metric, scaled by its spread along them."""
     scores = np.linalg.svd(deviations * weights, full_matrices=False)[0]
     scores = scores[:, are_shared(scores)]
-    scores = scores[:, : min(rank, int(len(deviations) / _CODES_PER_FACTOR))]
+    codes_per_factor = 2.5  # with more factors, a mode would span its own pictures
+    scores = scores[:, : min(rank, int(len(deviations) / codes_per_factor))]
     factors = deviations.T @ scores / np.sqrt(len(deviations))
     return np.pad(factors, [(0, 0), (0, rank - factors.shape[1])])

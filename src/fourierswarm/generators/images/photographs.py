@@ -23,18 +23,10 @@ from fourierswarm.nn import image_loss, parallel, resnet
 from fourierswarm.nn.image_features import as_rgb, network_input
 from fourierswarm.nn.whitened import Distance
 
-_CODING_SHARE = 0.15  # the most of the budget that goes to the real pictures' codes
 _BLOCK_SIZE = 64  # real pictures that go through the network together
 _STEPS_PER_BLOCK = 16  # so the loss's memory gains four real pictures for each step
 _CODES_PER_MODE = 25  # smaller modes give clearer objects, but come nearer to copying
-_CODES_PER_RECONSTRUCTION = 128  # the first steps, in pixels alone, grow in number with the codes
-# Beside 1 for the content loss. Without that loss a few motifs fill every picture, and with three
-# times as much of it the pictures are smooth averages.
-_MMD_WEIGHT = 2.0
 _RATE_FACTORS = {"generator": 1.0, "convolutions": 15.0, "modes": 10.0}  # of the learning rate
-_MAX_GRADIENT_NORM = 1.0  # one wild batch must not upset the optimisers' moments
-_SAMPLING_NOISE = 0.5  # of the decoder's noise in training; all of it draws hatching on flat areas
-_WARM_UP_STEPS = 15  # the schedule's own warm-up passes while the codes are computed
 
 
 class PhotographTrainer(nn.Module):
@@ -89,16 +81,18 @@ class PhotographTrainer(nn.Module):
         self, pictures: Pictures, fraction: float, rng: np.random.Generator
     ) -> dict[str, float]:
         """Take one step, a `fraction` of the way through the budget, and return the losses."""
+        coding_share = 0.15  # the most of the budget that goes to the real pictures' codes
         if self.n_updates == 0:
             # More codes than twice what the modes need would change little.
             wanted = min(len(pictures.order), 2 * _CODES_PER_MODE * len(self.mixture.means))
-            if fraction < _CODING_SHARE and self.n_coded < wanted:
+            if fraction < coding_share and self.n_coded < wanted:
                 self._collect_codes(pictures, int(self.n_coded) + 1)
                 return {}
             self._start(pictures, rng)
         self._refresh_memory(pictures)
         losses, objective = self._losses(rng)
-        rate = self.recipe.rate(fraction) * min((int(self.n_updates) + 1) / _WARM_UP_STEPS, 1)
+        warm_up_steps = 15  # the schedule's own warm-up passes while the codes are computed
+        rate = self.recipe.rate(fraction) * min((int(self.n_updates) + 1) / warm_up_steps, 1)
         self._descend(objective, rate)
         self.n_updates += 1
         update_ema(self.ema, self.generator, int(self.n_updates))
@@ -108,7 +102,9 @@ class PhotographTrainer(nn.Module):
     def sample(self, n: int, rng: np.random.Generator, of_class: int | None = None) -> Tensor:
         """Pictures as bytes, from the EMA of the weights."""
         _, codes = self._draw_codes(self._noise((n, self.mixture.noise_size), rng), of_class)
-        detail = _SAMPLING_NOISE * self._noise((n, *self.ema.blocks.noise_shape), rng)
+        # Of the decoder's noise in training; all of it draws hatching on flat areas.
+        sampling_noise = 0.5
+        detail = sampling_noise * self._noise((n, *self.ema.blocks.noise_shape), rng)
         return to_uint8(self.ema(self.coder.draft(codes), codes, detail))
 
     @torch.no_grad()
@@ -129,7 +125,9 @@ class PhotographTrainer(nn.Module):
         classes, metric = pictures.classes[numbers], self.coder.metric()
         self.mixture.fit(to_numpy(codes), classes, _CODES_PER_MODE, rng, metric)
         parallel.follow_the_leader([codes, *self.coder.buffers(), *self.mixture.buffers()])
-        n_steps = len(codes) // _CODES_PER_RECONSTRUCTION
+        # The first steps, in pixels alone, grow in number with the codes.
+        codes_per_reconstruction = 128
+        n_steps = len(codes) // codes_per_reconstruction
         for step in range(n_steps):
             chosen = parallel.shard(rng.integers(len(codes), size=self.recipe.batch_size))
             pixels = self._decode(codes[chosen], rng)
@@ -164,7 +162,10 @@ class PhotographTrainer(nn.Module):
         distances = self.coder.content_distances(encoded.maps, drawn)
         content = (distances * upright).sum() / upright.sum().clamp(min=1)
         out_of_range = (pixels.abs() - 1).relu().mean()
-        objective = _MMD_WEIGHT * mmd2 + content + out_of_range
+        # Beside 1 for the content loss. Without that loss a few motifs fill every picture, and with
+        # three times as much of it the pictures are smooth averages.
+        mmd_weight = 2.0
+        objective = mmd_weight * mmd2 + content + out_of_range
         return {"content": content.item(), "mmd2": mmd2.item()}, objective
 
     def _draw_codes(self, start: Tensor, of_class: int | None = None) -> tuple[Tensor, Tensor]:
@@ -179,7 +180,8 @@ class PhotographTrainer(nn.Module):
 
     def _descend(self, loss: Tensor, rate: float) -> None:
         rates = {self.optimisers[name]: factor * rate for name, factor in _RATE_FACTORS.items()}
-        descend_together(rates, loss, _MAX_GRADIENT_NORM)
+        max_gradient_norm = 1.0  # one wild batch must not upset the optimisers' moments
+        descend_together(rates, loss, max_gradient_norm)
 
     def _noise(self, shape: tuple[int, ...], rng: np.random.Generator) -> Tensor:
         return noise(shape, rng, self.n_updates.device)

@@ -20,9 +20,6 @@ from fourierswarm.records import record
 PRESETS = ("default", "paper")
 ENCODERS = ("pretrained", "frozen", "adversarial", "none")
 
-_MIN_PHOTOGRAPH_SIDE = 16  # the pretrained network finds nothing that it knows in smaller pictures
-_MIN_MID_TONES = 0.5  # of a photograph's pixels; line art and digits have far fewer
-
 
 @record("picture recipe")
 @dataclass(frozen=True)
@@ -133,7 +130,10 @@ def _mid_tones(images: np.ndarray) -> float:
 
 
 def _are_photographs(images: np.ndarray) -> bool:
-    return min(images.shape[2:]) >= _MIN_PHOTOGRAPH_SIDE and _mid_tones(images) >= _MIN_MID_TONES
+    # The pretrained network finds nothing that it knows in smaller pictures.
+    min_photograph_side = 16
+    min_mid_tones = 0.5  # of a photograph's pixels; line art and digits have far fewer
+    return min(images.shape[2:]) >= min_photograph_side and _mid_tones(images) >= min_mid_tones
 
 
 def _latent_size(images: np.ndarray) -> int:

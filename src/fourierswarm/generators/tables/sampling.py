@@ -21,18 +21,7 @@ from fourierswarm.generators.tables.networks.mixtures import MAX_SCORE
 from fourierswarm.generators.tables.networks.model import RowModel
 from fourierswarm.generators.tables.networks.rows import ScoredRows, marginals
 
-_BATCH = 4096  # rows drawn at once, which bounds the memory
-_REDRAWS = 4  # of a row that is out of bounds, before it is clipped
-_ROUND_CELLS = 2**22  # proposed in one round, which bounds the memory of those not kept
-_FEWEST_PROPOSALS = 256  # in a round; fewer would take as long
-_PILOT_ROWS = 8192  # proposals from which the weight that is always kept is set, under `given`
-_PILOT_QUANTILE = 0.999  # the larger weights are truncated, so that one cannot starve the rest
-_NARROW_SHARE = 0.1  # a range with less of a column is proposed directly, and then weighted
 _PATIENCE = 100_000  # proposals, after which the share that is kept is known well enough
-_MAX_PROPOSALS = 3_000_000  # minutes of work; past this, one row in a hundred must be kept
-_LOWEST_RATE = 0.01
-_CHECKED_ROWS = 16
-_FAR = 1e30  # stands for a gap or an infinity, for the trees
 
 
 class Proposals(NamedTuple):
@@ -57,6 +46,8 @@ class RowSampler:
         cap = None if is_weighted else reweighting.log_cap if reweighting else 0.0
         is_selective = bool(reweighting or given or self.table.rules)
         parts, n_kept, n_proposed = [], 0, 0
+        # The larger weights are truncated, so that one cannot starve the rest.
+        pilot_quantile = 0.999
         while n_kept < n:
             rate = (n_kept + 1) / (n_proposed + 1)
             size = self._round_size(n - n_kept, rate, cap is None) if is_selective else n
@@ -66,7 +57,7 @@ class RowSampler:
                 scored = self.as_rows(rows.encoded, rows.cells)
                 log_weights += reweighting.log_ratios(scored, self.model.kernel_input, rng)
             if cap is None and len(log_weights):
-                cap = float(np.quantile(log_weights, _PILOT_QUANTILE, method="higher"))
+                cap = float(np.quantile(log_weights, pilot_quantile, method="higher"))
             kept = log_weights - (cap or 0) >= -rng.exponential(size=len(log_weights))
             parts.append([own[kept] for own in rows.cells])
             n_kept, n_proposed = n_kept + int(kept.sum()), n_proposed + size
@@ -84,7 +75,8 @@ class RowSampler:
                 narrow[scored.index(each.place)] = each.span
         shape = len(self.table.columns), n
         rows, log_weights = CodedRows(np.zeros(shape, int), np.full(shape, np.nan)), np.zeros(n)
-        for part in chunk_slices(n, _BATCH):
+        batch = 4096  # rows drawn at once, which bounds the memory
+        for part in chunk_slices(n, batch):
             codes, of_codes = self.model.draw_codes(len(log_weights[part]), allowed, rng)
             positions, of_numbers = self._bounded_positions(codes, narrow, rng)
             rows.codes[coded, part], rows.positions[scored, part] = to_numpy(codes).T, positions.T
@@ -97,7 +89,8 @@ class RowSampler:
     def check(self) -> None:
         """Take a few rows through every part, so that a damaged model fails when it is opened."""
         rng = np.random.default_rng(0)
-        encoded, cells, _ = self.propose(_CHECKED_ROWS, [], rng)
+        checked_rows = 16
+        encoded, cells, _ = self.propose(checked_rows, [], rng)
         self.table.write(cells, rng)
         if self.model.reweighting and len(rows := self.as_rows(encoded, cells)):
             self.model.reweighting.log_ratios(rows, self.model.kernel_input, rng)
@@ -114,19 +107,25 @@ class RowSampler:
         ]
         for each in self.table.derivations:
             features += [encoded.codes[each.target], encoded.positions[each.target]]
-        finite = np.nan_to_num(np.column_stack(features).astype(float), nan=-_FAR).clip(-_FAR, _FAR)
+        far = 1e30  # stands for a gap or an infinity, for the trees
+        finite = np.nan_to_num(np.column_stack(features).astype(float), nan=-far).clip(-far, far)
         return ScoredRows(self.table.codecs, encoded, finite.astype(np.float32), self.model.device)
 
     def _round_size(self, n_missing: int, rate: float, is_pilot: bool) -> int:
-        fewest = _PILOT_ROWS if is_pilot else _FEWEST_PROPOSALS
-        most = min(_ROUND_CELLS // len(self.table.columns), _PATIENCE)
+        fewest_proposals = 256  # in a round; fewer would take as long
+        # Proposals from which the weight that is always kept is set, under `given`.
+        pilot_rows = 8192
+        fewest = pilot_rows if is_pilot else fewest_proposals
+        round_cells = 2**22  # proposed in one round, which bounds the memory of those not kept
+        most = min(round_cells // len(self.table.columns), _PATIENCE)
         return max(min(math.ceil(1.1 * n_missing / rate), most), fewest)
 
     def _is_narrow(self, given: GivenValues) -> bool:
         marginal = self.table.codecs[given.place].marginal
         if not (given.span and marginal) or given.codes is None or not given.codes[-1]:
             return False
-        return bool(np.ptp(marginal.spans(np.array(given.span))) < _NARROW_SHARE)
+        narrow_share = 0.1  # a range with less of a column is proposed directly, and then weighted
+        return bool(np.ptp(marginal.spans(np.array(given.span))) < narrow_share)
 
     def _weighs(self, given: GivenValues) -> bool:
         """Whether more is asked than one code, which the networks can simply be told."""
@@ -139,7 +138,8 @@ class RowSampler:
     ) -> tuple[np.ndarray, np.ndarray]:
         positions, log_weights = self._positions(codes, narrow, rng)
         lows, highs = limits(self.bounds, to_numpy(codes), positions.shape[1])
-        for _ in range(_REDRAWS):  # clipping alone would heap rows on the bounds
+        redraws = 4  # of a row that is out of bounds, before it is clipped
+        for _ in range(redraws):  # clipping alone would heap rows on the bounds
             (outside,) = np.nonzero(((positions < lows) | (positions > highs)).any(axis=1))
             if len(outside):
                 positions[outside], log_weights[outside] = self._positions(
@@ -170,7 +170,9 @@ class RowSampler:
 
 def _check_progress(n: int, n_kept: int, n_proposed: int, has_given: bool) -> None:
     rate = n_kept / n_proposed
-    if n_kept >= n or n_proposed < _PATIENCE or rate >= min(n / _MAX_PROPOSALS, _LOWEST_RATE):
+    max_proposals = 3_000_000  # minutes of work; past this, one row in a hundred must be kept
+    lowest_rate = 0.01
+    if n_kept >= n or n_proposed < _PATIENCE or rate >= min(n / max_proposals, lowest_rate):
         return
     what = "what is given and the rules" if has_given else "the rules"
     cure = "give a wider range, or fewer columns" if has_given else "train for longer"

@@ -10,8 +10,6 @@ from fourierswarm.columns.frames import TableLike, as_frame
 from fourierswarm.generators.tables.encoding.preparation import MAX_COLUMNS
 from fourierswarm.io.tables import Table, load_table
 
-_FEWEST_ROWS = 20  # two of them are kept for validation
-
 
 def open_table(source: TableLike | PathLike) -> Table:
     """A frame or a file, as a table of a size that can be learned."""
@@ -19,9 +17,10 @@ def open_table(source: TableLike | PathLike) -> Table:
         source = load_table(source)
     table = source if isinstance(source, Table) else Table(as_frame(source, "the table"), {})
     n_rows, n_columns = table.frame.shape
-    if n_rows < _FEWEST_ROWS:
+    fewest_rows = 20  # two of them are kept for validation
+    if n_rows < fewest_rows:
         raise ValueError(
-            f"training needs at least {_FEWEST_ROWS} rows, and the table has {n_rows}: "
+            f"training needs at least {fewest_rows} rows, and the table has {n_rows}: "
             "a generator could only repeat so few"
         )
     if not 0 < n_columns <= MAX_COLUMNS:

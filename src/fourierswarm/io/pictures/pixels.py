@@ -11,9 +11,6 @@ from fourierswarm.core.arrays import check_count, to_numpy
 from fourierswarm.records import record
 
 DEFAULT_SIDE = 64  # larger pictures are scaled down, unless a size is asked for
-MAX_SIDE = 256  # the generator's cost grows with the area
-_CHANNELS = (1, 3, 4)
-_SLACK = 1e-3  # resampling overshoots a range by a little
 
 
 @record("picture layout")
@@ -32,9 +29,10 @@ class Layout:
         shape = images.shape[1:]
         if len(shape) == 2:
             return cls(1, shape[0], shape[1], "none")
-        if len(shape) == 3 and shape[2] in _CHANNELS:
+        channels = (1, 3, 4)
+        if len(shape) == 3 and shape[2] in channels:
             return cls(shape[2], shape[0], shape[1], "last")
-        if len(shape) == 3 and shape[0] in _CHANNELS:
+        if len(shape) == 3 and shape[0] in channels:
             return cls(shape[0], shape[1], shape[2], "first")
         raise ValueError(
             "pictures must have shape (n, height, width), or that with an axis of 1, 3 or 4 "
@@ -84,10 +82,11 @@ def as_images(images: Any, side: int | None = None) -> np.ndarray:
 
 def check_side(side: int | None) -> None:
     """Raise ``ValueError`` unless `side` can be the longer side of pictures, or is None."""
+    max_side = 256  # the generator's cost grows with the area
     if side is not None:
         check_count(side, "size")
-        if side > MAX_SIDE:
-            raise ValueError(f"size is {side:,}, and the limit is {MAX_SIDE} pixels")
+        if side > max_side:
+            raise ValueError(f"size is {side:,}, and the limit is {max_side} pixels")
 
 
 def fitting_size(size: tuple[int, int], side: int | None) -> tuple[int, int]:
@@ -115,9 +114,10 @@ def to_bytes(images: np.ndarray) -> np.ndarray:
     low, high = float(images.min()), float(images.max())
     if not np.isfinite([low, high]).all():
         raise ValueError("the pictures contain NaN or infinity")
-    if low >= -_SLACK and high <= 1 + _SLACK:
+    slack = 1e-3  # resampling overshoots a range by a little
+    if low >= -slack and high <= 1 + slack:
         black, white = 0, 1
-    elif -1 - _SLACK <= low <= high <= 1 + _SLACK:
+    elif -1 - slack <= low <= high <= 1 + slack:
         black, white = -1, 1
     elif low >= 0 and high <= 255 and (images.dtype.kind != "f" or _were_bytes(images, high)):
         black, white = 0, 255

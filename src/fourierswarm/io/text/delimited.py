@@ -16,12 +16,10 @@ from fourierswarm._notes import notify
 from fourierswarm.io.text.sheet import Sheet
 
 _SEPARATORS = "\t;|,"  # the comma comes last, since it also turns up in numbers
-_HEAD_LINES = 200
 _DECLARATION = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*(?=\n)', re.IGNORECASE)  # Excel's hint
 _COMMENT = re.compile(rb"#(?![\w,;|\t]).*\n")
 _DECIMAL_COMMA = re.compile(rb"[-+]?[\d.]+(,\d+)?\s*")
 _SPACED_NUMBERS = re.compile(rb"\s*[-+\d.eE]+( +[-+\d.eE]+)+\s*")
-_MAX_ROW_BYTES = 2**26  # past it, a quote is taken never to close
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,8 @@ def split(
         separator, first = separator or declared[1].decode(), first[declared.end() :]
     # Of the comments at the top, only the last could be the header.
     comments = list(takewhile(_COMMENT.match, io.BytesIO(first)))
-    below = islice(io.BytesIO(first), len(comments), len(comments) + _HEAD_LINES)
+    head_lines = 200
+    below = islice(io.BytesIO(first), len(comments), len(comments) + head_lines)
     head = [line.rstrip(b"\n") for line in below if line.strip()]
     if separator is None:
         separator = _guess_separator(head)
@@ -98,6 +97,7 @@ def _widths(lines: list[bytes], separator: str) -> np.ndarray:
 
 def _sheets(blocks: Iterable[bytes], dialect: Dialect, line: int) -> Iterator[Sheet]:
     unfinished = b""  # a row whose quotes the last block left open
+    max_row_bytes = 2**26  # past it, a quote is taken never to close
     for block in blocks:
         is_open = not block.endswith(b"\n")
         data = unfinished + _without_padding(block + b"\n" * is_open, dialect.separator)
@@ -109,7 +109,7 @@ def _sheets(blocks: Iterable[bytes], dialect: Dialect, line: int) -> Iterator[Sh
         if len(sheet):
             yield replace(sheet, lines=sheet.lines + line, is_open=is_open)
         line += n_lines
-        if len(unfinished) > _MAX_ROW_BYTES:
+        if len(unfinished) > max_row_bytes:
             break
     if unfinished:
         raise ValueError(f"line {line} opens a quote that is never closed")

@@ -17,7 +17,6 @@ from fourierswarm.io.text.sheet import Sheet
 
 _PROBE_ROWS = 20
 _MAX_NOTE_ROWS = 12  # wide rows of notes that may stand above the header
-_WIDE_SHARE = 0.6  # of the usual row's cells; a title has fewer
 _YEARS = range(1800, 2201)
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 
@@ -67,7 +66,8 @@ def find_header(sheet: Sheet, options: ReadOptions, may_name_rows: bool) -> Head
         below = f" below line {options.skip_rows}" if options.skip_rows else ""
         raise ValueError(f"it is empty{below}")
     usual = np.median(sheet.extents[filled])
-    is_wide = (sheet.extents >= max(_WIDE_SHARE * usual, min(usual, 2))) & ~sheet.is_comment
+    wide_share = 0.6  # of the usual row's cells; a title has fewer
+    is_wide = (sheet.extents >= max(wide_share * usual, min(usual, 2))) & ~sheet.is_comment
     start = filled[0] if options.skip_rows is not None or not is_wide.any() else is_wide.argmax()
     indices = filled[filled >= start][: _MAX_NOTE_ROWS + _PROBE_ROWS]
     rows, lines = sheet.rows(indices), sheet.lines[indices].tolist()

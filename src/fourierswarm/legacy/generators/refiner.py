@@ -19,7 +19,6 @@ from fourierswarm.nn import resnet
 from fourierswarm.records import record
 
 _LAYOUT_SIDE = 5  # the coarse grid onto which a code is spread
-_SMALL_SIDE = 40  # larger pictures have a third level
 
 
 class Refiner(nn.Module):
@@ -29,7 +28,8 @@ class Refiner(nn.Module):
         super().__init__()
         self.blocks = PixelBlocks(shape)
         widths = [width, 2 * width]
-        if max(shape[1:]) > _SMALL_SIDE:
+        small_side = 40  # larger pictures have a third level
+        if max(shape[1:]) > small_side:
             widths.insert(0, math.ceil(width / 2))
         steps = list(pairwise(widths))
         self.entry = convolution(self.blocks.n_inputs, widths[0])

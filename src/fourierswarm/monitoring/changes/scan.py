@@ -15,14 +15,6 @@ from fourierswarm.core.backends.loops import compiled
 
 MIN_BLOCKS = 8
 _SHORTEST = 3  # blocks on either side of a contrast
-_COMPONENTS = 32
-_FIRST_PERMUTATIONS = 24  # they settle nearly every test
-_PERMUTATIONS = 400
-_CLEAR_FACTOR = 1e4  # a p-value so far under the level needs no more permutations
-_UNCLEAR_PVALUE = 0.3  # and nor does one over this
-_COUNTED = 10  # with fewer permutations beyond the statistic, their tail is extrapolated
-_RIDGE = 0.3  # as a share of a block's mean squared length
-_CLEAR_SPLIT = 3.0  # in standard errors
 
 
 class Scan(NamedTuple):
@@ -57,10 +49,14 @@ def scan(
         return by_feature.max(), pooled
 
     observed, resampled = statistics(np.arange(len(x))), []
-    for count in (_FIRST_PERMUTATIONS, _PERMUTATIONS):
+    first_permutations = 24  # they settle nearly every test
+    permutations = 400
+    clear_factor = 1e4  # a p-value so far under the level needs no more permutations
+    unclear_pvalue = 0.3  # and nor does one over this
+    for count in (first_permutations, permutations):
         resampled += [statistics(rng.permutation(len(x))) for _ in range(count)]
         pvalue, is_diffuse = _joint_pvalue(np.array([observed, *resampled]))
-        if not level / _CLEAR_FACTOR < pvalue < max(_UNCLEAR_PVALUE, 2 * level):
+        if not level / clear_factor < pvalue < max(unclear_pvalue, 2 * level):
             break
     if is_diffuse:
         return Scan(pvalue, _best_end(components * np.sqrt(sizes)))
@@ -118,7 +114,8 @@ def best_split(means: np.ndarray, rows: np.ndarray, weights: np.ndarray, split: 
     spreads = np.sqrt(rows @ (means - centres[side]) ** 2 / len(rows))
     spreads = np.maximum(spreads, np.abs(centred).max(axis=0) / 4) + 1e-5
     x = (centred * np.outer(root, np.sqrt(weights) / spreads)).astype(np.float32)
-    inverse = shifted_inverse((x @ x.T).astype(np.float64), _RIDGE)
+    ridge = 0.3  # as a share of a block's mean squared length
+    inverse = shifted_inverse((x @ x.T).astype(np.float64), ridge)
     targets = (side - 0.5) * root
     scores = (targets - inverse @ targets / np.diag(inverse)) / root  # left out in turn
 
@@ -126,12 +123,14 @@ def best_split(means: np.ndarray, rows: np.ndarray, weights: np.ndarray, split: 
     excess = np.cumsum(rows * (np.average(scores, weights=rows) - scores))[:-1]
     t = excess / np.sqrt(n_before * (1 - n_before / rows.sum()))
     noise = np.sqrt(rows @ (scores - by_side(scores)[side]) ** 2 / len(rows))
-    return int(t.argmax()) + 1 if t.max() > _CLEAR_SPLIT * noise else split
+    clear_split = 3.0  # in standard errors
+    return int(t.argmax()) + 1 if t.max() > clear_split * noise else split
 
 
 def _components(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The leading components with unit variance, and weights that whiten them only in part."""
-    count = min(_COMPONENTS, len(z) // 2)
+    components = 32
+    count = min(components, len(z) // 2)
     values, vectors = eigh(z @ z.T, subset_by_index=(len(z) - count, len(z) - 1))
     is_real = values > 1e-4 * values[-1] + 1e-9
     sizes = is_real * values / (values + values.mean() + 1e-9)
@@ -155,7 +154,8 @@ def _joint_pvalue(statistics: np.ndarray) -> tuple[float, bool]:
     largest = scores.max(axis=1)
     n_beyond = np.sum(largest >= largest[0] - 1e-2)
     pvalue = n_beyond / len(largest)
-    if n_beyond < _COUNTED:
+    counted = 10  # with fewer permutations beyond the statistic, their tail is extrapolated
+    if n_beyond < counted:
         scale = (largest[1:].std() + 0.1) * 6**0.5 / np.pi
         location = largest[1:].mean() - np.euler_gamma * scale
         tail = gumbel_r.sf(largest[0], location, scale)

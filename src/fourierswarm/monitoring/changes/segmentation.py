@@ -16,8 +16,6 @@ from fourierswarm.monitoring.evidence.pool import NO_COLUMN, Pool
 from fourierswarm.stats.serial import autocorrelation_time
 
 NEAR_ROWS = 2000  # on each side of a change, to place it and to describe it
-_NEAR_BLOCKS = 100  # on each side; they grow from single rows outwards
-_FINE_BLOCKS = 2048  # whose sums are held; a segment's blocks are made of them
 _BLOCKS = 192  # of a segment
 
 
@@ -34,7 +32,8 @@ class Series:
 
     @classmethod
     def of(cls, pool: Pool, rows: Encoded, shortest: int, rng: np.random.Generator) -> Self:
-        size = max(math.ceil(len(rows) / _FINE_BLOCKS), shortest)
+        fine_blocks = 2048  # whose sums are held; a segment's blocks are made of them
+        size = max(math.ceil(len(rows) / fine_blocks), shortest)
         edges = np.arange(0, len(rows) + 1, size)
         pieces = chunk_slices(len(edges) - 1, _BLOCKS)
         means = [_means(pool, rows, edges[own.start : own.stop + 1]) for own in pieces]
@@ -68,14 +67,15 @@ class Series:
 
     def placed(self, start: int, position: int, stop: int) -> int:
         """The exact row of a change that lies near `position`."""
-        steps = np.arange(_NEAR_BLOCKS + 1)
+        near_blocks = 100  # on each side; they grow from single rows outwards
+        steps = np.arange(near_blocks + 1)
         for _ in range(3):  # each move is finer than the last
             left, right = min(position - start, NEAR_ROWS), min(stop - position, NEAR_ROWS)
             sides = [
                 position
                 + sign
                 * np.minimum(
-                    steps + max(reach - _NEAR_BLOCKS, 0) * (steps / _NEAR_BLOCKS) ** 3, reach
+                    steps + max(reach - near_blocks, 0) * (steps / near_blocks) ** 3, reach
                 )
                 for sign, reach in ((-1, left), (1, right))
             ]

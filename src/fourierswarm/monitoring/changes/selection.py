@@ -13,9 +13,6 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.linalg import cholesky, solve_triangular, toeplitz
 
-_DEGREE = 5  # of the polynomial trends that rival the changes
-_NO_CHANGE = -1
-
 
 class Kept(NamedTuple):
     """A change that the series needs: its first term that is left, and that term's coefficient."""
@@ -39,10 +36,12 @@ def select(
     The series counts as if white noise of variance `floor` were added to it. Unless it `is_serial`,
     its errors are white noise too.
     """
-    n, first = len(y), _DEGREE + 1
-    x = np.c_[legvander(np.linspace(-1, 1, n), _DEGREE), terms]
+    degree = 5  # of the polynomial trends that rival the changes
+    n, first = len(y), degree + 1
+    x = np.c_[legvander(np.linspace(-1, 1, n), degree), terms]
     regression = _Regression(y, x, floor, islice(_processes(n), None if is_serial else 1))
-    owners = np.r_[[_NO_CHANGE] * first, changes]
+    no_change = -1
+    owners = np.r_[[no_change] * first, changes]
     # Bonferroni's bound over the places for a change, one in four of which is a test of its own.
     per_change, per_term = 2 * np.log(n / 4 / level), np.log(n)
 
@@ -56,7 +55,7 @@ def select(
     path = [chosen]
     while len(chosen) > 1:
         own = owners[chosen]
-        is_last = (own != _NO_CHANGE) & (np.bincount(own + 1)[own + 1] == 1)
+        is_last = (own != no_change) & (np.bincount(own + 1)[own + 1] == 1)
         weakest = 1 + np.argmin((regression.fit(chosen).wald - is_last * per_change)[1:])
         path.append(chosen := chosen[:weakest] + chosen[weakest + 1 :])
     best = min(path, key=cost)
@@ -65,7 +64,7 @@ def select(
     own_cost, coefficients = cost(best), regression.fit(best).coefficients
     kept = []
     for change, place in zip(*np.unique(owners[best], return_index=True), strict=True):
-        if change != _NO_CHANGE:
+        if change != no_change:
             without = min(cost([k for k in best if owners[k] != change]), steady)
             pvalue = level * np.exp(min(own_cost - without, 1) / 2)
             kept.append(Kept(float(pvalue), best[place] - first, coefficients[place]))

@@ -19,9 +19,6 @@ from fourierswarm.monitoring.evidence.windows import Windows
 from fourierswarm.records import record
 
 _NOTABLE = 2.0  # a smaller z-score adds nothing to an alarm, and its tail is not worked out
-_MIN_SKEW = 0.1  # keeps the deviance away from 0/0
-_HALF_KURTOSIS = 1.5  # one tail's share of a Gaussian's fourth moment
-_MAX_PERSISTENCE = 0.98
 
 
 @record("baseline")
@@ -68,8 +65,10 @@ class Baseline:
             count, squares = count + len(features), squares + squared.sum(axis=0)
             fourths = fourths + [np.einsum("ij,ij->j", tail, tail) for tail in tails]
         variance = squares / count
-        excess = fourths / count / variance**2 - _HALF_KURTOSIS
-        skews = np.sqrt(np.maximum(excess, _MIN_SKEW**2))
+        half_kurtosis = 1.5  # one tail's share of a Gaussian's fourth moment
+        excess = fourths / count / variance**2 - half_kurtosis
+        min_skew = 0.1  # keeps the deviance away from 0/0
+        skews = np.sqrt(np.maximum(excess, min_skew**2))
         zeros, ones = np.zeros_like(mean), np.ones_like(mean)
         return cls(mean, np.sqrt(variance), skews, zeros, zeros, ones / n_rows, ones * count)
 
@@ -114,7 +113,8 @@ def log_inverse_pvalues(z: np.ndarray) -> np.ndarray:
 
 def variance_of_mean(count: np.ndarray | float, persistence: np.ndarray) -> np.ndarray:
     """Of `count` consecutive values of an AR(1) process with unit variance."""
-    rho, whole = np.clip(persistence, 1e-6, _MAX_PERSISTENCE), np.maximum(count, 1)
+    max_persistence = 0.98
+    rho, whole = np.clip(persistence, 1e-6, max_persistence), np.maximum(count, 1)
     neighbours = 2 * rho / (1 - rho) * (1 - (1 - rho**whole) / (whole * (1 - rho)))
     return (1 + neighbours) / count
 

@@ -11,8 +11,6 @@ import numpy as np
 from fourierswarm.monitoring.evidence.particles import WhitenedRows
 from fourierswarm.monitoring.evidence.windows import Windows
 
-_MIN_ROWS = 100  # of a window; the mean of fewer is too far from Gaussian in its tails
-
 
 @dataclass(frozen=True)
 class MeanShift:
@@ -44,4 +42,5 @@ class MeanShift:
         freedom, scale = second**3 / third**2, (1 / n + 1 / self.n_rows) * third / second
         variance = 2 / (9 * freedom)  # Wilson and Hilferty's approximation follows
         z = (np.cbrt(1 + squared_shift / (scale * freedom)) - 1 + variance) / variance**0.5
-        return np.where(windows.rows >= _MIN_ROWS, z, 0)
+        min_rows = 100  # of a window; the mean of fewer is too far from Gaussian in its tails
+        return np.where(windows.rows >= min_rows, z, 0)

@@ -26,19 +26,8 @@ from fourierswarm.records import record
 
 SPANS = (256, 768, 2048)  # the latest rows whose mean gives a linear witness
 N_WITNESSES = len(SPANS) + 3  # then the narrowest and the widest direction, and the cloud
-_PARTICLES = 64
 _FREQUENCY = 1.6  # the cloud's greatest root mean square; higher ones would mostly fit noise
-_STEP_SIZE = 0.6
-_RENEWAL = 0.02
-_MEMORY_ROWS = 1024  # the latest, from which the particles learn
-_STEP_ROWS = 512  # on each side
-_ROWS_PER_STEP = 32  # new rows that earn a step
 _MAX_STEPS = 4  # for one batch
-_RATIO_RIDGE = 0.02  # so that a direction in which hardly any row varies has a ratio near 1
-_RESOLUTION = 512  # steps, on either side of zero, in which a witness is ranked
-_MAX_DIRECTIONS = 512
-_RIDGE = 0.01  # added to the variances that whitening divides by; a column's own is about 1
-_MAX_LENGTH = 3.0  # of a whitened row, over the usual: a longer one would steer the particles
 
 
 @record("whitening")
@@ -50,17 +39,21 @@ class Whitening:
 
     @classmethod
     def fit(cls, x: np.ndarray, rng: np.random.Generator) -> "Whitening":
-        centre, count = x.mean(axis=0), min(*x.shape, _MAX_DIRECTIONS)
+        max_directions = 512
+        centre, count = x.mean(axis=0), min(*x.shape, max_directions)
         seed = rng.integers(2**32)
         _, sizes, axes = randomized_svd(x - centre, count, n_iter=0, random_state=seed)
-        ridge = _RIDGE + (x.shape[1] / len(x)) ** 2  # more where the covariance is noisy
+        # Added to the variances that whitening divides by; a column's own is about 1.
+        ridge = 0.01 + (x.shape[1] / len(x)) ** 2  # more where the covariance is noisy
         spreads = np.sqrt(sizes**2 / len(x) + ridge)
         return cls(Projection(centre, (axes.T / spreads).astype(np.float32)))
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         white = self.projection(x)
         lengths = np.sqrt(np.mean(white**2, axis=1, keepdims=True))
-        return white * (_MAX_LENGTH / np.maximum(lengths, _MAX_LENGTH))
+        # Of a whitened row, over the usual: a longer one would steer the particles.
+        max_length = 3.0
+        return white * (max_length / np.maximum(lengths, max_length))
 
 
 @dataclass(frozen=True)
@@ -106,10 +99,11 @@ class Swarm:
     @classmethod
     def start(cls, width: int, rng: np.random.Generator) -> "Swarm":
         """With nothing learned, every witness is zero."""
-        frequencies = _draw(_PARTICLES, width, rng)
+        particles = 64
+        frequencies = _draw(particles, width, rng)
         state = flow.init(frequencies, Ball(np.zeros_like(frequencies), _FREQUENCY))
         shifts = np.zeros((width, len(SPANS)), np.float32)
-        readout = np.zeros(2 * _PARTICLES, np.float32)
+        readout = np.zeros(2 * particles, np.float32)
         return cls(
             state,
             readout,
@@ -127,13 +121,15 @@ class Swarm:
     def learn(self, x: np.ndarray, reference: WhitenedRows, rng: np.random.Generator) -> "Swarm":
         """The swarm after it has seen the rows `x`."""
         latest = np.vstack([self.latest, x])[-max(SPANS) :]
-        n_steps, n_unused = divmod(self.n_unused + len(x), _ROWS_PER_STEP)
+        rows_per_step = 32  # new rows that earn a step
+        n_steps, n_unused = divmod(self.n_unused + len(x), rows_per_step)
         if n_steps == 0:
             return replace(self, latest=latest, n_unused=n_unused)
 
         centre, usual = reference.mean, reference.rows
         shifts = np.transpose([latest[-span:].mean(axis=0) - centre for span in SPANS]).copy()
-        stream = latest[-_MEMORY_ROWS:]
+        memory_rows = 1024  # the latest, from which the particles learn
+        stream = latest[-memory_rows:]
         stream = stream - (stream.mean(axis=0) - centre)  # or the cloud would follow the shift
         stretches = _stretches(stream, reference)
         batches = (_minibatch(stream, usual, rng) for _ in range(min(n_steps, _MAX_STEPS)))
@@ -146,15 +142,16 @@ class Swarm:
 
 def normal_scores(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """The normal scores of the ranks of `values` among the `reference`, column by column."""
+    resolution = 512  # steps, on either side of zero, in which a witness is ranked
     # Equal rows must tie, although a product's rounding depends on the rows around them.
-    unit = np.abs(reference).max(axis=0) / _RESOLUTION + 1e-30
+    unit = np.abs(reference).max(axis=0) / resolution + 1e-30
     rounded = [
-        np.clip(x / unit, -_RESOLUTION - 1, _RESOLUTION + 1).round() for x in (values, reference)
+        np.clip(x / unit, -resolution - 1, resolution + 1).round() for x in (values, reference)
     ]
-    new, usual = (x.astype(int) + _RESOLUTION + 1 for x in rounded)
+    new, usual = (x.astype(int) + resolution + 1 for x in rounded)
     scores = np.empty(values.shape)
     for k in range(values.shape[1]):
-        counts = np.bincount(usual[:, k], minlength=2 * _RESOLUTION + 3)
+        counts = np.bincount(usual[:, k], minlength=2 * resolution + 3)
         table = ndtri((counts.cumsum() - counts / 2 + 0.5) / (len(reference) + 1))
         scores[:, k] = table[new[:, k]] - counts @ table / len(reference)  # ties move the mean
     return scores
@@ -162,7 +159,8 @@ def normal_scores(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 def _stretches(stream: np.ndarray, reference: WhitenedRows) -> np.ndarray:
     """The directions with the least and the greatest ratio of the two variances."""
-    ridge = _RATIO_RIDGE * np.eye(stream.shape[1], dtype=np.float32)
+    ratio_ridge = 0.02  # so that a direction in which hardly any row varies has a ratio near 1
+    ridge = ratio_ridge * np.eye(stream.shape[1], dtype=np.float32)
     _, vectors = eigh(WhitenedRows.of(stream).covariance + ridge, reference.covariance + ridge)
     return np.ascontiguousarray(vectors[:, [0, -1]])
 
@@ -174,12 +172,15 @@ def _draw(count: int, width: int, rng: np.random.Generator) -> np.ndarray:
 def _renewed(state: flow.FlowState, n_steps: int, rng: np.random.Generator) -> flow.FlowState:
     """Fresh particles replace a few. The ball stays centred on zero."""
     width = state.frequencies.shape[1]
-    renewal = Renewal(_RENEWAL, lambda places, rng: _draw(len(places), width, rng), rng)
+    renewal_chance = 0.02
+    renewal = Renewal(renewal_chance, lambda places, rng: _draw(len(places), width, rng), rng)
     return renewal.apply(state, min(n_steps, _MAX_STEPS))._replace(ball=state.ball)
 
 
 def _minibatch(
     stream: np.ndarray, reference: np.ndarray, rng: np.random.Generator
 ) -> flow.Minibatch:
-    sides = [x[sample_rows(len(x), _STEP_ROWS, rng)] for x in (stream, reference)]
-    return flow.Minibatch(np.vstack(sides), class_targets(list(map(len, sides))), _STEP_SIZE)
+    step_rows = 512  # on each side
+    sides = [x[sample_rows(len(x), step_rows, rng)] for x in (stream, reference)]
+    step_size = 0.6
+    return flow.Minibatch(np.vstack(sides), class_targets(list(map(len, sides))), step_size)

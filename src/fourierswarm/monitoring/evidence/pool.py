@@ -16,9 +16,6 @@ from fourierswarm.monitoring.evidence.faults import bad_numbers, unseen_pairs
 from fourierswarm.records import record
 
 NO_COLUMN = -1
-_PARTICLES = 96  # the moving particles do the work that a larger cloud would
-_RESAMPLES = 199  # enough to reach the level below
-_CULPRIT_LEVEL = 0.01
 
 
 @record("pool")
@@ -34,7 +31,8 @@ class Pool:
         values = [column.read(frame[column.name]) for column in columns]
         encoder = Encoder.fit(columns, values)
         rows = encoder.encode(values)
-        families = FeatureMap.fit(rows, _PARTICLES, rng).families
+        particles = 96  # the moving particles do the work that a larger cloud would
+        families = FeatureMap.fit(rows, particles, rng).families
         return cls(FeatureMap(encoder, (*families, bad_numbers(encoder), unseen_pairs(rows))))
 
     @property
@@ -87,11 +85,13 @@ class Pool:
     def attribute(self, z: np.ndarray, rng: np.random.Generator) -> Attribution:
         """The columns to blame, given features' z-scores that are known to show a change."""
         statistics = []
+        resamples = 199  # enough to reach the level below
         for family, span in self.spans:
             if family.cells is not None and len(family.cells):
-                resampled = rng.standard_normal((_RESAMPLES, len(family.cells)), np.float32)
+                resampled = rng.standard_normal((resamples, len(family.cells)), np.float32)
                 statistics.append(Statistics(np.vstack([z[span], resampled]), family.cells, family))
-        return attribute(self.encoder.owners, statistics, _CULPRIT_LEVEL)
+        culprit_level = 0.01
+        return attribute(self.encoder.owners, statistics, culprit_level)
 
     @cached_property
     def reach(self) -> np.ndarray:

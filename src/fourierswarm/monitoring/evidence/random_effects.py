@@ -11,13 +11,6 @@ import numpy as np
 from fourierswarm.monitoring.evidence.baseline import Baseline, variance_of_mean
 from fourierswarm.monitoring.evidence.pool import NO_COLUMN, Pool
 
-_MAX_CORRELATION = 0.9  # in the corrections for bias, which grow without bound towards 1
-_MAX_SHARED = 0.5  # likewise, of the shifts' variance that their own mean takes away
-# A stable relation between columns is what shows a broken join, so residuals get no floor. They
-# get heavier tails in its place; this share kept the level on planted shifts in five tables.
-_RESIDUAL_FREEDOM = 0.6
-_MIN_FREEDOM = 8  # with less, no fault at all could reach a threshold
-
 
 def with_periods(baseline: Baseline, pool: Pool, sums: np.ndarray, rows: np.ndarray) -> Baseline:
     """Add the variation between P periods, given their `sums` of shape (P, M) and their `rows`."""
@@ -27,19 +20,24 @@ def with_periods(baseline: Baseline, pool: Pool, sums: np.ndarray, rows: np.ndar
     shifts = (sums / rows[:, None] - baseline.mean) / baseline.spread * np.sqrt(rows)[:, None]
     correlation = _lag_one_correlation(shifts, pool.weights * is_seen)
     persistence = np.clip(correlation + _correlation_error(count), 0, 1)  # to be safe
-    rho = np.clip(correlation, 0, _MAX_CORRELATION)
+    max_correlation = 0.9  # in the corrections for bias, which grow without bound towards 1
+    rho = np.clip(correlation, 0, max_correlation)
 
     standard_error = (2 * (count - 1)) ** 0.5
     excess = np.maximum(np.sum(shifts**2, axis=0) - (count - 1), standard_error)
-    shared = np.minimum(variance_of_mean(n_independent, rho), _MAX_SHARED)
+    max_shared = 0.5  # likewise, of the shifts' variance that their own mean takes away
+    shared = np.minimum(variance_of_mean(n_independent, rho), max_shared)
     between = _with_floors(is_seen * excess / (rows.sum() * (1 - shared)), pool)
 
     # A feature is no linear function of a shift, so its tails are known only from the stretches
     # that the reference has visited: as many as its periods are worth.
     freedom = (count - 1) * (1 - rho) / (1 + rho)
-    freedom = np.maximum(freedom, min(count - 1, _MIN_FREEDOM))
+    min_freedom = 8  # with less, no fault at all could reach a threshold
+    freedom = np.maximum(freedom, min(count - 1, min_freedom))
     bartlett = (count - 1) * (1 - rho**2) / (1 + rho**2)  # for a variance
-    freedom = np.where(_is_residual(pool), _RESIDUAL_FREEDOM * bartlett, freedom)
+    # A stable relation between columns is what shows a broken join, so residuals get no floor. They
+    # get heavier tails in its place; this share kept the level on planted shifts in five tables.
+    freedom = np.where(_is_residual(pool), 0.6 * bartlett, freedom)
     # What no period had owes its variance to a floor, which pools many features' estimates.
     freedom = np.where(is_seen, freedom, np.maximum(freedom, 25))
     return replace(

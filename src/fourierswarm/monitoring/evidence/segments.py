@@ -14,10 +14,6 @@ from fourierswarm.monitoring.evidence.random_effects import with_periods
 from fourierswarm.monitoring.periods import MIN_PERIODS
 from fourierswarm.records import record
 
-_MIN_ROWS = 15  # of a segment: as many as a whole reference needs, beside its fitting rows
-_MAX_ROWS = 8192  # of a segment
-_MAX_SUMS = 150_000  # segments times features, which bounds the state
-
 
 @record("segments")
 @dataclass(frozen=True)
@@ -53,14 +49,17 @@ class Segments:
         priority[
             [k for f, span in pool.spans if f.cells is None for k in range(len(pool))[span]]
         ] = 0
-        count = min(np.count_nonzero(priority), _MAX_SUMS // len(column.levels))
+        max_sums = 150_000  # segments times features, which bounds the state
+        count = min(np.count_nonzero(priority), max_sums // len(column.levels))
         features = np.sort(np.argsort(-priority, kind="stable")[:count])
         baselines, period_rows = {}, {}
+        min_rows = 15  # of a segment: as many as a whole reference needs, beside its fitting rows
+        max_rows = 8192  # of a segment
         for code, places in rows_by_segment(codes).items():
-            own, n_all = rows[places[:_MAX_ROWS]], len(places)
-            numbers = np.zeros(len(own), int) if periods is None else periods[places[:_MAX_ROWS]]
+            own, n_all = rows[places[:max_rows]], len(places)
+            numbers = np.zeros(len(own), int) if periods is None else periods[places[:max_rows]]
             _, numbers, counts = np.unique(numbers, return_inverse=True, return_counts=True)
-            if len(own) < _MIN_ROWS or (periods is not None and len(counts) < MIN_PERIODS):
+            if len(own) < min_rows or (periods is not None and len(counts) < MIN_PERIODS):
                 continue
             sums = pool.sums(own, numbers, len(counts))
             baseline = baseline_of(pool, own, sums.sum(axis=0) / len(own), len(own) / rows_per_unit)

@@ -20,7 +20,6 @@ from fourierswarm.stats.trees import Trees
 from fourierswarm.stats.weights import effective_rows
 
 _MIN_ROWS = 50  # of the reference, also once it is weighted
-_MAX_OUTSIDE = 0.1  # of a batch's rows, that the reference may lack the like of
 
 
 @record("performance_estimate")
@@ -90,7 +89,8 @@ class ScoredReference:
     ) -> Estimate | None:
         """None if the reference cannot stand for the batch."""
         is_known, reference = np.isfinite(predictions), Encoded(batch.encoder, self.cells)
-        if is_known.mean() < 1 - _MAX_OUTSIDE:
+        max_outside = 0.1  # of a batch's rows, that the reference may lack the like of
+        if is_known.mean() < 1 - max_outside:
             return None
         batch, predictions = batch[is_known], predictions[is_known]
         if len(batch) < _MIN_ROWS:  # too few to learn weights from: the calibration stands alone
@@ -100,7 +100,7 @@ class ScoredReference:
             weights, matched = ratio.weights(reference.matrix), ratio.matched(batch.matrix)
         outside = 1 - np.mean(matched * ~_is_novel(reference, batch))
         n_effective = effective_rows(weights.sum(), np.sum(weights**2))
-        if outside > _MAX_OUTSIDE or n_effective < _MIN_ROWS:
+        if outside > max_outside or n_effective < _MIN_ROWS:
             return None
         guesses = np.mean([trees(batch.matrix)[:, 0] for trees in self.trees], axis=0)
         x, both = np.vstack([reference.matrix, batch.matrix]), np.r_[self.predictions, predictions]

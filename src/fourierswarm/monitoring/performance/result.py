@@ -12,7 +12,6 @@ from fourierswarm.monitoring.performance.labels import KeyedRows
 from fourierswarm.records import record
 
 COLUMNS = ("reference", "estimate", "low", "high", "observed")
-_MIN_LABELS = 30  # for an alarm; a metric of fewer is far from normal
 
 
 @record("performance")
@@ -52,7 +51,8 @@ class Performance:
         falls = np.where(task.signs > 0, due.values - observed, due.values * ratios)
         # Labels that come first need not be like the rest, so a part of them must fall further.
         errors = due.errors(n_labels) / np.sqrt(is_known.mean())
-        has_fallen = (falls > -ndtri(level / len(falls)) * errors) & (n_labels >= _MIN_LABELS)
+        min_labels = 30  # for an alarm; a metric of fewer is far from normal
+        has_fallen = (falls > -ndtri(level / len(falls)) * errors) & (n_labels >= min_labels)
         fallen = tuple(np.array(self.metrics)[has_fallen].tolist())
         return replace(self, figures=figures, n_labels=n_labels, fallen=fallen)
 

@@ -9,9 +9,6 @@ import pandas as pd
 from fourierswarm.records import record
 from fourierswarm.rules.evidence import MIN_EVIDENCE
 
-_FEWEST_ROWS = 30  # with a code, for their range to say much of further rows
-_MAX_BOUNDS = 2000  # each costs a pass over every batch
-
 
 @record("code bound")
 class CodeBound(NamedTuple):
@@ -28,6 +25,7 @@ def find_bounds(codes: np.ndarray, positions: np.ndarray, protect: int) -> list[
     """From arrays of shape (rows, columns). At least `protect` rows reach each end of a bound."""
     found, frame = [], pd.DataFrame(positions)
     ranks = frame.rank(pct=True, method="first")
+    fewest_rows = 30  # with a code, for their range to say much of further rows
     for coded, column in enumerate(codes.T):
         by_code, spans = frame.groupby(column), ranks.groupby(column)
         counts = by_code.count()
@@ -36,12 +34,13 @@ def find_bounds(codes: np.ndarray, positions: np.ndarray, protect: int) -> list[
             by_code = frame.where(np.minimum(*depths) >= protect).groupby(column)
         lows, highs = by_code.min(), by_code.max()
         evidence = -counts * np.log((spans.max() - spans.min()).clip(lower=1e-9))
-        narrow = (counts >= max(_FEWEST_ROWS, 10 * protect)) & (evidence > MIN_EVIDENCE)
+        narrow = (counts >= max(fewest_rows, 10 * protect)) & (evidence > MIN_EVIDENCE)
         for row, scored in np.argwhere(narrow.to_numpy(bool)).tolist():
             ends = lows.iat[row, scored], highs.iat[row, scored]
             bound = CodeBound(coded, int(counts.index[row]), scored, *ends)
             found.append((evidence.iat[row, scored], bound))
-    return [bound for _, bound in sorted(found, reverse=True)[:_MAX_BOUNDS]]
+    max_bounds = 2000  # each costs a pass over every batch
+    return [bound for _, bound in sorted(found, reverse=True)[:max_bounds]]
 
 
 def limits(bounds: Sequence[CodeBound], codes: np.ndarray, n_scored: int) -> np.ndarray:

@@ -12,9 +12,6 @@ import pandas as pd
 from fourierswarm.rules.expressions import DAY
 from fourierswarm.rules.types import CalendarRule
 
-_HOUR = 3600
-_MAX_DAYS = 200_000  # over a longer span, rows that do not fit are drawn again instead
-
 
 def fitting_dates(
     rules: Sequence[CalendarRule],
@@ -26,12 +23,14 @@ def fitting_dates(
     seconds = values[rules[0].date]
     first, last = (int(end // DAY) for end in span)
     by_day = [rule for rule in rules if rule.part != "hour"]
-    if by_day and last - first < _MAX_DAYS:
+    max_days = 200_000  # over a longer span, rows that do not fit are drawn again instead
+    if by_day and last - first < max_days:
         days = np.arange(first, last + 1)
         seconds = seconds + DAY * _moves(by_day, values, seconds // DAY, days, DAY, rng)
+    hour = 3600
     if by_hour := [rule for rule in rules if rule.part == "hour"]:
-        hours = seconds % DAY // _HOUR
-        seconds = seconds + _HOUR * _moves(by_hour, values, hours, np.arange(24), _HOUR, rng)
+        hours = seconds % DAY // hour
+        seconds = seconds + hour * _moves(by_hour, values, hours, np.arange(24), hour, rng)
     return seconds
 
 

@@ -15,13 +15,6 @@ from fourierswarm.rules.expressions import Expression, RuleTable, column, evalua
 from fourierswarm.rules.formulas import ancestors
 from fourierswarm.rules.types import CalendarRule, Condition, Formula, Lookup, Rule
 
-# A gap is learned if it has this much less entropy than its column, in nats: more is asked of one
-# that keeps clear of zero, since the networks then seldom break the order anyway.
-_SAVING_NEAR_ZERO = 0.25
-_SAVING = 1.0
-_NEAR_ZERO = 0.3  # a gap is near zero if its first decile is under this share of its median
-_SENTINEL_SHARE = 0.05  # one value this common, such as an open end, is not reached through a gap
-
 
 @record("derivation")
 @dataclass(frozen=True)
@@ -123,7 +116,9 @@ def _with_saving(gap: Derivation, table: RuleTable, kept: np.ndarray) -> tuple[f
     """The entropy that the gap saves, beyond what is asked; and the gap, with any sentinel."""
     own = table.values[gap.target]
     values, counts = np.unique(kept[~np.isnan(kept)], return_counts=True)
-    if counts.max() > max(_SENTINEL_SHARE * counts.sum(), 10 * np.median(counts)):
+    # One value this common, such as an open end, is not reached through a gap.
+    sentinel_share = 0.05
+    if counts.max() > max(sentinel_share * counts.sum(), 10 * np.median(counts)):
         gap = replace(gap, sentinel=float(values[counts.argmax()]))
     residuals = gap.residuals(table.values)
     known = np.isfinite(residuals)
@@ -132,7 +127,12 @@ def _with_saving(gap: Derivation, table: RuleTable, kept: np.ndarray) -> tuple[f
     positions = gap.quantiser.to_positions(own[known])
     step = 1.0 if gap.quantiser.step else 1e-9 * (np.ptp(positions) or 1)
     decile, median = np.quantile(np.abs(residuals[known]), [0.1, 0.5])
-    asked = _SAVING_NEAR_ZERO if decile <= _NEAR_ZERO * median else _SAVING
+    # A gap is learned if it has this much less entropy than its column, in nats: more is asked of
+    # one that keeps clear of zero, since the networks then seldom break the order anyway.
+    saving_near_zero = 0.25
+    saving = 1.0
+    near_zero = 0.3  # a gap is near zero if its first decile is under this share of its median
+    asked = saving_near_zero if decile <= near_zero * median else saving
     return _entropy(positions / step) - _entropy(residuals[known] / step) - asked, gap
 
 

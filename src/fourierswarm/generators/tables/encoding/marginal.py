@@ -11,10 +11,6 @@ from scipy.special import pdtrc
 
 from fourierswarm.records import record
 
-_MAX_ROWS = 20_000  # order statistics; more would only add knots to the model file
-_BEND = 1.0  # the Kolmogorov–Smirnov distance from uniform, times √rows, that splits a stretch
-_CHANCE = 0.05  # of finding a false heap or gap in a stretch
-
 
 @record("marginal CDF")
 @dataclass(frozen=True)
@@ -37,7 +33,8 @@ class MarginalCDF:
     @classmethod
     def fit(cls, positions: np.ndarray, holes: np.ndarray, on_grid: bool) -> "MarginalCDF":
         """From finite `positions`. The cells of the `holes` get no share."""
-        places = np.linspace(0, len(positions) - 1, min(len(positions), _MAX_ROWS)).astype(int)
+        max_rows = 20_000  # order statistics; more would only add knots to the model file
+        places = np.linspace(0, len(positions) - 1, min(len(positions), max_rows)).astype(int)
         positions, half = np.sort(positions)[places], 0.5 * on_grid
         holes = holes[(positions[0] < holes) & (holes < positions[-1])]
         values = np.union1d(positions, holes)
@@ -75,9 +72,11 @@ def _cuts(edges: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return np.empty(0, int)
     even = counts[0] + n_rows * ((edges - edges[0]) / width)
     bends = np.abs(counts - even)
-    if bends.max() > _BEND * n_rows**0.5:
+    bend = 1.0  # the Kolmogorov–Smirnov distance from uniform, times √rows, that splits a stretch
+    if bends.max() > bend * n_rows**0.5:
         return np.array([bends.argmax()])
     held, expected = np.diff(counts), np.diff(even)
     chances = np.where(held > 1, pdtrc(np.maximum(held - 2, 0), expected), np.exp(-expected))
-    stands_out = (held != 1) & (chances * n_rows < _CHANCE)
+    chance = 0.05  # of finding a false heap or gap in a stretch
+    stands_out = (held != 1) & (chances * n_rows < chance)
     return 1 + np.flatnonzero(stands_out[1:] | stands_out[:-1])

@@ -10,9 +10,6 @@ from fourierswarm.core.arrays import to_numpy
 from fourierswarm.generators.tables.networks.mlp import mlp
 from fourierswarm.rules.evidence import MAX_LEVELS, excluded_pairs
 
-_FORBIDDEN_LOGIT = 15.0  # taken off a level that the known codes forbid: odds of 1 in 3 million
-_INPUT_GAIN = 4.0  # few one-hot inputs are set, so they are scaled up
-
 
 class CodeModel(nn.Module):
     """An order-agnostic autoregressive model: it predicts each code from any of the others.
@@ -48,9 +45,12 @@ class CodeModel(nn.Module):
 
     def logits(self, codes: Tensor, known: Tensor) -> Sequence[Tensor]:
         inputs = self.one_hot(codes, known)
-        logits = self.network(_INPUT_GAIN * inputs) + self.log_shares
+        input_gain = 4.0  # few one-hot inputs are set, so they are scaled up
+        logits = self.network(input_gain * inputs) + self.log_shares
+        # Taken off a level that the known codes forbid: odds of 1 in 3 million.
+        forbidden_logit = 15.0
         if len(self.forbidden):
-            logits = logits - _FORBIDDEN_LOGIT * (inputs @ self.forbidden.to(inputs))
+            logits = logits - forbidden_logit * (inputs @ self.forbidden.to(inputs))
         return logits.split(self.sizes, dim=1)
 
     def nll(self, codes: Tensor, uniform: Tensor) -> Tensor:

@@ -11,8 +11,6 @@ from fourierswarm.generators.steps import descend, update_ema
 
 Network = TypeVar("Network", bound=nn.Module)
 
-_VALIDATE_EVERY = 20  # steps; a validation costs about as much as two of them
-
 
 class EarlyStopping(nn.Module, Generic[Network]):
     """Trains a network. `best` is the EMA of its weights at the lowest validation loss so far.
@@ -46,7 +44,8 @@ class EarlyStopping(nn.Module, Generic[Network]):
         descend(self.optimiser, loss, rate)
         self.n_updates += 1
         update_ema(self.ema, self.network, int(self.n_updates))
-        if self.n_updates % _VALIDATE_EVERY == 1:
+        validate_every = 20  # steps; a validation costs about as much as two of them
+        if self.n_updates % validate_every == 1:
             with torch.no_grad():
                 self._keep_best(validation_loss(self.ema))
 

@@ -20,11 +20,6 @@ from fourierswarm.generators.tables.networks.rows import ScoreBatch, normal_scor
 
 _OCTAVES = (3.0, 6.0, 12.0)  # frequencies of each score's Fourier features, for fine structure
 _VIEWS = 2 + 2 * len(_OCTAVES)  # features of a score: itself, its innovation, and those
-_CLEAR_DEPENDENCE = 30.0  # a χ² of two degrees; an input with less starts with a smaller gate
-_MAX_INPUTS = 256  # for each column, so that time grows linearly with the columns
-_MAX_REGRESSORS = 48  # for each column in the linear part, for the same reason
-_WIDTH = 32  # hidden units for each column
-_MODES = 8  # Gaussians in a mixture
 MAX_SCORE = 4.5  # about the normal quantile of one row in 300,000
 
 
@@ -48,16 +43,23 @@ class ScoreModel(nn.Module):
 
     def __init__(self, size: int, n_levels: int) -> None:
         super().__init__()
-        n_inputs = min(1 + n_levels + _VIEWS * max(size - 1, 0), _MAX_INPUTS)
+        max_inputs = 256  # for each column, so that time grows linearly with the columns
+        n_inputs = min(1 + n_levels + _VIEWS * max(size - 1, 0), max_inputs)
         self.register_buffer("whitening", torch.eye(size))
         self.register_buffer("inputs", torch.zeros(size, n_inputs, dtype=torch.long))
         self.gates = nn.Parameter(torch.zeros(size, 1, n_inputs))
-        shapes = [(_WIDTH, n_inputs, 0.15), (_WIDTH, _WIDTH, _WIDTH**-0.5), (3 * _MODES, _WIDTH, 0)]
+        width = 32  # hidden units for each column
+        n_modes = 8  # Gaussians in a mixture
+        shapes = [(width, n_inputs, 0.15), (width, width, width**-0.5), (3 * n_modes, width, 0)]
         self.weights = nn.ParameterList(torch.randn(size, a, b) * spread for a, b, spread in shapes)
         # Logits, means and log spreads that add up to about a standard normal.
-        modes = torch.zeros(_MODES), torch.linspace(-0.8, 0.8, _MODES), torch.full([_MODES], -0.16)
+        modes = (
+            torch.zeros(n_modes),
+            torch.linspace(-0.8, 0.8, n_modes),
+            torch.full([n_modes], -0.16),
+        )
         mixture = torch.cat(modes)[:, None].repeat(size, 1, 1)
-        hidden = torch.randn(size, _WIDTH, 1) / 2
+        hidden = torch.randn(size, width, 1) / 2
         self.biases = nn.ParameterList([hidden, torch.zeros_like(hidden), mixture])
 
     @torch.no_grad()
@@ -77,7 +79,9 @@ class ScoreModel(nn.Module):
         chi2, chosen = torch.where(is_earlier, chi2, -1).topk(self.inputs.shape[1])
         self.inputs.copy_(chosen * (chi2 >= 0))
         is_wave = (self.inputs >= first) & (place[self.inputs] % _VIEWS >= 2)
-        self.gates[:, 0] = (chi2 / _CLEAR_DEPENDENCE).clamp(0, 1) ** 2 * torch.where(
+        # A χ² of two degrees; an input with less starts with a smaller gate.
+        clear_dependence = 30.0
+        self.gates[:, 0] = (chi2 / clear_dependence).clamp(0, 1) ** 2 * torch.where(
             is_wave, 0.1, 1.0
         )
 
@@ -146,8 +150,9 @@ def _sparse_whitening(scores: np.ndarray) -> np.ndarray:
     moments = scores.T @ scores / n + 1e-4 * np.eye(size)
     scales = np.sqrt(moments.diagonal())
     correlations, whitening = moments / np.outer(scales, scales), np.eye(size)
+    max_regressors = 48  # for each column in the linear part, for the same reason
     for j in range(1, size):
-        most = min(j, n // 4, _MAX_REGRESSORS)
+        most = min(j, n // 4, max_regressors)
         with warnings.catch_warnings(action="ignore"):  # the path ends where nothing is left
             path = orthogonal_mp_gram(
                 correlations[:j, :j], correlations[:j, j], n_nonzero_coefs=most, return_path=True

@@ -11,8 +11,6 @@ from fourierswarm.generators.tables.networks.mlp import mlp
 from fourierswarm.generators.tables.networks.rows import ScoreBatch
 from fourierswarm.nn.loss import MMDLoss
 
-_FEW_SCORES = 8  # a step's noise grows with the scores, so more of them get a lower rate
-
 
 class Draft(NamedTuple):
     """Rows before the correction, with the spread of the Gaussian behind each score."""
@@ -41,7 +39,8 @@ class Shift(nn.Module):
         """Move the network and then the particles; give the squared MMD before that."""
         made = _corrected(self.network, draft, whitening)
         loss = self.mmd2(_kernel_input(made, whitening), _kernel_input(real, whitening))
-        descend(self.optimiser, loss, rate * min(_FEW_SCORES / len(whitening), 1))
+        few_scores = 8  # a step's noise grows with the scores, so more of them get a lower rate
+        descend(self.optimiser, loss, rate * min(few_scores / len(whitening), 1))
         self.n_updates += 1
         update_ema(self.ema, self.network, int(self.n_updates))
         return loss.item()
