@@ -116,7 +116,7 @@ def simulated(_):
     methods = METHODS | {"its ratio, with no particle moved": _each(fixed_particles)}
     rows = []
     for label, method in methods.items():
-        runs = {p: max(n // 10, 4) if method is metas else n for p, n in problems.items()}
+        runs = {p: n // 4 if method is metas else n for p, n in problems.items()}
         found = [scores(p, getattr(selection, p), n, label, method) for p, n in runs.items()]
         rows.append([label, *(f"{error:.2f} ({share:.0%})" for error, share in found)])
     return table(["weights", "Kang and Schafer, 200 runs", "hidden interaction, 20 runs"], rows)

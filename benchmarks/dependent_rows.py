@@ -82,7 +82,7 @@ def main():
             rows.append([name, *(f"{each:z.2f}" for each in scores), *coverages, f"{width:.1f}"])
     header = ["table", "R² printed", "on new rows", "RMSE printed", "on new rows"]
     header += ["coverage", "at worst", "width"]
-    publish("benchmarks/predict.md", "dependence", table(header, rows), options.write)
+    publish("benchmarks/dependence.md", "dependence-fit", table(header, rows), options.write)
 
 
 if __name__ == "__main__":

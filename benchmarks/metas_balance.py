@@ -15,7 +15,7 @@ def weights(sample, target):
         Sample.from_frame(pd.DataFrame(side).rename_axis("id").reset_index())
         for side in (sample, target)
     )
-    return sample.set_target(target).adjust().df["weight"].tolist()
+    return sample.set_target(target).adjust(num_lambdas=25).df["weight"].tolist()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""What was written against release 11d9bcb, or saved by it, keeps working.
+"""What was written against a release, or saved by it, keeps working.
 
-That commit made every fixture here. Never make them again.
+Commit 11d9bcb made the fixtures that end in 1, and 18a6ddb those in 2. Never make them again.
 """
 
 import pickle
@@ -24,8 +24,9 @@ NEW_DEFAULTS = [
 ]
 
 
-def test_every_public_name_argument_field_and_flag_is_still_there():
-    released = (FIXTURES / "public-surface-1.txt").read_text().splitlines()
+@pytest.mark.parametrize("release", [1, 2])
+def test_every_public_name_argument_field_and_flag_is_still_there(release):
+    released = (FIXTURES / f"public-surface-{release}.txt").read_text().splitlines()
     assert sorted(set(released) - set(surface())) == NEW_DEFAULTS
 
 

@@ -17,7 +17,7 @@ from fourierswarm._limits import check_memory
 from fourierswarm._progress import progress_bar
 from fourierswarm.columns.frames import TableLike, as_frame
 from fourierswarm.core import cluster
-from fourierswarm.core.arrays import check_count
+from fourierswarm.core.arrays import check_count, chunk_slices
 from fourierswarm.core.objectives import objective_named
 from fourierswarm.estimators import cloud
 from fourierswarm.estimators.encoding.encoder import TableEncoder
@@ -212,8 +212,10 @@ def _on_chunks(
     encoder: TableEncoder, function: Callable[[np.ndarray], np.ndarray], frame: pd.DataFrame
 ) -> np.ndarray:
     """The rows are encoded in float64, so a row's result does not depend on its chunk."""
-    chunks = row_chunks(len(frame), len(encoder.owners))
-    found = [function(encoder.encode(frame.iloc[chunk], chunk.start, np.nan)) for chunk in chunks]
+    # Encoding has a high cost for each call, so it takes longer runs than the features could.
+    runs = chunk_slices(len(frame), 2**21 // max(len(encoder.owners), 32) + 1)
+    encoded = (encoder.encode(frame.iloc[run], run.start, np.nan) for run in runs)
+    found = [function(x[rows]) for x in encoded for rows in row_chunks(*x.shape)]
     return np.concatenate(found or [function(np.zeros((1, encoder.width)))[:0]])
 
 

@@ -14,7 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fourierswarm.core.arrays import to_numpy
+from fourierswarm.core.arrays import check_count, to_numpy
 from fourierswarm.generators.images.mixture import are_shared
 from fourierswarm.generators.images.networks import Shape
 from fourierswarm.nn import resnet
@@ -68,6 +68,7 @@ class Coder(nn.Module):
 
     def __init__(self, shape: Shape, size: int) -> None:
         super().__init__()
+        check_count(size, "latent_size", minimum=3)  # both parts of a code need a number
         channels, *self.sides = shape
         shrink = min(self.DRAFT_SIDE / max(self.sides), 1)
         self.draft_shape = (channels, *(math.ceil(side * shrink) for side in self.sides))
