@@ -184,3 +184,12 @@ def test_the_command_writes_weights_that_compare_and_fit_take(survey, tmp_path, 
     assert "already a column 'weight'" in run("balance w.csv b.csv -o again.csv", status=2).output
     target.assign(weight=70).to_csv("patients.csv", index=False)
     assert "--force" in run("balance a.csv b.csv -o patients.csv", status=2).output
+
+
+def test_the_command_writes_an_ignored_outcome_as_numbers(rng, tmp_path):
+    sample = people(rng, 300).assign(spend=rng.random(300).round(2))
+    sample.to_csv(tmp_path / "a.csv", index=False, sep=";", decimal=",")
+    people(rng, 300).to_csv(tmp_path / "b.csv", index=False)
+    a, b, out = (str(tmp_path / name) for name in ("a.csv", "b.csv", "out.parquet"))
+    assert CliRunner().invoke(app, ["balance", a, b, "--ignore", "spend", "-o", out]).exit_code == 0
+    pd.testing.assert_series_equal(pd.read_parquet(out).spend, sample.spend)

@@ -67,8 +67,11 @@ def balance(
     if str(sample) == str(target) == "-":
         raise ValueError("only one table can come from standard input")
     with collected_notes() as notes, connected(scheduler):
-        options = ReadOptions(**reading.keywords(ignore))
-        tables = [open_table(path, options, on_dask=bool(scheduler)) for path in (sample, target)]
+        # An ignored outcome is written out with the sample, so there it must get its type.
+        tables = [
+            open_table(path, ReadOptions(**reading.keywords(text)), on_dask=bool(scheduler))
+            for path, text in ((sample, None if output else ignore), (target, ignore))
+        ]
         known = {column for table in tables for column in table.head()}
         taken = [column for column in known if folded(column) == folded(name)]
         if output and taken and folded(weights) != folded(name):
