@@ -200,8 +200,9 @@ def accept(data):
     return (
         f"In the next 30 weeks, `accept` gave {counts[0]} alarm(s), and fitting again on the three "
         f"new weeks gave {counts[1]}. With no change at all, they give {unchanged}. Zeros in "
-        f"a third of the next week's humidity then gave: {check.alarm=}, {check.culprits=}."
-    ).replace("check.", "")
+        f"a third of the next week's humidity then gave {'an' if check.alarm else 'no'} alarm, "
+        f"with a score of {check.score:.1f} against a threshold of {check.threshold:.1f}."
+    )
 
 
 def main():

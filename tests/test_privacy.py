@@ -47,6 +47,13 @@ def test_a_monitors_file_and_checks_hold_no_name_remark_or_rare_label(tables, tm
     assert "told the nurse" not in text
 
 
+@pytest.mark.parametrize("option", ["time", "weights"])
+def test_an_error_about_a_column_of_names_quotes_none(tables, option):
+    with pytest.raises(ValueError, match="'who'") as caught:
+        fs.compare(*tables, **{option: "who"})
+    assert not found_in(str(caught.value), *tables)
+
+
 def test_a_number_that_one_person_repeats_is_not_named(rng):
     a, b = visits(rng, 0, 40, 12), visits(rng, 200, 40, 12)
     change = fs.compare(a, b, groups=False, **QUICK).columns.at["income", "change"]

@@ -179,6 +179,16 @@ def test_an_accepted_column_is_quiet_and_still_watched(
     assert monitor.history.accepted.tolist() == ["", column, *[""] * 5]
 
 
+def test_a_column_in_an_accepted_unit_is_watched_as_closely_as_before(monitor, rng):
+    untouched, rows = copy.copy(monitor), week(rng, 15)
+    assert monitor.update(week(rng, 14).eval("spend = spend * 100")).alarm
+    monitor.accept("spend")
+    rows = rows.assign(spend=rows.spend.mask(rng.random(len(rows)) < 0.1, 0))
+    before, after = untouched.update(rows), monitor.update(rows.eval("spend = spend * 100"))
+    assert before.alarm
+    assert after.score == pytest.approx(before.score, rel=0.05)
+
+
 def test_a_new_normal_takes_recent_rows_that_are_not_broken(monitor, rng):
     with pytest.raises(ValueError, match="check more batches first"):
         monitor.accept("spend")

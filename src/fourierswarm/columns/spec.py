@@ -125,10 +125,12 @@ class ColumnSpec:
                 numbers[unread] = to_floats(parsed) - float(self.origin)
         for row in unread[np.isnan(numbers[unread])]:
             if not is_missing(cell := cells[row].as_py()):
+                wanted = f"column {name!r} should hold {KIND_NAMES[self.kind]}"
+                if self.kind == "number" and len(cells) >= 5 and np.isnan(numbers).all():
+                    raise ValueError(f"{wanted}, but has only text")  # which may be names
                 cure = "write it as 2024-12-31" if self.kind == "date" else "mend it"
                 raise ValueError(
-                    f"column {name!r} should hold {KIND_NAMES[self.kind]}, "
-                    f"but row {first_row + row + 1} has {shortened(cell)!r}: {cure}"
+                    f"{wanted}, but row {first_row + row + 1} has {shortened(cell)!r}: {cure}"
                 )
         seconds_a_day = 86_400
         return numbers % seconds_a_day if self.kind == "time" else numbers

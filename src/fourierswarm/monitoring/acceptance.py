@@ -1,7 +1,8 @@
 """A new normal for one column: its recent rows take the place of the reference's.
 
 The column gets a new scale or new labels, so that its features work as they did. Those that read it
-then take their means from the recent rows, and so are less sure of them. All else stays.
+then take their means from the recent rows, and so are less sure of them; unless only its unit has
+changed. All else stays.
 """
 
 from collections.abc import Hashable
@@ -17,6 +18,7 @@ from fourierswarm.monitoring.evidence.baseline import Baseline, baseline_of, var
 from fourierswarm.monitoring.evidence.faults import BadNumbers, bad_numbers
 from fourierswarm.monitoring.evidence.particles import Whitening
 from fourierswarm.monitoring.evidence.pool import Pool
+from fourierswarm.monitoring.evidence.windows import Windows
 from fourierswarm.monitoring.reference import Reference
 from fourierswarm.monitoring.rows import HeldRows
 
@@ -47,16 +49,15 @@ def accepted(
     reference: Reference, place: int, recent: HeldRows, rng: np.random.Generator
 ) -> tuple[Reference, HeldRows]:
     """The reference with the `recent` rows' column at `place`; and those rows, encoded anew."""
+    if converted := _in_another_unit(reference, place, recent):
+        return converted
     pool = _refitted(reference, place, recent.values[place])
     encoder = pool.encoder
     is_own = encoder.owners == place
     recent = replace(recent, cells=_encoded_anew(encoder, place, recent))
     rows = Encoded(encoder, recent.cells)
 
-    probe = reference.held[:256]
-    others = np.where(is_own, rng.choice(recent.cells, len(probe)), probe)
-    before, after = (pool.features(Encoded(encoder, cells)) for cells in (probe, others))
-    reads = (pool.owners == place) | (np.abs(after - before) > 1e-5).any(axis=0)
+    reads = _reading(pool, place, reference.held, recent.cells)
     baseline = _rebased(reference.baseline, reference, pool, rows, reads, reference.period_rows)
 
     segments = reference.segments
@@ -88,7 +89,46 @@ def accepted(
     return changed, recent
 
 
-def _refitted(reference: Reference, place: int, values: np.ndarray) -> Pool:
+def _in_another_unit(
+    reference: Reference, place: int, recent: HeldRows
+) -> tuple[Reference, HeldRows] | None:
+    """If the old baseline fits once a power of ten is undone, it is kept, with all its power."""
+    column, usual = reference.pool.encoder.columns[place], reference.shown.values[place]
+    if not _is_scalar(column) or column.spec.kind != "number" or column.spec.origin:
+        return None
+    before, after = (np.abs(x[np.isfinite(x) & (x != 0)]) for x in (usual, recent.values[place]))
+    if not (len(before) and len(after)):
+        return None
+    factor = 10.0 ** round(np.log10(np.median(after) / np.median(before)))
+    pool = _refitted(reference, place, recent.values[place], factor)
+    recent = replace(recent, cells=_encoded_anew(pool.encoder, place, recent))
+    sums = pool.sums(Encoded(pool.encoder, recent.cells), np.zeros(len(recent), int), 1)
+    n_rows = np.array([len(recent) / reference.rows_per_unit])
+    pairs = n_rows * (reference.period_rows or n_rows)
+    z = reference.baseline.z_scores(
+        Windows(np.zeros(1), n_rows, pairs, sums / reference.rows_per_unit)
+    )
+    if factor == 1 or np.abs(z[0, _reading(pool, place, reference.held, recent.cells)]).max() > 4:
+        return None
+    values = list(reference.shown.values)
+    values[place] = factor * usual
+    return replace(
+        reference, pool=pool, shown=replace(reference.shown, values=tuple(values))
+    ), recent
+
+
+def _reading(pool: Pool, place: int, usual: np.ndarray, recent: np.ndarray) -> np.ndarray:
+    """Which features read a column: those that move when some cells get the `recent` ones of it."""
+    probe = usual[:256]
+    others = np.where(pool.encoder.owners == place, np.resize(recent, probe.shape), probe)
+    before, after = (pool.features(Encoded(pool.encoder, cells)) for cells in (probe, others))
+    return (pool.owners == place) | (np.abs(after - before) > 1e-5).any(axis=0)
+
+
+def _refitted(
+    reference: Reference, place: int, values: np.ndarray, factor: float | None = None
+) -> Pool:
+    """With a new scale or new labels that suit the `values`, or else the scale times a `factor`."""
     encoder = reference.pool.encoder
     columns, scales = list(encoder.columns), list(encoder.scales)
     cell = int(np.argmax(encoder.owners == place))
@@ -97,7 +137,11 @@ def _refitted(reference: Reference, place: int, values: np.ndarray) -> Pool:
     elif _is_scalar(columns[place]) and (scale := scales[cell]) is not None:
         origin = float(columns[place].spec.origin)
         usual = reference.shown.values[place] - origin
-        scales[cell] = _rescaled(scale, usual, values - origin, reference)
+        scales[cell] = (
+            scale.after(factor, 0)
+            if factor
+            else _rescaled(scale, usual, values - origin, reference)
+        )
     encoder = replace(encoder, columns=tuple(columns), scales=tuple(scales))
     families = tuple(
         bad_numbers(encoder) if isinstance(family.features, BadNumbers) else family

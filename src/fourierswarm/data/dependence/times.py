@@ -33,7 +33,9 @@ def read_times(cells: pd.Series) -> np.ndarray:
     if spec.kind == "category" and (starts := parse_periods(to_arrow(as_labels(cells)))):
         return to_floats(starts)
     if spec.role != "timestamp" or not (formats := date_formats(example)):
-        raise ValueError(f"time must hold numbers, or dates in one format; it has {example!r}")
+        raise ValueError(
+            f"time must hold numbers, or dates in one format, and {cells.name!r} does not"
+        )
     # Dates that could be day first or month first must give one order, or be in the file's order.
     readings = [ColumnSpec("date", each).to_numbers(cells) for each in formats]
     if not np.array_equal(readings[0].argsort(kind="stable"), readings[-1].argsort(kind="stable")):
