@@ -198,13 +198,14 @@ def pair_products(z):
 
 
 def joint_delays(data, problems, n_streams):
-    """With everything, without the test of the mean, and with the pool alone."""
+    """With everything, with particles that do not move, and with the pool alone."""
     before, changes = problems(data)
     monitor, found = fitted(draw(before, 10_000, np.random.default_rng(0))), {}
     for label, after in changes.items():
         rngs = map(np.random.default_rng, range(1, n_streams + 1))
         runs, found[label] = [streams.stream(before, after, rng, 200, 40) for rng in rngs], []
-        for context in (nullcontext(), without("MEAN_SHIFT_SHARE"), pool_alone()):
+        unmoved = patch("fourierswarm.core.flow.step", lambda state, *_: (state, 0.0))
+        for context in (nullcontext(), unmoved, pool_alone()):
             with context:
                 found[label].append(np.mean([monitor_delay(monitor, rows, 200) for rows in runs]))
     return found
@@ -222,7 +223,13 @@ def particles(data):
     with pool_alone():
         alone = delays(data, "pool")
     ratio = geometric_mean(delays(data, "Monitor") / alone)
-    header = ["rows of delay", "Monitor", "without Hotelling's", "fixed pool alone", "ratio"]
+    header = [
+        "rows of delay",
+        "Monitor",
+        "with unmoved particles",
+        "fixed pool alone",
+        "ratio to that",
+    ]
     return (
         f"{table(header, rows)}\n\nOn the changes in one column, above, the ratio is {ratio:.2f}."
     )

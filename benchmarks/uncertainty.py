@@ -134,7 +134,7 @@ def intervals(data):
 def gaussian(data):
     names = tabular.GP_TABLES
     runs = list(
-        zip(*([measured(data, ours, name, k) for name in names] for k in range(10)), strict=True)
+        zip(*([measured(data, ours, name, k) for name in names] for k in range(3)), strict=True)
     )
 
     def row(label, key, digits):

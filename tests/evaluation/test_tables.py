@@ -212,3 +212,12 @@ def test_broken_rules_are_counted_and_fail_the_rows(rng, without_trees):
 def test_every_dtype_is_scored(rng, without_trees):
     real = pd.DataFrame({name: column_of(name, rng.random(60), gaps=True) for name in DTYPES})
     assert fs.evaluate_table(real, real[::-1], random_state=0).generated.copies == 1
+
+
+def test_twins_among_the_real_rows_give_an_attack_no_advantage(rng):
+    rows = rng.normal(size=(900, 5))
+    rows = rng.permutation(np.vstack([rows, rows[:600]]))
+    fresh = rng.normal(size=(900, 5))
+    privacy = fs.evaluate_table(rows[:900], fresh, held_out=rows[900:], random_state=0).privacy
+    assert privacy.membership_auc == pytest.approx(0.5, abs=0.05)
+    assert not privacy.leaks

@@ -112,9 +112,12 @@ def assess(
     if others is None:
         return Privacy(bool(reasons), reasons, shares[0], shares[1])
 
-    # Each real row's distance to the other real rows allows for how crowded its place is.
+    # Each real row's distance to the other real rows allows for how crowded its place is. A twin
+    # must not count, since only the members have had theirs removed.
     real = space.encode(pd.concat([members, others]))
-    to_generated, to_real = nearest(real, generated)[0][:, 0], nearest(real, real, 2)[0][:, 1]
+    distinct = np.unique(real, axis=0)
+    to_generated = nearest(real, generated)[0][:, 0]
+    to_real = nearest(real, distinct, min(2, len(distinct)))[0][:, -1]
     ratios = (to_generated + 1e-8) / (to_real + 1e-8)  # so that of two zero distances is 1
     is_member = np.arange(len(real)) < len(members)
     if (excess := _excess(ratios[is_member], ratios[~is_member])) and not reasons:
