@@ -106,3 +106,16 @@ def test_a_monitor_takes_its_periods_from_a_date_which_a_batch_may_lack(rng):
     checks = [monitor.update(day(30)), monitor.update(day(31).drop(columns="date"))]
     assert [(check.alarm, check.time) for check in checks] == [(False, "2024-01-31"), (False, None)]
     assert "collapsed" in monitor.update(day(32).assign(date=pd.Timestamp("1970"))).schema["date"]
+
+
+def test_rows_appended_to_one_table_are_a_difference_and_no_series(rng):
+    a, b = rng.normal(size=(2, 300, 3))
+    b[225:, 0] += 2
+    result = fs.compare(a, b, random_state=0)
+    assert (result.reject, result.dependence) == (True, None)
+
+
+def test_copies_in_a_reference_do_not_blunt_the_check_of_a_batch_that_has_none(rng):
+    rows, batch = rng.normal(size=(3000, 3)), rng.normal([0.5, 0, 0], size=(200, 3))
+    once, thrice = (fs.Monitor(random_state=0).fit(rows.repeat(k, axis=0)) for k in (1, 3))
+    assert thrice.update(batch).score == pytest.approx(once.update(batch).score, rel=0.35)

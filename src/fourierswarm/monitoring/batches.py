@@ -131,7 +131,6 @@ class _Reader:
         scored = self._scored(frame, broken)
         codes = self._segments(frame, broken)
         people = People.named_by(frame, list(reference.roles.identifiers))
-        n_independent = len(frame) / self._rows_per_unit(frame)
         if unread := [column.name for column in encoder.columns if column.name not in frame]:
             frame = frame.reindex(columns=[*frame.columns, *unread])
         draws = rng.random(len(frame))
@@ -146,7 +145,7 @@ class _Reader:
         }
         batch = SummedBatch(
             n_rows=len(frame),
-            n_independent=n_independent,
+            n_independent=len(frame) / self._rows_per_unit(frame, rows.cells),
             sums=sums.sum(axis=0),
             by_segment=by_segment,
             rows=rows,
@@ -199,11 +198,16 @@ class _Reader:
         broken |= {segments.column.name: "is missing"} if segments else {}
         return np.full(len(frame), -1)
 
-    def _rows_per_unit(self, frame: pd.DataFrame) -> float:
-        if (groups := self.reference.roles.groups) not in frame:
-            return min(self.reference.rows_per_unit, len(frame))
-        (units,) = People.named_by(frame, [groups]).units
-        return np.bincount(units)[units].mean()
+    def _rows_per_unit(self, frame: pd.DataFrame, cells: np.ndarray) -> float:
+        """The batch's own, if it can show its units; or else the reference's."""
+        groups, usual = self.reference.roles.groups, self.reference.rows_per_unit
+        if groups in frame:
+            (units,) = People.named_by(frame, [groups]).units
+            return np.bincount(units)[units].mean()
+        if groups is not None or usual == 1 or len(frame) < 20:
+            return min(usual, len(frame))
+        _, copies = np.unique(np.nan_to_num(cells), axis=0, return_inverse=True)
+        return np.bincount(copies)[copies].mean()
 
 
 def _as_table(data: TableLike, format_: BatchFormat) -> TableLike:

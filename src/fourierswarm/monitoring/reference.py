@@ -149,7 +149,7 @@ class Reference:
 
     @cached_property
     def mean_shift(self) -> MeanShift:
-        return MeanShift.fit(WhitenedRows.of(np.vstack(self.white)))
+        return MeanShift.fit(WhitenedRows.of(np.vstack(self.white)), self.rows_per_unit)
 
     @cached_property
     def segment_log_weights(self) -> np.ndarray:

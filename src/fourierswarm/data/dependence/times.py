@@ -13,8 +13,9 @@ from fourierswarm.columns.inference import spec_of
 from fourierswarm.columns.labels import as_labels
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.data.dependence.view import View, spread_over
-from fourierswarm.stats.serial import find_dependence
+from fourierswarm.stats.serial import autocorrelation_time, find_dependence
 
+_CHECKED_ROWS = 12_000  # in a run that is searched for dependence
 _STEP_NAME = re.compile(r"t|time|step|period|hour|day|date|week|month|quarter|year", re.IGNORECASE)
 _BIRTH_NAME = re.compile(r"birth|born|(^|[\W_])dob($|[\W_])", re.IGNORECASE)
 
@@ -64,7 +65,24 @@ def find_time(view: View, names: list[Hashable]) -> tuple[Hashable | None, np.nd
     places = _places(view.frames)
     if is_order_tested or not _are_dependent(view, spread_over(names), places, True):
         return None
-    return None if _is_sorted_by_value(view) else (None, places)
+    return None if _is_sorted_by_value(view) or _has_shuffled_side(view, names) else (None, places)
+
+
+def _has_shuffled_side(view: View, names: list[Hashable]) -> bool:
+    """Whether one of two tables has no trace of memory, though it is long enough to show one.
+
+    The two then cannot be stretches of one series, and the other was more likely put together
+    from parts.
+    """
+    sides = [np.flatnonzero(view.side == k) for k in range(len(view.frames))]
+    long_enough = [rows for rows in sides if len(rows) >= max(*map(len, sides), 128) / 2]
+    return len(sides) == 2 and any(
+        all(
+            autocorrelation_time([view.scores(spread_over(names), run)]) == 1
+            for run in (rows[:_CHECKED_ROWS], rows[:: len(rows) // _CHECKED_ROWS + 1])
+        )
+        for rows in long_enough
+    )
 
 
 def _places(frames: list[pd.DataFrame]) -> np.ndarray:
@@ -121,10 +139,9 @@ def _are_dependent(view: View, names: list[Hashable], times: np.ndarray, in_orde
     """The first rows in time show a short memory, and a stride through all of them a slow drift."""
     if not names:
         return False
-    checked_rows = 12_000  # in a run that is searched for dependence
-    runs = [np.arange(0, len(times), len(times) // checked_rows + 1)]
-    if len(times) > checked_rows:
-        runs.append(np.argpartition(times, checked_rows)[:checked_rows])
+    runs = [np.arange(0, len(times), len(times) // _CHECKED_ROWS + 1)]
+    if len(times) > _CHECKED_ROWS:
+        runs.append(np.argpartition(times, _CHECKED_ROWS)[:_CHECKED_ROWS])
     for run in runs:
         rows = np.random.default_rng(0).permutation(run)  # so that ties are in no order
         rows = rows[np.argsort(times[rows], kind="stable")]

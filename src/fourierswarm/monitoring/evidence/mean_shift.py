@@ -18,14 +18,14 @@ class MeanShift:
 
     centre: np.ndarray
     traces: tuple[float, float, float]
-    n_rows: int
+    n_rows: float  # that the reference's are worth
 
     @classmethod
-    def fit(cls, reference: WhitenedRows) -> "MeanShift":
+    def fit(cls, reference: WhitenedRows, rows_per_unit: float = 1.0) -> "MeanShift":
         covariance = reference.covariance + 1e-9 * np.eye(len(reference.mean))
         squared = covariance @ covariance
         traces = np.trace(covariance), np.trace(squared), np.sum(squared * covariance)
-        return cls(reference.mean, traces, len(reference.rows))
+        return cls(reference.mean, traces, len(reference.rows) / rows_per_unit)
 
     def sums(self, x: np.ndarray) -> np.ndarray:
         """Of the centred rows, and then of their squared lengths."""

@@ -110,7 +110,9 @@ class Stream:
             self.witness_windows.extended(
                 number, worth * scores.sum(axis=0), worth * len(x), 0, longest
             ),
-            self.mean_windows.extended(number, reference.mean_shift.sums(x), len(x), 0, longest),
+            self.mean_windows.extended(
+                number, worth * reference.mean_shift.sums(x), worth * len(x), 0, longest
+            ),
             self.swarm.learn(x, reference.training, rng),
             self.latest.followed_by(batch.rows)[-KEPT_ROWS:],
             by_segment,
@@ -128,7 +130,7 @@ class Stream:
     def evidence(self, reference: Reference) -> WindowEvidence:
         witnesses = _witness_baseline(reference).z_scores(self.witness_windows)
         mean_shift = reference.mean_shift.z_scores(self.mean_windows)
-        if reference.n_periods or reference.rows_per_unit > 1:  # it takes rows as independent
+        if reference.n_periods:  # it has no term for their shifts
             mean_shift = np.zeros_like(mean_shift)
         if effective_periods(reference.baseline, reference.n_periods or 1) < reference.n_periods:
             witnesses = np.zeros_like(
