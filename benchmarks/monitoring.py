@@ -200,7 +200,8 @@ def pair_products(z):
 def joint_delays(data, problems, n_streams):
     """With everything, with particles that do not move, and with the pool alone."""
     before, changes = problems(data)
-    monitor, found = fitted(draw(before, 10_000, np.random.default_rng(0))), {}
+    # Draws with replacement are independent, but from so small a table they would pass for copies.
+    monitor, found = fitted(draw(before, 10_000, np.random.default_rng(0)), groups=False), {}
     for label, after in changes.items():
         rngs = map(np.random.default_rng, range(1, n_streams + 1))
         runs, found[label] = [streams.stream(before, after, rng, 200, 40) for rng in rngs], []
