@@ -99,12 +99,14 @@ def solve(
         z, shares = np.vstack([z[:n_source], mean]), np.append(rows.shares[:n_source], 1)
         rows = Sides(z, rows.in_target[: n_source + 1], shares)
     log_ratios, factor, last = times(z, coefficients), None, math.inf
-    losses = losses_of(log_ratios, rows, cap)
+    losses, factored_at = losses_of(log_ratios, rows, cap), log_ratios
     for _ in range(50):
         gradient = losses.slopes.astype(np.float32) @ z + ridge * coefficients
-        # The Hessian is most of the work, so it is kept for as long as its steps gain quickly.
-        if factor is None or gradient @ cho_solve(factor, gradient) > last / 3:
-            factor = cho_factor(_hessian(z, losses.curvatures, ridge))
+        # The Hessian is most of the work, so it is kept while its steps gain quickly, and while the
+        # weights are too near to its own for a new one to differ.
+        has_moved = np.sqrt(losses.curvatures @ (log_ratios - factored_at) ** 2) > 0.1
+        if factor is None or (has_moved and gradient @ cho_solve(factor, gradient) > last / 3):
+            factor, factored_at = cho_factor(_hessian(z, losses.curvatures, ridge)), log_ratios
         step = -cho_solve(factor, gradient)
         last = -gradient @ step
         if last * size < 1e-4:  # in squared standard errors
