@@ -8,9 +8,24 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import fourierswarm as fs
-from fourierswarm.cli.console import Json, Seed, collected_notes, connected, note, say
-from fourierswarm.cli.outputs import Force, check_output, is_report, is_sample, mark_sample
-from fourierswarm.cli.reading import FORMATS, Reading, names_option, split_names, with_reading
+from fourierswarm.cli.console import Json, Scheduler, Seed, collected_notes, connected, note, say
+from fourierswarm.cli.outputs import (
+    Force,
+    Report,
+    check_output,
+    is_report,
+    is_sample,
+    mark_sample,
+    write_report,
+)
+from fourierswarm.cli.reading import (
+    FORMATS,
+    Reading,
+    names_of_pair,
+    names_option,
+    split_names,
+    with_reading,
+)
 from fourierswarm.render.json import to_json
 
 if TYPE_CHECKING:
@@ -39,17 +54,14 @@ def balance(
         list[str] | None, names_option("Balance all but these, such as an outcome.")
     ] = None,
     json: Json = False,
-    report: Annotated[Path | None, Option(help="Also write an HTML page with plots.")] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Read large files on this Dask cluster.")
-    ] = None,
+    report: Report = None,
+    scheduler: Scheduler = None,
     seed: Seed = 0,
     force: Force = False,
     *,
     reading: Reading,
 ) -> None:
     """Weight a sample's rows so that it stands for a target."""
-    from fourierswarm._files import replacing
     from fourierswarm.columns.names import folded
     from fourierswarm.io.chunks import open_table
     from fourierswarm.io.options import ReadOptions
@@ -64,8 +76,7 @@ def balance(
         check_output(report, sample, target, is_own=is_report, force=force)
     if output and report and output.resolve() == report.resolve():
         raise ValueError(f"{report} is also the output: choose another name for the report")
-    if str(sample) == str(target) == "-":
-        raise ValueError("only one table can come from standard input")
+    names = names_of_pair(sample, target)
     with collected_notes() as notes, connected(scheduler):
         # An ignored outcome is written out with the sample, so there it must get its type.
         tables = [
@@ -92,13 +103,9 @@ def balance(
             write_chunks(_weighted(tables[0], result.weights, name), output)
             mark_sample(output)
             note(f"wrote {len(result.weights):,} rows with the column {name!r} to {output}")
-    shown = (sample.name, target.name) if sample.name != target.name else (sample, target)
-    first, second = ("standard input" if each == "-" else str(each) for each in shown)
     if report is not None:
-        with replacing(report) as file:
-            file.write(result.to_html((first, second)).encode())
-        note(f"the report is {report}")
-    say(to_json(result.to_dict()) if json else describe(result, (first, second), notes=False))
+        write_report(report, result.to_html(names))
+    say(to_json(result.to_dict()) if json else describe(result, names, notes=False))
 
 
 def _weighted(table: "ChunkedTable", weights: "np.ndarray", name: str) -> Iterator["pd.DataFrame"]:

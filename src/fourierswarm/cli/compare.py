@@ -7,16 +7,19 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import fourierswarm as fs
-from fourierswarm.cli.console import Json, Seed, collected_notes, connected, note, say
+from fourierswarm.cli.console import Json, Scheduler, Seed, collected_notes, connected, say
 from fourierswarm.cli.outputs import (
     Force,
+    Report,
     check_output,
     is_report,
+    write_report,
 )
 from fourierswarm.cli.reading import (
     FORMATS,
     Reading,
     column_or_flag,
+    names_of_pair,
     names_option,
     split_names,
     with_reading,
@@ -66,29 +69,25 @@ def compare(
         int, Option(help="Raise it to see finer changes in large tables.")
     ] = 2048,
     json: Json = False,
-    report: Annotated[Path | None, Option(help="Also write an HTML page with plots.")] = None,
+    report: Report = None,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit with 1 if they differ.")] = False,
     in_memory: Annotated[
         bool, Option("--in-memory", help="Read large files whole, and not in chunks.")
     ] = False,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Read large files on this Dask cluster.")
-    ] = None,
+    scheduler: Scheduler = None,
     seed: Seed = 0,
     force: Force = False,
     *,
     reading: Reading,
 ) -> None:
     """Test whether two tables differ; say by how much, and where."""
-    from fourierswarm._files import replacing
     from fourierswarm.io.chunks import open_table
     from fourierswarm.io.options import ReadOptions
     from fourierswarm.twosample.summary import describe
 
     if report is not None:
         check_output(report, a, b, is_own=is_report, force=force)
-    if str(a) == str(b) == "-":
-        raise ValueError("only one table can come from standard input")
+    names = names_of_pair(a, b)
     whole = in_memory or any(column_or_flag(key, ()) for key in (groups, time))
     if whole and scheduler:
         raise ValueError("--scheduler does not go with --groups, --time or --in-memory")
@@ -120,13 +119,9 @@ def compare(
         except ValueError as error:
             raise ValueError(f"{error} (a is {a}, b is {b})") from error
     result = replace(result, notes=notes)
-    shown = (a.name, b.name) if a.name != b.name else (str(a), str(b))
-    first, second = ("standard input" if name == "-" else name for name in shown)
     if report is not None:
-        with replacing(report) as file:
-            file.write(result.to_html((first, second)).encode())
-        note(f"the report is {report}")
-    say(to_json(result) if json else describe(result, (first, second), notes=False))
+        write_report(report, result.to_html(names))
+    say(to_json(result) if json else describe(result, names, notes=False))
     if exit_code and result.reject:
         raise Exit(1)
     if exit_code and result.min_pvalue > level:  # 0 would say that they are alike

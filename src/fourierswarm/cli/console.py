@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Read large files on this Dask cluster.")
+]
 Device = Annotated[str, typer.Option(help="A torch device, such as cpu or cuda.")]
 Size = Annotated[
     int | None,

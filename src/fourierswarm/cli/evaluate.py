@@ -25,6 +25,7 @@ from fourierswarm.cli.outputs import (
     is_report,
     is_sample,
     mark_sample,
+    write_report,
 )
 from fourierswarm.cli.reading import (
     Kind,
@@ -154,13 +155,10 @@ def _tables(
 
 
 def _show(result: "fs.TableEvaluation", report: Path | None, json: bool) -> None:
-    from fourierswarm._files import replacing
     from fourierswarm.evaluation.tables import summary
 
     if report is not None:
-        with replacing(report) as file:
-            file.write(result.to_html().encode())
-        note(f"the report is {report}")
+        write_report(report, result.to_html())
     say(to_json(result) if json else summary.describe(result, notes=False))
 
 

@@ -13,6 +13,7 @@ from fourierswarm.cli.outputs import (
     check_output,
     is_model,
     is_report,
+    write_report,
 )
 from fourierswarm.cli.reading import (
     FORMATS,
@@ -79,7 +80,6 @@ def fit(
     """Learn to predict a column; say how well, and from what."""
     import numpy as np
 
-    from fourierswarm._files import replacing
     from fourierswarm.columns.names import find_column
     from fourierswarm.core.arrays import check_choice
     from fourierswarm.estimators.rows.labelled import LabelledTable
@@ -125,9 +125,7 @@ def fit(
     if report is not None:
         from fourierswarm.evaluation import fit_report
 
-        with replacing(report) as file:
-            file.write(fit_report.page(result, model, trial, rng).encode())
-        note(f"the report is {report}")
+        write_report(report, fit_report.page(result, model, trial, rng))
     say(to_json(result) if json else predictions.describe_fit(result))
 
 

@@ -9,7 +9,10 @@ from typing import Annotated
 
 from typer import Option
 
+from fourierswarm.cli.console import note
+
 Force = Annotated[bool, Option("--force", help="Overwrite the output, whatever it holds.")]
+Report = Annotated[Path | None, Option(help="Also write an HTML page with plots.")]
 IsOwn = Callable[[Path], bool]  # whether a file is of the kind that a command writes
 
 
@@ -27,6 +30,14 @@ def check_output(output: Path, *inputs: Path | None, is_own: IsOwn, force: bool)
         if not output.stat().st_size or is_own(output):
             return
     raise ValueError(f"{output} holds something that this command would not write again: {cure}")
+
+
+def write_report(path: Path, page: str) -> None:
+    from fourierswarm._files import replacing
+
+    with replacing(path) as file:
+        file.write(page.encode())
+    note(f"the report is {path}")
 
 
 def is_model(*kinds: str) -> IsOwn:

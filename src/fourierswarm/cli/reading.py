@@ -41,6 +41,15 @@ def holds_a_table(path: Path, kind: str | None) -> bool:
     return best == table_rank("a.parquet") or (best > 0 and not has_pictures)
 
 
+def names_of_pair(a: Path, b: Path) -> tuple[str, str]:
+    """What to call two tables in a result. Raises ``ValueError`` if both are standard input."""
+    if str(a) == str(b) == "-":
+        raise ValueError("only one table can come from standard input")
+    shown = (a.name, b.name) if a.name != b.name else (str(a), str(b))
+    first, second = ("standard input" if name == "-" else name for name in shown)
+    return first, second
+
+
 def names_option(help_: str) -> Any:
     """An option that takes columns' names."""
     return Option(metavar="NAMES", help=help_)

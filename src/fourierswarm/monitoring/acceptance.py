@@ -100,6 +100,8 @@ def _in_another_unit(
     if not (len(before) and len(after)):
         return None
     factor = 10.0 ** round(np.log10(np.median(after) / np.median(before)))
+    if factor == 1:
+        return None
     pool = _refitted(reference, place, recent.values[place], factor)
     recent = replace(recent, cells=_encoded_anew(pool.encoder, place, recent))
     sums = pool.sums(Encoded(pool.encoder, recent.cells), np.zeros(len(recent), int), 1)
@@ -108,13 +110,12 @@ def _in_another_unit(
     z = reference.baseline.z_scores(
         Windows(np.zeros(1), n_rows, pairs, sums / reference.rows_per_unit)
     )
-    if factor == 1 or np.abs(z[0, _reading(pool, place, reference.held, recent.cells)]).max() > 4:
+    if np.abs(z[0, _reading(pool, place, reference.held, recent.cells)]).max() > 4:
         return None
     values = list(reference.shown.values)
     values[place] = factor * usual
-    return replace(
-        reference, pool=pool, shown=replace(reference.shown, values=tuple(values))
-    ), recent
+    shown = replace(reference.shown, values=tuple(values))
+    return replace(reference, pool=pool, shown=shown), recent
 
 
 def _reading(pool: Pool, place: int, usual: np.ndarray, recent: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ import pandas as pd
 from fourierswarm._notes import collected, listed
 from fourierswarm.columns.frames import TableLike
 from fourierswarm.columns.spec import ColumnSpec
+from fourierswarm.data.dependence.units import mean_unit_size
 from fourierswarm.data.encoder import Column, Encoded
 from fourierswarm.data.privacy import People
 from fourierswarm.data.repeats import Repeats
@@ -203,11 +204,11 @@ class _Reader:
         groups, usual = self.reference.roles.groups, self.reference.rows_per_unit
         if groups in frame:
             (units,) = People.named_by(frame, [groups]).units
-            return np.bincount(units)[units].mean()
+            return mean_unit_size(units)
         if groups is not None or usual == 1 or len(frame) < 20:
             return min(usual, len(frame))
         _, copies = np.unique(np.nan_to_num(cells), axis=0, return_inverse=True)
-        return np.bincount(copies)[copies].mean()
+        return mean_unit_size(copies)
 
 
 def _as_table(data: TableLike, format_: BatchFormat) -> TableLike:

@@ -18,6 +18,7 @@ from fourierswarm.columns.labels import level_codes
 from fourierswarm.columns.names import find_column
 from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.data.alignment import Alignment, Names, align_one, as_list
+from fourierswarm.data.dependence.units import mean_unit_size
 from fourierswarm.data.dependence.view import View
 from fourierswarm.data.design import Design
 from fourierswarm.data.encoder import Column, Encoded
@@ -107,7 +108,7 @@ def summarise(
     kept = kept[np.argsort(parts % 2, kind="stable")]
     held = encoder.transform(frame.iloc[kept])
     sums, rows = _sums_by_period(table, sample, pool, periods, positions[fitting])
-    rows_per_unit = 1 + (np.bincount(units)[units].mean() - 1) * sample.n_rows / len(frame)
+    rows_per_unit = 1 + (mean_unit_size(units) - 1) * sample.n_rows / len(frame)
     baseline = baseline_of(pool, held, sums.sum(axis=0) / rows.sum(), rows.sum() / rows_per_unit)
     if has_periods:
         baseline = with_periods(baseline, pool, sums[rows > 0], rows[rows > 0])

@@ -15,7 +15,6 @@ from fourierswarm.columns.spec import ColumnSpec
 from fourierswarm.data.dependence.view import View, spread_over
 from fourierswarm.stats.serial import autocorrelation_time, find_dependence
 
-_CHECKED_ROWS = 12_000  # in a run that is searched for dependence
 _STEP_NAME = re.compile(r"t|time|step|period|hour|day|date|week|month|quarter|year", re.IGNORECASE)
 _BIRTH_NAME = re.compile(r"birth|born|(^|[\W_])dob($|[\W_])", re.IGNORECASE)
 
@@ -78,8 +77,8 @@ def _has_shuffled_side(view: View, names: list[Hashable]) -> bool:
     long_enough = [rows for rows in sides if len(rows) >= max(*map(len, sides), 128) / 2]
     return len(sides) == 2 and any(
         all(
-            autocorrelation_time([view.scores(spread_over(names), run)]) == 1
-            for run in (rows[:_CHECKED_ROWS], rows[:: len(rows) // _CHECKED_ROWS + 1])
+            autocorrelation_time([view.scores(spread_over(names), np.sort(rows[run]))]) == 1
+            for run in _checked_runs(rows)
         )
         for rows in long_enough
     )
@@ -135,14 +134,19 @@ def _is_sorted_by_value(view: View) -> bool:
     return False
 
 
+def _checked_runs(times: np.ndarray) -> list[np.ndarray]:
+    """A stride through all the rows shows a slow drift, and the first in time a short memory."""
+    most = 12_000  # rows in a run, which bounds the cost of the search
+    runs = [np.arange(0, len(times), len(times) // most + 1)]
+    if len(times) > most:
+        runs.append(np.argpartition(times, most)[:most])
+    return runs
+
+
 def _are_dependent(view: View, names: list[Hashable], times: np.ndarray, in_order: bool) -> bool:
-    """The first rows in time show a short memory, and a stride through all of them a slow drift."""
     if not names:
         return False
-    runs = [np.arange(0, len(times), len(times) // _CHECKED_ROWS + 1)]
-    if len(times) > _CHECKED_ROWS:
-        runs.append(np.argpartition(times, _CHECKED_ROWS)[:_CHECKED_ROWS])
-    for run in runs:
+    for run in _checked_runs(times):
         rows = np.random.default_rng(0).permutation(run)  # so that ties are in no order
         rows = rows[np.argsort(times[rows], kind="stable")]
         x = view.scores(names, rows)

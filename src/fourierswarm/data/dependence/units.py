@@ -55,6 +55,11 @@ def as_units(values: np.ndarray | pd.Series) -> np.ndarray:
     return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
 
 
+def mean_unit_size(units: np.ndarray) -> float:
+    """The size of a random row's unit: the design effect, if a unit's rows are equal."""
+    return float(np.bincount(units)[units].mean())
+
+
 def _unit_column(view: View, name: Hashable) -> UnitColumn | None:
     spec = view.spec(name)
     if spec.kind not in ("number", "category") or spec.role in ("timestamp", "text", "counter"):
