@@ -132,6 +132,7 @@ class _Reader:
         scored = self._scored(frame, broken)
         codes = self._segments(frame, broken)
         people = People.named_by(frame, list(reference.roles.identifiers))
+        given = frame  # a groups column that is filled in below would make each row a unit
         if unread := [column.name for column in encoder.columns if column.name not in frame]:
             frame = frame.reindex(columns=[*frame.columns, *unread])
         draws = rng.random(len(frame))
@@ -146,7 +147,7 @@ class _Reader:
         }
         batch = SummedBatch(
             n_rows=len(frame),
-            n_independent=len(frame) / self._rows_per_unit(frame, rows.cells),
+            n_independent=len(frame) / self._rows_per_unit(given, rows.cells),
             sums=sums.sum(axis=0),
             by_segment=by_segment,
             rows=rows,
