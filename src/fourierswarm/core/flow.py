@@ -104,7 +104,7 @@ def move(state: FlowState, gradient: Array, distance: float) -> FlowState:
     xp = array_namespace(state.frequencies)
     n_steps = state.n_steps + 1
     velocity = _MOMENTUM * state.velocity + (1 - _MOMENTUM) * gradient
-    memory = 0.99  # Adam's β₂, lowered for the same reason
+    memory = 0.99  # Adam's β₂; below the usual 0.999, since a run has few steps
     power = memory * state.power + (1 - memory) * xp.sum(gradient**2, axis=1, keepdims=True)
     tiny = 1e-30  # only prevents 0/0: the gradients of a large cloud are far below Adam's usual ε
     direction = velocity / (1 - _MOMENTUM**n_steps) / xp.sqrt(power / (1 - memory**n_steps) + tiny)

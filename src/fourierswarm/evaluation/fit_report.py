@@ -109,7 +109,7 @@ def _draw_effect(
     at = np.arange(len(places)) if is_labelled else np.array(places)
     style = "o" if is_labelled else ".-"
     means = curves.mean(axis=1)
-    classes = 4  # in one plot, likewise
+    classes = 4  # in one plot: more would not be legible
     if curves.shape[2] > 2:
         # In the classes' own order, so that a few classes keep their colours from plot to plot.
         for output in np.sort(np.argsort(-np.ptp(means, axis=0))[:classes]):

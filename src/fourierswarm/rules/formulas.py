@@ -51,7 +51,7 @@ def fitted_formula(table: RuleTable, target: int, expression: Expression, most: 
     float64_error = 1e-14  # relative to the largest value, after a few operations
     tolerances = [float64_error * largest]
     tolerances += [tolerances[0] + step / 10 ** (decimals or 0) for step in steps]
-    float32_error = 2e-7  # the same, where the table was once held in float32
+    float32_error = 2e-7  # relative to the largest value, if it was once held in float32
     if decimals != 0 and table.kinds[target] == "number":
         tolerances.append(float32_error * largest)
     failed = {tolerance: (errors > tolerance).sum() for tolerance in sorted(tolerances)}

@@ -151,7 +151,7 @@ def _robust_fit(
 
 def _linear_maps(values: dict[int, np.ndarray], members: list[int]) -> Iterator[Candidate]:
     """Any member may be the one that was computed and rounded, so each is tried as the target."""
-    min_map_r2 = 0.99  # the same, for a linear map with any coefficients
+    min_map_r2 = 0.99  # of a column on the others, for a linear map with any coefficients
     for target in members if len(members) <= 4 else members[-1:]:
         weights, r2 = _robust_fit(values, target, [place for place in members if place != target])
         for digits in (2, 3, 5, 9) if r2 > min_map_r2 and weights else ():

@@ -25,7 +25,7 @@ def with_periods(baseline: Baseline, pool: Pool, sums: np.ndarray, rows: np.ndar
 
     standard_error = (2 * (count - 1)) ** 0.5
     excess = np.maximum(np.sum(shifts**2, axis=0) - (count - 1), standard_error)
-    max_shared = 0.5  # likewise, of the shifts' variance that their own mean takes away
+    max_shared = 0.5  # of the shifts' variance that their own mean can be said to take away
     shared = np.minimum(variance_of_mean(n_independent, rho), max_shared)
     between = _with_floors(is_seen * excess / (rows.sum() * (1 - shared)), pool)
 

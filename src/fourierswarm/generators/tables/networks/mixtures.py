@@ -150,7 +150,7 @@ def _sparse_whitening(scores: np.ndarray) -> np.ndarray:
     moments = scores.T @ scores / n + 1e-4 * np.eye(size)
     scales = np.sqrt(moments.diagonal())
     correlations, whitening = moments / np.outer(scales, scales), np.eye(size)
-    max_regressors = 48  # for each column in the linear part, for the same reason
+    max_regressors = 48  # for each column, so that time grows linearly with the columns
     for j in range(1, size):
         most = min(j, n // 4, max_regressors)
         with warnings.catch_warnings(action="ignore"):  # the path ends where nothing is left
